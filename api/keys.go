@@ -1,0 +1,83 @@
+// Package api names the labels and annotations that Allot reads and writes.
+// They are KAI Scheduler's, so that manifests written for it work unchanged.
+//
+// A pod's top owner is the last object in its chain of owners, such as the Job
+// or Deployment that a user wrote.
+package api
+
+// Labels that users write.
+const (
+	// QueueLabel, on a top owner or a pod, names the Queue that pays for it.
+	QueueLabel = "kai.scheduler/queue"
+	// ProjectLabel stands in for a missing QueueLabel. The queue is the project,
+	// followed by "-" and the node pool if the pod names one.
+	ProjectLabel = "project"
+	// NodePoolLabel puts a Node, Queue, PodGroup, top owner or pod in a node pool.
+	NodePoolLabel = "kai.scheduler/node-pool"
+	// SubGroupLabel, on a pod, names the leaf subgroup that it belongs to.
+	SubGroupLabel = "kai.scheduler/subgroup-name"
+	// PriorityClassLabel, on an owner or a pod, names its group's PriorityClass.
+	PriorityClassLabel = "priorityClassName"
+	// PreemptibilityLabel, on an owner or a pod, sets its group's spec.preemptibility.
+	PreemptibilityLabel = "kai.scheduler/preemptibility"
+	// TaskPriorityLabel, on a pod, is an integer. Within a group, higher is
+	// placed first and evicted last.
+	TaskPriorityLabel = "kai.scheduler/task-priority"
+	// UserLabel, on a pod, says who submitted it. It is copied to the PodGroup.
+	UserLabel = "user"
+)
+
+// Annotations that users write.
+const (
+	// PodGroupAnnotation, on a pod, names its PodGroup. Allot writes it on the
+	// pods that it groups.
+	PodGroupAnnotation = "pod-group-name"
+	// SkipGrouperAnnotation, set to "true" on a pod or any owner, says that
+	// someone else writes the PodGroup.
+	SkipGrouperAnnotation = "kai.scheduler/skip-podgrouper"
+	// BatchMinMemberAnnotation, on a Job or JobSet, is how many of its pods
+	// must start together.
+	BatchMinMemberAnnotation = "kai.scheduler/batch-min-member"
+	// PreemptionDelayAnnotation, on an owner or a pod, sets its group's
+	// spec.preemptionDelay.
+	PreemptionDelayAnnotation = "kai.scheduler/preemption-delay"
+	// StalenessGracePeriodAnnotation, on an owner or a pod, sets its group's
+	// spec.stalenessGracePeriod.
+	StalenessGracePeriodAnnotation = "kai.scheduler/staleness-grace-period"
+	// SafeToDisruptAnnotation, on an owner or a pod, sets its group's
+	// spec.safeToDisrupt.
+	SafeToDisruptAnnotation = "kai.scheduler/safe-to-disrupt"
+)
+
+// Annotations that Allot writes on a PodGroup. Times are in RFC 3339.
+const (
+	// TopOwnerAnnotation is YAML with the top owner's name, uid, group, version and kind.
+	TopOwnerAnnotation = "kai.scheduler/top-owner-metadata"
+	// LastStartAnnotation is when the group last went from nothing placed to
+	// something placed. Minimum runtimes count from it.
+	LastStartAnnotation = "kai.scheduler/last-start-timestamp"
+	// LastEvictionAnnotation is when the group was last evicted. The preemption
+	// delay starts again from it.
+	LastEvictionAnnotation = "kai.scheduler/last-eviction-timestamp"
+	// StaleSinceAnnotation is when the gang fell below its minimum. It is
+	// present only while that lasts.
+	StaleSinceAnnotation = "kai.scheduler/stale-podgroup-timestamp"
+)
+
+// Names that apply when a workload gives none.
+const (
+	// DefaultQueue takes workloads that name no queue.
+	DefaultQueue = "default-queue"
+	// DefaultNodePool is what status and events call the pool of objects
+	// without a NodePoolLabel.
+	DefaultNodePool = "default"
+)
+
+// The PriorityClasses that Allot installs. Work below 100 is preemptible
+// unless it says otherwise.
+const (
+	PriorityClassTrain            = "train"             // 50
+	PriorityClassBuildPreemptible = "build-preemptible" // 75
+	PriorityClassBuild            = "build"             // 100
+	PriorityClassInference        = "inference"         // 125
+)

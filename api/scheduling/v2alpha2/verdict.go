@@ -1,0 +1,76 @@
+package v2alpha2
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// UnschedulableOnNodePool is the type of every SchedulingCondition.
+const UnschedulableOnNodePool = "UnschedulableOnNodePool"
+
+// SchedulingCondition is one node pool's verdict on a waiting group.
+type SchedulingCondition struct {
+	// Type is UnschedulableOnNodePool.
+	Type string `json:"type,omitempty"`
+	// Status is "True".
+	Status corev1.ConditionStatus `json:"status,omitempty"`
+	// NodePool is the group's pool, or "default".
+	NodePool string `json:"nodePool,omitempty"`
+	// Reason is "Unschedulable". Reasons has the causes.
+	Reason string `json:"reason,omitempty"`
+	// Message sums up Reasons.
+	Message string `json:"message,omitempty"`
+	// Reasons are the causes of the wait.
+	Reasons []Reason `json:"reasons,omitempty"`
+	// TransitionID is a decimal number that rises whenever Message changes.
+	TransitionID string `json:"transitionID,omitempty"`
+	// LastTransitionTime is when Message last changed.
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
+}
+
+// Reason is one cause of a wait.
+type Reason struct {
+	// Reason is a code for programs to match on. New codes may appear.
+	Reason string `json:"reason,omitempty"`
+	// Message is a sentence for people.
+	Message string `json:"message,omitempty"`
+	// Details holds the figures behind OverLimit and NonPreemptibleOverQuota.
+	Details *ReasonDetails `json:"details,omitempty"`
+}
+
+// Codes for Reason.Reason.
+const (
+	// ReasonQueueDoesNotExist means that the queue, or one above it, is missing.
+	ReasonQueueDoesNotExist = "QueueDoesNotExist"
+	// ReasonOverLimit means that the group would take a queue past its limit.
+	ReasonOverLimit = "OverLimit"
+	// ReasonNonPreemptibleOverQuota means that a non-preemptible group would
+	// take a queue past its quota.
+	ReasonNonPreemptibleOverQuota = "NonPreemptibleOverQuota"
+	// ReasonPreemptionDelayNotElapsed means that the group may not evict others yet.
+	ReasonPreemptionDelayNotElapsed = "PreemptionDelayNotElapsed"
+	// ReasonPodSchedulingErrors means that the nodes cannot take enough of the pods.
+	ReasonPodSchedulingErrors = "PodSchedulingErrors"
+	// ReasonNotEnoughResources means that a topology domain is too small or too full.
+	ReasonNotEnoughResources = "Not enough resources for the workload"
+)
+
+// ReasonDetails holds the figures behind a Reason.
+type ReasonDetails struct {
+	QueueDetails *QueueDetails `json:"queueDetails,omitempty"`
+}
+
+// QueueDetails compares a group with the queue that refused it.
+type QueueDetails struct {
+	// Name is the queue that refused, which may be above the group's own.
+	Name string `json:"name,omitempty"`
+
+	QueueRequestedResources corev1.ResourceList `json:"queueRequestedResources,omitempty"`
+	// QueueDeservedResources is the queue's quota.
+	QueueDeservedResources                   corev1.ResourceList `json:"queueDeservedResources,omitempty"`
+	QueueAllocatedResources                  corev1.ResourceList `json:"queueAllocatedResources,omitempty"`
+	QueueAllocatedNonPreemptibleResources    corev1.ResourceList `json:"queueAllocatedNonPreemptibleResources,omitempty"`
+	QueueResourceLimits                      corev1.ResourceList `json:"queueResourceLimits,omitempty"`
+	PodGroupRequestedResources               corev1.ResourceList `json:"podGroupRequestedResources,omitempty"`
+	PodGroupRequestedNonPreemptibleResources corev1.ResourceList `json:"podGroupRequestedNonPreemptibleResources,omitempty"`
+}
