@@ -1,0 +1,67 @@
+package localcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+var errPortTaken = errors.New("address already in use")
+
+// launch runs a program for the life of the cluster, and ends the cluster if
+// the program ends first.
+func (c *Cluster) launch(path string, flags []string) {
+	name := filepath.Base(path)
+	c.running.Go(func() {
+		err := runProgram(c.life, c.logFile(name), path, flags...)
+		if err == nil {
+			err = fmt.Errorf("%s ended", path)
+		}
+		c.end(err)
+	})
+}
+
+func (c *Cluster) logFile(name string) string {
+	return c.dir.file(name + ".log")
+}
+
+// runProgram runs a program in its log file's folder until it or the context
+// ends. The program is killed outright, since none has state worth saving.
+func runProgram(ctx context.Context, logFile, path string, args ...string) error {
+	log, err := os.Create(logFile)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Dir = filepath.Dir(logFile)
+	cmd.Stdout, cmd.Stderr = log, log
+	// etcd takes settings from the environment too, and before 3.5 must be
+	// told that anything but amd64 is intended.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "ETCD_") })
+	cmd.Env = append(cmd.Env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
+
+	if err = runAsDependent(cmd); err == nil {
+		return nil
+	}
+	if output, _ := os.ReadFile(logFile); strings.Contains(string(output), errPortTaken.Error()) {
+		return fmt.Errorf("%s: %w", path, errPortTaken)
+	}
+	return fmt.Errorf("%s: %w: %s", path, err, lastLine(logFile))
+}
+
+// lastLine is where a program that fails most often says why.
+func lastLine(logFile string) string {
+	content, _ := os.ReadFile(logFile)
+	text := strings.TrimSpace(string(content))
+	if text == "" {
+		return "no output"
+	}
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
