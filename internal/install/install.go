@@ -1,0 +1,61 @@
+// Package install prepares a cluster for Allot.
+package install
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// DefaultNamespace is where Allot keeps its own objects unless told otherwise.
+const DefaultNamespace = "allot-system"
+
+const (
+	// Everything that Install creates has this label and value.
+	managedByLabel = "app.kubernetes.io/managed-by"
+	managedByAllot = "allot"
+
+	timeout = 2 * time.Minute
+)
+
+// Install returns once the cluster serves Allot's CRDs and has the namespace,
+// the priority classes and the default queues.
+//
+// It updates the CRDs that it created and changes nothing else that exists, so
+// it only reads when all is in place. Several may run at once.
+func Install(ctx context.Context, config *rest.Config, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // a handful of requests, which the default limit would hold for seconds
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	crds, err := loadCRDs()
+	if err != nil {
+		return err
+	}
+	if err := installAll(ctx, client, crds); err != nil {
+		return err
+	}
+	return installAll(ctx, client, defaults(namespace))
+}
+
+type installable interface {
+	install(ctx context.Context, client dynamic.Interface) error
+}
+
+// installAll works in parallel, which matters after a first install, when the
+// API server delays each new custom object by two seconds.
+func installAll[T installable](ctx context.Context, client dynamic.Interface, items []T) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, item := range items {
+		group.Go(func() error { return item.install(ctx, client) })
+	}
+	return group.Wait()
+}
