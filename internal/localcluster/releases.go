@@ -39,7 +39,7 @@ var officialReleases = releases{
 // download puts every program in bin.
 func (r releases) download(ctx context.Context, bin string) error {
 	if r.os != "linux" {
-		return fmt.Errorf("there is no official %s for %s: install micromamba, or build Kubernetes and set %s",
+		return fmt.Errorf("there is no official %s for %s: build one and set %s, as docs/local-cluster.md shows",
 			apiServer, r.os, assetsVariable)
 	}
 	if err := os.MkdirAll(bin, 0o750); err != nil {
