@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Unlimited, as a quota or a limit, sets no bound.
+	// Unlimited is the quota or limit that sets no bound.
 	Unlimited = -1
 	// DefaultPriority is the priority of a queue that states none.
 	DefaultPriority = 100
