@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// SimulatedLabel, set to "true", marks a node that has no machine behind
+	// SimulatedLabel is "true" on a node that has no machine behind
 	// it. The stand-in kubelet leaves all other nodes and their pods alone.
 	SimulatedLabel = "allot.sh/simulated"
 	// RackLabel names a simulated node's rack.
