@@ -62,6 +62,9 @@ const (
 	// StaleSinceAnnotation is when the gang fell below its minimum. It is
 	// present only while that lasts.
 	StaleSinceAnnotation = "kai.scheduler/stale-podgroup-timestamp"
+	// MovesAnnotation is versioned JSON that lists the room held for pods that
+	// were evicted to run on other nodes. It is present only until they return.
+	MovesAnnotation = "allot.sh/moves"
 )
 
 // Names that apply when a workload gives none.

@@ -105,11 +105,18 @@ type QueueStatus struct {
 	Allocated corev1.ResourceList `json:"allocated,omitempty"`
 	// AllocatedNonPreemptible is the part of Allocated that cannot be evicted.
 	AllocatedNonPreemptible corev1.ResourceList `json:"allocatedNonPreemptible,omitempty"`
-	// Conditions are kept for other controllers. Allot does not write them.
+	// Conditions flag a queue that is cut off from its tree (Orphan), or that
+	// holds or promises more than it may (OverQuota). Each is present only while true.
 	Conditions []QueueCondition `json:"conditions,omitempty"`
 }
 
-// QueueCondition is an observation about a queue, such as Orphan or OverQuota.
+// Types of QueueCondition.
+const (
+	ConditionOrphan    = "Orphan"
+	ConditionOverQuota = "OverQuota"
+)
+
+// QueueCondition is an observation about a queue.
 type QueueCondition struct {
 	Type               string                 `json:"type,omitempty"`
 	Status             corev1.ConditionStatus `json:"status,omitempty"`

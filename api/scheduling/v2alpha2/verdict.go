@@ -53,6 +53,29 @@ const (
 	ReasonPodSchedulingErrors = "PodSchedulingErrors"
 	// ReasonNotEnoughResources means that a topology domain is too small or too full.
 	ReasonNotEnoughResources = "Not enough resources for the workload"
+
+	// The codes below are Allot's own.
+
+	// ReasonInvalidQueue means that the queue, or one above it, cannot be used as written.
+	ReasonInvalidQueue = "InvalidQueue"
+	// ReasonInvalidPodGroup means that the group cannot be scheduled as written.
+	ReasonInvalidPodGroup = "InvalidPodGroup"
+	// ReasonPodGroupDoesNotExist, on a pod, means that the group it names is missing.
+	ReasonPodGroupDoesNotExist = "PodGroupDoesNotExist"
+	// ReasonInvalidPod means that one of the pods cannot be scheduled as written.
+	ReasonInvalidPod = "InvalidPod"
+	// ReasonNotReady means that too few of the pods exist, or too many are gated.
+	ReasonNotReady = "NotReady"
+	// ReasonBindingError means that the API server refused to bind one of the pods.
+	ReasonBindingError = "BindingError"
+	// ReasonPipelined means that room is held for the group while other pods leave.
+	ReasonPipelined = "Pipelined"
+	// ReasonOverFairShare means that the group may not reclaim from other queues.
+	ReasonOverFairShare = "OverFairShare"
+	// ReasonMinRuntimeNotElapsed means that work the group could evict is still protected.
+	ReasonMinRuntimeNotElapsed = "MinRuntimeNotElapsed"
+	// ReasonDisruptionBudget means that a PodDisruptionBudget guards work the group could evict.
+	ReasonDisruptionBudget = "DisruptionBudget"
 )
 
 // ReasonDetails holds the figures behind a Reason.

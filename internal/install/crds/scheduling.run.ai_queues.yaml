@@ -212,11 +212,11 @@ spec:
                   type: string
                 type: array
               conditions:
-                description: Conditions are kept for other controllers. Allot does
-                  not write them.
+                description: |-
+                  Conditions flag a queue that is cut off from its tree (Orphan), or that
+                  holds or promises more than it may (OverQuota). Each is present only while true.
                 items:
-                  description: QueueCondition is an observation about a queue, such
-                    as Orphan or OverQuota.
+                  description: QueueCondition is an observation about a queue.
                   properties:
                     lastProbeTime:
                       format: date-time

@@ -1,0 +1,31 @@
+// Package bitset holds sets of small integers, such as node indexes.
+package bitset
+
+import "math/bits"
+
+// Set has one bit for each integer. Sets that meet must have the same size.
+type Set []uint64
+
+// New returns an empty set with room for the integers below size.
+func New(size int) Set { return make(Set, (size+63)/64) }
+
+// Add puts i in the set.
+func (s Set) Add(i int) { s[i/64] |= 1 << (i % 64) }
+
+// Remove takes i out of the set.
+func (s Set) Remove(i int) { s[i/64] &^= 1 << (i % 64) }
+
+// Has reports whether i is in the set.
+func (s Set) Has(i int) bool { return s[i/64]&(1<<(i%64)) != 0 }
+
+// NextIn returns the least integer from start on that is in both sets, or -1.
+func (s Set) NextIn(other Set, start int) int {
+	mask := ^uint64(0) << (start % 64)
+	for w := start / 64; w < len(s); w++ {
+		if both := s[w] & other[w] & mask; both != 0 {
+			return w*64 + bits.TrailingZeros64(both)
+		}
+		mask = ^uint64(0)
+	}
+	return -1
+}

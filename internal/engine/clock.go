@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"allot.sh/allot/internal/engine/sorted"
+)
+
+// clock holds everything that happens with time alone.
+type clock struct {
+	alarms    sorted.Set[alarm]
+	deadlines sorted.Set[deadline]
+	retry     time.Time // when a protection that blocked some line ends
+}
+
+// alarm is a group to look at again at its wake time.
+type alarm struct{ *group }
+
+func (a alarm) Compare(b alarm) int { return cmp.Or(a.wake.Compare(b.wake), cmp.Compare(a.ID, b.ID)) }
+
+// deadline is a leaving pod that is stuck if it outstays its Deadline.
+type deadline struct{ *pod }
+
+func (a deadline) Compare(b deadline) int {
+	return cmp.Or(a.Deadline.Compare(b.Deadline), cmp.Compare(a.ID, b.ID))
+}
+
+// sooner returns the earlier of two times, where zero means never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// setAlarm replaces the group's alarm; a zero time clears it.
+func (c *clock) setAlarm(g *group, at time.Time) {
+	if !g.wake.IsZero() {
+		c.alarms.Remove(alarm{g})
+	}
+	if g.wake = at; !at.IsZero() {
+		c.alarms.Add(alarm{g})
+	}
+}
+
+// advance moves time on, and does what has fallen due.
+func (e *Engine) advance(now time.Time) {
+	e.now = now
+	c := &e.clock
+	for c.alarms.Len() > 0 && !c.alarms.First().wake.After(now) {
+		g := c.alarms.First().group
+		c.setAlarm(g, time.Time{})
+		e.touch(g)
+	}
+	for c.deadlines.Len() > 0 && !e.nextStuck().After(now) {
+		p := c.deadlines.First().pod
+		e.setState(p, stuck, p.node)
+		e.out.Stuck = append(e.out.Stuck, p.ID)
+		e.roomFreed = true // so that the holds which counted on its room are checked
+	}
+	if !c.retry.IsZero() && !c.retry.After(now) {
+		c.retry, e.roomFreed = time.Time{}, true
+	}
+	e.dropMoves(func(m *move) bool { return !m.Until.After(now) })
+}
+
+func (e *Engine) nextStuck() time.Time {
+	return e.clock.deadlines.First().Deadline.Add(e.settings.StuckMargin)
+}
+
+func (e *Engine) nextWake() time.Time {
+	wake := e.clock.retry
+	if e.clock.alarms.Len() > 0 {
+		wake = sooner(wake, e.clock.alarms.First().wake)
+	}
+	if e.clock.deadlines.Len() > 0 {
+		wake = sooner(wake, e.nextStuck())
+	}
+	for _, m := range e.moves {
+		wake = sooner(wake, m.Until)
+	}
+	if e.rest.owed {
+		wake = sooner(wake, e.rest.until)
+	}
+	return wake
+}

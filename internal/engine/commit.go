@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"slices"
+)
+
+// start turns the trial's seats into binds.
+func (e *Engine) start(g *group) {
+	seats, _ := e.trial.finish()
+	if g.placed() == 0 {
+		g.History.Started = e.now
+		e.out.Changed = append(e.out.Changed, g.ID)
+	}
+	e.out.Starts = append(e.out.Starts, Start{Group: g.ID, Pods: e.give(seats, binding)})
+}
+
+// claim turns the trial's seats into holds, and its pieces into evictions.
+func (e *Engine) claim(g *group, rule Rule) {
+	seats, pieces := e.trial.finish()
+	c := Claim{Group: g.ID, Rule: rule, Holds: e.give(seats, held)}
+	for i := range pieces {
+		pc := &pieces[i]
+		if pc.spared {
+			continue
+		}
+		c.Evictions = e.evict(c.Evictions, pc.victims())
+		pc.group.History.Evicted = e.now
+		e.out.Changed = append(e.out.Changed, pc.group.ID)
+	}
+	for _, s := range seats {
+		if s.pod.state == leaving {
+			e.holdForMove(s.pod, s.node)
+		}
+	}
+	e.addClaim(c)
+}
+
+// give puts the claimant's pods where the trial seated them.
+func (e *Engine) give(seats []seat, s state) []Placement {
+	placements := make([]Placement, 0, len(seats))
+	for _, seat := range seats {
+		if p := seat.pod; p.state == waiting {
+			e.setState(p, s, seat.node)
+			placements = append(placements, Placement{p.ID, seat.node.Name})
+			e.roomFreed = e.roomFreed || p.awaited()
+		}
+	}
+	return placements
+}
+
+func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
+	for _, p := range victims {
+		budgets := e.budgetsOf(p)
+		for _, b := range budgets {
+			b.Allowed-- // until its status catches up
+		}
+		to = append(to, Eviction{Pod: p.ID, Group: p.Group, Guarded: len(budgets) > 0})
+		e.setState(p, leaving, p.node)
+	}
+	e.roomFreed = true
+	return to
+}
+
+// addClaim puts the evictions that may be refused first, so that a refusal wastes the fewest.
+func (e *Engine) addClaim(c Claim) {
+	slices.SortStableFunc(c.Evictions, func(a, b Eviction) int { return compareFlags(b.Guarded, a.Guarded) })
+	e.out.Claims = append(e.out.Claims, c)
+}

@@ -1,0 +1,80 @@
+package engine
+
+import "time"
+
+// Decisions is the outcome of one pass. The engine assumes that all of it will
+// be done. The caller reports what was not, with [Engine.BindFailed] and
+// [Engine.EvictionFailed], and confirms each bind with [Engine.SetPod].
+type Decisions struct {
+	Starts []Start
+	Claims []Claim
+	// Released lists pods that no longer have room held for them.
+	Released []PodID
+	// Stuck lists leaving pods that are no longer waited for.
+	Stuck []PodID
+	// Changed lists groups whose History has changed.
+	Changed []GroupID
+	// Wake is when to run the next pass even if no fact arrives; zero for never.
+	Wake time.Time
+}
+
+// Start is a step whose pods are to be bound now.
+type Start struct {
+	Group GroupID
+	Pods  []Placement
+}
+
+// Placement puts a pod on a node.
+type Placement struct {
+	Pod  PodID
+	Node string
+}
+
+// Claim is a step that must wait for pods to leave, with the evictions, if any,
+// that make its room. The holds should be recorded before anything is evicted.
+// A broken gang's clean-up is a claim with no holds.
+type Claim struct {
+	Group     GroupID
+	Rule      Rule
+	Holds     []Placement
+	Evictions []Eviction
+}
+
+// Eviction names a pod that must go.
+type Eviction struct {
+	Pod   PodID
+	Group GroupID
+	// Guarded says that a disruption budget covers the pod, so that the
+	// eviction is the likeliest to be refused.
+	Guarded bool
+}
+
+// Rule is the ground on which pods are evicted.
+type Rule uint8
+
+// The rules. A blocked step tries Consolidate, Reclaim and Preempt in that order.
+const (
+	NoEviction  Rule = iota // the room is being freed anyway
+	Consolidate             // the victims fit elsewhere
+	Reclaim                 // the victims' queue holds what the claimant's is owed
+	Preempt                 // the victims have a lower priority in the claimant's queue
+	CleanUp                 // the victims are what is left of a broken gang
+)
+
+func (r Rule) String() string {
+	return [...]string{"none", "consolidation", "reclaim", "preempt", "stalegangeviction"}[r]
+}
+
+// Share is where a queue stands.
+type Share struct {
+	Queue        string
+	Quota, Limit Amounts
+	// Fair is the queue's fair share of the pool, given what all queues ask for.
+	Fair Amounts
+	// Requested is what is Allocated plus what waits.
+	Requested Amounts
+	// Allocated counts pods that are bound or have a hold, and not those that are leaving.
+	Allocated Amounts
+	// Protected is the part of Allocated that may not be evicted.
+	Protected Amounts
+}

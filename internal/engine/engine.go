@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"time"
+
+	"allot.sh/allot/internal/engine/fairshare"
+)
+
+// Engine holds the facts and everything derived from them. It is not safe for
+// concurrent use. Reporting a fact is cheap and only notes what it disturbed;
+// the next pass catches up.
+type Engine struct {
+	settings Settings
+	now      time.Time // of the current or last pass
+	out      Decisions // of the current pass
+
+	nodes   map[string]*node
+	queues  map[string]*queue
+	groups  map[GroupID]*group
+	pods    map[PodID]*pod
+	budgets map[string][]*budget // by namespace, sorted by name
+	pools   []*pool              // sorted by name
+
+	index       []*node // the nodes that have a fact, sorted by name
+	nodeVersion int     // rises whenever index is rebuilt
+
+	shapes  map[string]*shape
+	filters map[string]*filter
+	terms   map[string]*term
+	lines   map[string]*line
+
+	// What the next pass must catch up with.
+	nodesChanged, queuesChanged bool
+	sharesStale                 bool
+	roomFreed                   bool // any blocked line may now start
+	claimsChanged               bool // a blocked line may now have victims
+	touched                     []*group
+
+	blocked []*line // tried and failed; may include lines that have since emptied
+	holding map[*group]struct{}
+	moves   []*move
+	overdue []*group // broken gangs whose grace has run out
+
+	clock clock
+	rest  rest
+	trial trial
+
+	budgetVersion int
+	version       int // rises with each pass that saw a change
+	unreported    map[*group]struct{}
+
+	serial int // numbers shapes, terms, queues and searches
+
+	// Scratch space, kept to save allocating it.
+	key        key
+	claims     []fairshare.Claim
+	candidates []candidate
+	quoted     []*pod
+}
+
+// New returns an engine that knows of nothing yet.
+func New(settings Settings) *Engine {
+	return &Engine{
+		settings: settings,
+		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[GroupID]*group{}, pods: map[PodID]*pod{},
+		budgets: map[string][]*budget{},
+		shapes:  map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
+		holding: map[*group]struct{}{}, unreported: map[*group]struct{}{},
+		nodesChanged: true,
+	}
+}

@@ -1,0 +1,256 @@
+package engine
+
+import "time"
+
+// The engine keeps the maps and slices inside a fact, and never changes them.
+// The caller must not change them either.
+
+// PodID identifies one pod for its whole life. GroupID identifies a group.
+type (
+	PodID   string
+	GroupID string
+)
+
+// Settings are the policies that hold for the whole cluster.
+type Settings struct {
+	GPUStrategy, CPUStrategy Strategy
+	// The minimum runtimes of work under queues that set none.
+	PreemptMinRuntime, ReclaimMinRuntime time.Duration
+	// BrokenGrace is how long a gang may stay below its minimum before the rest
+	// of it is evicted, unless the group says otherwise. Negative means for ever.
+	BrokenGrace time.Duration
+	// StuckMargin is how long past its deadline a leaving pod is still waited for.
+	StuckMargin time.Duration
+	// MoveHold is how long a moved pod's new place is held for its replacement,
+	// on top of the pod's own grace period.
+	MoveHold time.Duration
+}
+
+// DefaultSettings returns the settings that apply unless a user changes them.
+func DefaultSettings() Settings {
+	return Settings{BrokenGrace: time.Minute, StuckMargin: 2 * time.Minute, MoveHold: 2 * time.Minute}
+}
+
+// Strategy chooses among the nodes that fit a pod.
+type Strategy uint8
+
+// The strategies.
+const (
+	BinPack Strategy = iota // the node with the least free
+	Spread                  // the node with the largest part free
+)
+
+// Node is a machine that pods can run on.
+type Node struct {
+	Name   string
+	Pool   string // empty for the default pool
+	Size   Size
+	Slots  int // how many pods it takes
+	Labels map[string]string
+	Taints []Taint
+	// Unusable, unless empty, says why nothing new may start here.
+	Unusable string
+}
+
+// Taint keeps pods off a node unless they tolerate it.
+type Taint struct {
+	Key, Value string
+	Effect     string
+	Soft       bool // the node is avoided, not refused
+}
+
+// Queue is a team's claim on a pool.
+type Queue struct {
+	Name    string
+	Parent  string // empty at the top level
+	Pool    string
+	Created time.Time
+	// Rank orders siblings: a higher one gets surplus first.
+	Rank         int
+	Quota, Limit Amounts // either may hold Unlimited
+	Weight       [len(resources)]float64
+	// Minimum runtimes are inherited when nil.
+	PreemptMinRuntime, ReclaimMinRuntime, MoveMinRuntime *time.Duration
+	// Problem, unless empty, says why the queue is invalid.
+	Problem string
+}
+
+// Preemptibility says which of a group's pods may be evicted for other work.
+type Preemptibility uint8
+
+// Pods that may not be evicted must fit their queue's quota.
+const (
+	Preemptible     Preemptibility = iota // all of them
+	SemiPreemptible                       // those beyond the minimum
+	NonPreemptible                        // none
+)
+
+// Mobility says for whom a group may be moved to other nodes.
+type Mobility uint8
+
+// The kinds of mobility.
+const (
+	MoveIfFair Mobility = iota // inside its guarantee, only for a claimant inside its own
+	MoveAlways
+	MoveNever
+)
+
+// Group is a set of pods that are scheduled together.
+type Group struct {
+	ID      GroupID
+	Queue   string
+	Pool    string
+	Created time.Time
+
+	Priority       int
+	Preemptibility Preemptibility
+	Mobility       Mobility
+	// NeverPreempts keeps the group from evicting work of its own queue.
+	NeverPreempts bool
+	// PreemptionDelay keeps the group from evicting anything for this long
+	// after it was created or last evicted.
+	PreemptionDelay time.Duration
+	// BrokenGrace overrides Settings.BrokenGrace.
+	BrokenGrace *time.Duration
+
+	// Min is how many pods must start together or, if there are subgroups, how
+	// many of the top-level ones must.
+	Min       int
+	Subgroups []Subgroup
+
+	// History is what an earlier engine decided about the group.
+	History History
+	// Waited says that the group has a verdict on record, which may need clearing.
+	Waited bool
+	// Parked groups are not tried and keep the verdict that they have.
+	Parked bool
+	// Problem, unless empty, says why the group is invalid.
+	Problem string
+}
+
+// Subgroup is a named part of a group.
+type Subgroup struct {
+	Name   string
+	Parent string // empty at the top level
+	Min    int    // pods, or children if it has any
+}
+
+// History is what must be remembered about a group across a restart.
+type History struct {
+	Started time.Time // when it last went from nothing to running
+	Evicted time.Time // when it last lost a pod to other work
+	Broken  time.Time // since when it has been below its minimum; zero if it is not
+	Moves   []Move
+}
+
+// Move is room held for the replacement of a pod that was evicted to run elsewhere.
+type Move struct {
+	Owner string // the replacement is the next pod with this owner
+	Node  string
+	Size  Size
+	Until time.Time
+}
+
+// Phase is how far a pod has come. A pod that failed is removed instead.
+type Phase uint8
+
+// The phases.
+const (
+	Pending   Phase = iota // not started; it may have a node already
+	Gated                  // not to be scheduled yet
+	Running                // started and ready
+	Unready                // started, not ready
+	Succeeded              // holds nothing, and counts towards its group's minimum
+)
+
+// Pod is one pod, whichever scheduler it belongs to.
+type Pod struct {
+	ID        PodID
+	Namespace string
+	Name      string
+	Created   time.Time
+	Group     GroupID // empty for another scheduler's pod
+	Subgroup  string
+	// Owner identifies whatever would replace the pod. A pod without one is never moved.
+	Owner string
+	// Leader and then a higher Rank make a pod start earlier and go later than
+	// the others of its group.
+	Leader bool
+	Rank   int
+
+	Labels, NamespaceLabels map[string]string
+	Needs                   Needs
+	Grace                   time.Duration // how long it may take to stop
+
+	Phase Phase
+	Node  string    // empty until it is bound
+	Bound time.Time // when it was bound, if known
+	// Nominated is the node on which an earlier engine held room for the pod.
+	Nominated string
+	// Deadline is set once the pod is terminating: when it should be gone.
+	Deadline time.Time
+	// Problem, unless empty, says why the pod cannot be scheduled as written.
+	Problem string
+}
+
+// Needs is everything about a pod that decides where it fits.
+type Needs struct {
+	Size  Size
+	Ports []Port
+	Nodes NodeRules
+	Pods  []PodRule
+}
+
+// Port is a host port. An empty IP stands for every address.
+type Port struct {
+	IP, Protocol string
+	Number       int32
+}
+
+// NodeRules are the constraints that depend on the node alone.
+type NodeRules struct {
+	Selector    Selector
+	Required    []NodeTerm // at least one must match, if there are any
+	Preferred   []NodeTerm
+	Tolerations []Toleration
+}
+
+// NodeTerm matches nodes by label and by name. An empty term matches none.
+type NodeTerm struct {
+	Labels Selector
+	Name   Selector // its keys are ignored
+	Weight int      // of a preferred term
+}
+
+// Toleration lets a pod ignore taints. An empty Key or Effect matches all.
+type Toleration struct {
+	Key, Value string
+	AnyValue   bool
+	Effect     string
+}
+
+// PodRule draws a pod towards other pods, or keeps it away from them.
+type PodRule struct {
+	Pods PodTerm
+	Away bool
+	// Weight is zero for a requirement, and positive for a preference.
+	Weight int
+}
+
+// PodTerm selects pods, and names the node label within whose value they count as near.
+type PodTerm struct {
+	Labels      Selector
+	TopologyKey string
+	// A pod's namespace must be listed, or match NamespaceLabels if that is set.
+	Namespaces      []string
+	NamespaceLabels *Selector
+}
+
+// DisruptionBudget limits how many of some pods may be evicted.
+type DisruptionBudget struct {
+	Namespace, Name string
+	Pods            Selector
+	Allowed         int
+	// UnreadyAreFree says that evicting a pod that is not ready costs nothing.
+	UnreadyAreFree bool
+}

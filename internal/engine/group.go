@@ -1,0 +1,264 @@
+package engine
+
+import (
+	"iter"
+	"reflect"
+	"slices"
+	"time"
+)
+
+type group struct {
+	// queue is where the group is charged: nil if it is unknown, or its queue is missing or invalid.
+	queue   *queue
+	known   bool // it has a fact, and not only pods that name it
+	touched bool
+	root    part
+
+	counts           [states]int
+	asked, allocated Amounts // by waiting pods, and by those whose state is allocated
+	size             int     // all its pods
+	ownerless        int     // of its bound pods
+	charged          charge  // what it adds to queue and to each queue above
+
+	Group          // whose History the engine keeps current
+	problem string // the fact's, or what is wrong with the subgroups
+	leaves  map[string]*part
+	strays  part // pods that belong to no leaf; they never start
+
+	step step
+	line *line
+	turn groupTurn // its place in line
+
+	firstBound     time.Time // stands in for a start that was never recorded
+	backoff        backoff
+	sparedUntil    time.Time // after an eviction was refused
+	holdsUnsettled bool      // it has changed since its holds were last checked
+	wake           time.Time // of its alarm
+	gist           string    // of the verdict last reported
+}
+
+// SetGroup adds or changes a group.
+func (e *Engine) SetGroup(fact Group) {
+	g := e.groupNamed(fact.ID)
+	recorded := fact.History
+	if g.known {
+		// The record is mostly the engine's own, coming back: no reason to try anything again.
+		g.History.Started = latest(g.History.Started, recorded.Started)
+		g.History.Evicted = latest(g.History.Evicted, recorded.Evicted)
+		if fact.Waited && !g.Waited && g.unplaced() == 0 {
+			e.unreported[g] = struct{}{}
+		}
+		// A group that was known before it was stored keeps its first age.
+		fact.History, fact.Created, g.Waited = g.History, g.Created, fact.Waited
+		if reflect.DeepEqual(&g.Group, &fact) {
+			return
+		}
+	} else {
+		fact.History.Moves = nil
+		e.restoreMoves(g, recorded.Moves)
+	}
+	e.redefineGroup(g, fact, true)
+}
+
+// RemoveGroup forgets a group. Its pods keep their room, and are charged to no queue.
+func (e *Engine) RemoveGroup(id GroupID) {
+	if g := e.groups[id]; g != nil && g.known {
+		e.redefineGroup(g, Group{ID: id}, false)
+	}
+}
+
+func (e *Engine) groupNamed(id GroupID) *group {
+	g := e.groups[id]
+	if g == nil {
+		g = &group{Group: Group{ID: id}}
+		e.groups[id] = g
+	}
+	return g
+}
+
+// redefineGroup takes the pods out, changes the group and puts them back.
+func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
+	pods := slices.Collect(g.pods())
+	for _, p := range pods {
+		g.tally(p, -1)
+	}
+	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node != nil }) {
+		e.roomFreed = true // its pods may have become victims
+	}
+	g.Group, g.known, g.size = fact, known, 0
+	g.buildParts()
+	for _, p := range pods {
+		g.admit(p)
+		g.tally(p, +1)
+		if s := p.stateAfter(p.state); s != p.state && (s == waiting || s == refused) {
+			at := p.node
+			e.setState(p, s, nil)
+			if at != nil {
+				e.forgetIfUnused(at)
+			}
+		}
+	}
+	e.touch(g)
+}
+
+// touch notes that the group must be refreshed before it is next used.
+func (e *Engine) touch(g *group) {
+	if !g.touched {
+		g.touched, e.touched = true, append(e.touched, g)
+	}
+}
+
+// refreshGroups brings everything that follows from each touched group up to date.
+func (e *Engine) refreshGroups() {
+	if len(e.moves) > 0 {
+		slices.SortFunc(e.touched, compareGroups) // the first to come inherits a move
+	}
+	for i := 0; i < len(e.touched); i++ { //nolint:intrange // a refresh may touch more groups
+		e.refresh(e.touched[i])
+	}
+	clear(e.touched)
+	e.touched = e.touched[:0]
+}
+
+func (e *Engine) refresh(g *group) {
+	e.leaveLine(g)
+	e.inheritMoves(g)
+	g.touched = false
+	e.recharge(g)
+	if g.counts[held] > 0 {
+		e.holding[g], g.holdsUnsettled = struct{}{}, true
+	} else if len(e.holding) > 0 {
+		delete(e.holding, g)
+	}
+	if g.placed() == 0 {
+		g.firstBound = time.Time{}
+	}
+	if g.unplaced() == 0 && g.counts[binding] == 0 && g.counts[bound] > 0 {
+		g.backoff = backoff{}
+	}
+
+	wake := e.watchGang(g)
+	switch {
+	case g.counts[waiting] == 0 || !g.schedulable():
+		g.step = step{}
+	case e.now.Before(g.backoff.until):
+		g.step, wake = step{}, sooner(wake, g.backoff.until)
+	default:
+		if g.step = g.nextStep(waitingPods); len(g.step.pods) > 0 {
+			e.joinLine(g)
+		}
+		if e.now.Before(g.delayEnds()) {
+			wake = sooner(wake, g.delayEnds())
+		}
+	}
+	e.clock.setAlarm(g, wake)
+
+	switch {
+	case g.size == 0 && !g.known:
+		delete(e.groups, g.ID)
+		delete(e.unreported, g)
+	case g.unplaced() > 0 || g.gist != "" || g.Waited:
+		e.unreported[g] = struct{}{}
+	default:
+		delete(e.unreported, g)
+	}
+}
+
+func (g *group) schedulable() bool {
+	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && (!g.Parked || g.placed() > 0)
+}
+
+// placed counts the pods that are bound, or about to be, and are staying.
+func (g *group) placed() int { return g.counts[binding] + g.counts[bound] }
+
+// unplaced counts the pods that have yet to be given a node.
+func (g *group) unplaced() int {
+	return g.counts[gated] + g.counts[refused] + g.counts[waiting] + g.counts[held]
+}
+
+func (g *group) started() time.Time { return latest(g.History.Started, g.firstBound) }
+
+// delayEnds returns when the group may first evict others; zero if it has no delay.
+func (g *group) delayEnds() time.Time {
+	if g.PreemptionDelay <= 0 {
+		return time.Time{}
+	}
+	return latest(g.Created, g.History.Evicted).Add(g.PreemptionDelay)
+}
+
+func (g *group) pods() iter.Seq[*pod] {
+	return func(yield func(*pod) bool) {
+		_ = g.root.eachPod(yield) && g.strays.eachPod(yield)
+	}
+}
+
+func (g *group) admit(p *pod) {
+	p.part = g.leafFor(p.Subgroup)
+	p.partSlot, p.part.pods = len(p.part.pods), append(p.part.pods, p)
+	g.size++
+}
+
+func (g *group) dismiss(p *pod) {
+	p.part.pods = removeAt(p.part.pods, p.partSlot, func(moved *pod) *int { return &moved.partSlot })
+	p.part = nil
+	g.size--
+}
+
+// tally adds the pod to the counts of its group and leaf, or with a negative sign takes it out.
+func (g *group) tally(p *pod, sign int) {
+	if p.state == absent {
+		return
+	}
+	leaf, amounts := p.part, p.shape.Amounts.times(sign)
+	g.counts[p.state] += sign
+	leaf.counts[p.state] += int32(sign) //nolint:gosec // 1 or -1
+	if p.state.allocated() {
+		g.allocated = g.allocated.plus(amounts)
+	}
+	switch p.state { //nolint:exhaustive // the others are only counted
+	case waiting:
+		g.asked = g.asked.plus(amounts)
+		if sign > 0 {
+			leaf.waiting.Add(p)
+		} else {
+			leaf.waiting.Remove(p)
+		}
+	case bound:
+		leaf.running = leaf.running.plus(amounts)
+		if p.Owner == "" {
+			g.ownerless += sign
+		}
+	}
+	if f := p.shape.filter; len(f.Tolerations) > 0 && p.state != done && p.state != refused {
+		if f.live[g.Pool] += sign; f.live[g.Pool] == 0 {
+			delete(f.live, g.Pool)
+		}
+	}
+}
+
+// History returns what must be recorded about a group for a later engine.
+func (e *Engine) History(id GroupID) History {
+	g := e.groups[id]
+	if g == nil {
+		return History{}
+	}
+	h := g.History
+	for _, m := range e.moves {
+		if m.group == id {
+			h.Moves = append(h.Moves, m.Move)
+		}
+	}
+	return h
+}
+
+// Core returns the pods that are protected as a semi-preemptible group's minimum, in the order in which they start.
+func (e *Engine) Core(id GroupID) (core []PodID) {
+	if g := e.groups[id]; g != nil && g.Preemptibility == SemiPreemptible {
+		for _, p := range slices.SortedFunc(g.pods(), (*pod).Compare) {
+			if p.core {
+				core = append(core, p.ID)
+			}
+		}
+	}
+	return core
+}

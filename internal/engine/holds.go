@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+)
+
+// settleHolds looks at every group that has room held for it, before anyone
+// else is served. A group whose hold has lapsed gets to plan again at once, so
+// that the room already freed for it does not go to others.
+func (e *Engine) settleHolds() {
+	if len(e.holding) == 0 {
+		return
+	}
+	var lapsed []*group
+	for _, g := range slices.SortedFunc(maps.Keys(e.holding), compareGroups) {
+		if (e.roomFreed || g.holdsUnsettled) && !e.settle(g) {
+			lapsed = append(lapsed, g)
+		}
+	}
+	e.catchUp()
+	for _, g := range lapsed {
+		if g.line != nil && g.line.head() == g {
+			g.line.searched = false
+			e.serve(g.line)
+		}
+	}
+}
+
+// settle lets go of the group's holds and takes its held pods again, step by
+// step: each starts if it fits now, and keeps its hold if that is still good. It
+// reports whether none lapsed. Holds read back after a restart come through
+// here too, so nothing else about them needs to be stored.
+func (e *Engine) settle(g *group) bool {
+	var pods []*pod
+	for p := range g.pods() {
+		if p.state == held {
+			pods = append(pods, p)
+		}
+	}
+	slices.SortFunc(pods, (*pod).Compare)
+	for _, p := range pods {
+		p.wish = p.node
+		e.setState(p, waiting, nil)
+	}
+	for e.recharge(g); g.schedulable(); e.recharge(g) {
+		if s := g.nextStep(wishingPods); len(s.pods) == 0 || !e.settleStep(g, &s) {
+			break
+		}
+	}
+
+	kept := true
+	for _, p := range pods {
+		if p.state == waiting {
+			e.out.Released, kept = append(e.out.Released, p.ID), false
+		}
+		e.roomFreed = e.roomFreed || p.node != p.wish
+		e.forgetIfUnused(p.wish)
+		p.wish = nil
+	}
+	e.refreshGroups()
+	g.holdsUnsettled = false
+	return kept
+}
+
+func (e *Engine) settleStep(g *group, s *step) bool {
+	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil {
+		return false
+	}
+	if g.counts[held] == 0 && (e.seatAsWished(g, s, bothViews) || e.placeStep(g, s, bothViews) == nil) {
+		e.start(g)
+		return true
+	}
+	if !e.seatAsWished(g, s, laterOnly) {
+		return false
+	}
+	seats, _ := e.trial.finish()
+	for _, seat := range seats {
+		e.setState(seat.pod, held, seat.node)
+	}
+	return true
+}
+
+// seatAsWished seats every pod of the step where it was held, or none.
+func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
+	// A pod that follows another fits only after it, whatever their order.
+	for todo := slices.Clone(s.pods); len(todo) > 0; {
+		before := len(todo)
+		todo = slices.DeleteFunc(todo, func(p *pod) bool {
+			n := p.wish
+			fits := n.usable() && n.pool == g.queue.pool && e.filterOf(p).allowed.Has(n.index) && n.fits(p, views)
+			if fits {
+				e.trial.seat(seat{pod: p, node: n, views: views})
+			}
+			return fits
+		})
+		if len(todo) == before {
+			e.trial.undo(mark{})
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,82 @@
+package engine
+
+import "allot.sh/allot/internal/engine/bitset"
+
+// ladder keeps nodes in the order in which a strategy prefers them, so that
+// choosing a node means taking the first that fits and not scoring them all.
+// Nodes on a lower rung come first, and within a rung the order is by name.
+type ladder struct {
+	resource Resource
+	strategy Strategy
+	size     int // of the bitsets
+	rungs    []bitset.Set
+	counts   []int
+}
+
+// rung is where a node stands on a ladder.
+type rung struct {
+	height int
+	on     bool
+}
+
+// spreadRungs is how finely Spread tells the free parts of nodes apart.
+const spreadRungs = 64
+
+// packHeight rises with the free amount: by one for each of the first 32 GPUs
+// or cores, and more slowly from there.
+func (l *ladder) packHeight(free int64) int {
+	whole := max(free, 0) / 1000
+	if l.resource == GPU {
+		whole = max(free, 0) / OneGPU
+	}
+	if whole > 32 {
+		whole = 32 + min((whole-32)/4, 128)
+	}
+	return int(whole)
+}
+
+// lowest returns the first rung that can have a node with room for the shape.
+func (l *ladder) lowest(s *shape) int {
+	if l.strategy == Spread {
+		return 0
+	}
+	return l.packHeight(s.Amounts[l.resource])
+}
+
+func (l *ladder) put(n *node, at *rung) {
+	free, total := max(0, n.free(later)[l.resource]), n.Size.Amounts[l.resource]
+	height := l.packHeight(free)
+	if l.strategy == Spread {
+		height = int(spreadRungs * (total - free) / max(total, 1))
+	}
+	if at.on {
+		if at.height == height {
+			return
+		}
+		l.rungs[at.height].Remove(n.index)
+		l.counts[at.height]--
+	}
+	for len(l.rungs) <= height {
+		l.rungs, l.counts = append(l.rungs, bitset.New(l.size)), append(l.counts, 0)
+	}
+	l.rungs[height].Add(n.index)
+	l.counts[height]++
+	*at = rung{height, true}
+}
+
+// climb calls visit with each allowed node that may have room for the shape,
+// best first, until it returns false. It reports whether it reached the top.
+func (l *ladder) climb(s *shape, allowed bitset.Set, visit func(index int) bool) bool {
+	for height := l.lowest(s); height < len(l.rungs); height++ {
+		if l.counts[height] == 0 {
+			continue
+		}
+		nodes := l.rungs[height]
+		for i := nodes.NextIn(allowed, 0); i >= 0; i = nodes.NextIn(allowed, i+1) {
+			if !visit(i) {
+				return false
+			}
+		}
+	}
+	return true
+}

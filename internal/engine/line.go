@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine/sorted"
+)
+
+// line is the waiting groups of one queue whose steps are alike in every way
+// that matters. If its head cannot start then none can, so a thousand equal jobs
+// cost one try, and a job that joins a blocked line costs none.
+//
+// A line is open, and so in its queue's open set, or blocked until a change could help it.
+type line struct {
+	queue   *queue
+	members sorted.Set[*group]
+	blocked bool
+	key     string
+
+	searched bool // victims have been looked for before
+	// owed says that the last search was put off, or met pods that were still binding.
+	owed      bool
+	obstacles obstacles
+
+	diagnosis diagnosis
+}
+
+func (l *line) head() *group { return l.members.First() }
+
+// Compare orders lines by their heads.
+func (l *line) Compare(other *line) int { return l.head().Compare(other.head()) }
+
+func (e *Engine) joinLine(g *group) {
+	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
+	// What else the group has, or could do instead, is its own affair.
+	alone := g.placed()+g.counts[held] > 0 || g.root.hasOptions() || e.now.Before(g.delayEnds())
+	if k = k.flag(alone); alone {
+		k = k.text(string(g.ID))
+	} else {
+		for run := range alike(g.step.pods) {
+			k = k.count(len(run)).count(run[0].shape.serial).count(len(run[0].matches))
+			for _, t := range run[0].matches {
+				k = k.count(t.serial)
+			}
+		}
+	}
+	e.key = k
+	l := e.lines[string(k)]
+	if l == nil {
+		l = &line{queue: g.queue, key: string(k)}
+		e.lines[l.key] = l
+	}
+	g.line, g.turn = l, g.currentTurn()
+	l.withdraw()
+	l.members.Add(g)
+	l.enter()
+}
+
+func (e *Engine) leaveLine(g *group) {
+	l := g.line
+	if l == nil {
+		return
+	}
+	l.withdraw()
+	l.members.Remove(g)
+	l.enter()
+	if g.line = nil; l.members.Len() == 0 {
+		delete(e.lines, l.key)
+	}
+}
+
+// withdraw and enter bracket any change to a line's head or to whether it is blocked.
+func (l *line) withdraw() {
+	if !l.blocked && l.members.Len() > 0 {
+		l.queue.open.Remove(l)
+		l.queue.reorder()
+	}
+}
+
+func (l *line) enter() {
+	if !l.blocked && l.members.Len() > 0 {
+		l.queue.open.Add(l)
+		l.queue.reorder()
+	}
+}
+
+func (e *Engine) block(l *line) {
+	l.withdraw()
+	l.blocked, e.blocked = true, append(e.blocked, l)
+}
+
+// reopenLines opens the blocked lines that what has changed could help. Freed
+// room could help any. A change in who holds or asks for what can only give
+// victims to a line that is within its fair share.
+func (e *Engine) reopenLines() {
+	all := e.roomFreed
+	claims := e.claimsChanged || e.rest.owed
+	e.roomFreed, e.claimsChanged, e.rest.owed = false, false, false
+	if claims && !all && e.resting() {
+		e.rest.owed = len(e.blocked) > 0
+		return
+	}
+	if !all && !claims {
+		return
+	}
+	e.blocked = slices.DeleteFunc(e.blocked, func(l *line) bool {
+		if l.members.Len() == 0 {
+			return true
+		}
+		if all || l.owed || e.hasClaim(l.queue, &l.head().step) {
+			l.blocked = false
+			l.enter()
+		}
+		return !l.blocked
+	})
+}
+
+// rest keeps victim searches that fail from taking all the time. After a pass
+// in which they visited many pods, they are not repeated for a while that grows
+// with that work. A line's first search is never put off.
+type rest struct {
+	wasted int // pods visited in vain during this pass
+	until  time.Time
+	owed   bool // something was put off
+}
+
+const (
+	freeVisits   = 10_000
+	restPerVisit = 2 * time.Microsecond
+	maxRest      = 5 * time.Second
+)
+
+func (e *Engine) resting() bool { return e.now.Before(e.rest.until) }
+
+func (e *Engine) takeRest() {
+	if e.rest.wasted > freeVisits {
+		e.rest.until = latest(e.rest.until, e.now.Add(min(time.Duration(e.rest.wasted)*restPerVisit, maxRest)))
+	}
+	e.rest.wasted = 0
+}

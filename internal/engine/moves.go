@@ -1,0 +1,69 @@
+package engine
+
+import "slices"
+
+// move holds a moved pod's new place until its replacement comes. The place is
+// taken by a stand-in, a held pod that belongs to no group.
+type move struct {
+	Move
+	standIn *pod
+	group   GroupID // on which the move is recorded
+	victim  PodID   // empty after a restart
+}
+
+func (e *Engine) holdForMove(victim *pod, to *node) {
+	until := e.now.Add(victim.Grace + e.settings.MoveHold)
+	m := Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Until: until}
+	e.addMove(&move{Move: m, group: victim.Group, victim: victim.ID}, victim.shape.ports)
+}
+
+func (e *Engine) restoreMoves(g *group, moves []Move) {
+	for _, m := range moves {
+		e.addMove(&move{Move: m, group: g.ID}, nil)
+	}
+}
+
+func (e *Engine) addMove(m *move, ports []Port) {
+	m.standIn = &pod{shape: &shape{Size: m.Size, ports: ports}}
+	e.setState(m.standIn, held, e.nodeNamed(m.Node))
+	e.moves = append(e.moves, m)
+}
+
+// dropMoves lets go of the room of the moves that ended accepts.
+func (e *Engine) dropMoves(ended func(*move) bool) {
+	e.moves = slices.DeleteFunc(e.moves, func(m *move) bool {
+		if !ended(m) {
+			return false
+		}
+		at := m.standIn.node
+		e.setState(m.standIn, absent, nil)
+		e.forgetIfUnused(at)
+		e.out.Changed, e.roomFreed = append(e.out.Changed, m.group), true
+		return true
+	})
+}
+
+// inheritMoves gives the group's waiting pods the places held for their owner,
+// once there are enough of them to take a step.
+func (e *Engine) inheritMoves(g *group) {
+	if len(e.moves) == 0 || g.counts[waiting] == 0 || !g.known {
+		return
+	}
+	used := map[*move]bool{}
+	for {
+		before := len(used)
+		for _, p := range g.nextStep(waitingPods).pods {
+			i := slices.IndexFunc(e.moves, func(m *move) bool {
+				return m.Owner == p.Owner && m.Size.Amounts == p.shape.Amounts && !used[m]
+			})
+			if i >= 0 {
+				used[e.moves[i]] = true
+				e.setState(p, held, e.moves[i].standIn.node)
+			}
+		}
+		if len(used) == before {
+			break
+		}
+	}
+	e.dropMoves(func(m *move) bool { return used[m] })
+}

@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+)
+
+// view is one of two moments at which a node must not be overfilled.
+type view uint8
+
+const (
+	present view = iota // leaving pods count, holds do not
+	later               // holds count, leaving pods have gone
+)
+
+var (
+	allViews    = [...]view{present, later}
+	bothViews   = allViews[:]
+	presentOnly = allViews[:1]
+	laterOnly   = allViews[1:]
+)
+
+type node struct {
+	Node
+	loads [len(allViews)]load
+	pods  []*pod // those with a state that has views, in no order
+
+	// A node that pods name but that has no fact has no pool, index or size.
+	pool  *pool
+	index int // into Engine.index
+
+	foreign Amounts // taken by other schedulers' pods
+	offer   *offer  // the sum to which this node adds offered
+	offered Amounts
+
+	unranked bool // its later load has changed since it was put on its ladders
+	rungs    [2]rung
+	freeGPUs int64 // as counted in pool.freeGPUs
+}
+
+// load is what a node's pods take, in one view.
+type load struct {
+	amounts Amounts
+	slots   int
+	named   []NamedAmount
+	ports   []Port
+}
+
+// SetNode adds or changes a node.
+func (e *Engine) SetNode(fact Node) {
+	n := e.nodeNamed(fact.Name)
+	if n.pool == nil || !sameNode(&n.Node, &fact) {
+		e.redefine(n, fact, e.poolNamed(fact.Pool))
+	}
+}
+
+// RemoveNode forgets a node. Its pods count against their queues until they are removed too.
+func (e *Engine) RemoveNode(name string) {
+	if n := e.nodes[name]; n != nil && n.pool != nil {
+		e.redefine(n, Node{Name: name}, nil)
+		e.forgetIfUnused(n)
+	}
+}
+
+func sameNode(a, b *Node) bool {
+	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
+		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
+}
+
+func (e *Engine) redefine(n *node, fact Node, in *pool) {
+	countTerms := func(sign int) {
+		for _, p := range n.pods {
+			for _, v := range p.state.views() {
+				n.countTerms(p, v, sign)
+			}
+		}
+	}
+	countTerms(-1)
+	n.Node, n.pool, n.offer = fact, in, nil
+	countTerms(+1)
+	e.nodesChanged = true
+}
+
+func (e *Engine) nodeNamed(name string) *node {
+	n := e.nodes[name]
+	if n == nil {
+		n = &node{Node: Node{Name: name}}
+		e.nodes[name] = n
+	}
+	return n
+}
+
+func (e *Engine) forgetIfUnused(n *node) {
+	if n.pool == nil && len(n.pods) == 0 {
+		delete(e.nodes, n.Name)
+	}
+}
+
+func (n *node) usable() bool { return n.pool != nil && n.Unusable == "" }
+
+func (n *node) free(v view) Amounts { return n.Size.Amounts.minus(n.loads[v].amounts) }
+
+// count adds the pod to the node's loads, or with a negative sign takes it off.
+func (n *node) count(p *pod, views []view, sign int) {
+	s := p.shape
+	for _, v := range views {
+		l := &n.loads[v]
+		l.amounts = l.amounts.plus(s.Amounts.times(sign))
+		l.slots += sign
+		for _, named := range s.Named {
+			i := indexOfName(l.named, named.Name)
+			if i < 0 {
+				i, l.named = len(l.named), append(l.named, NamedAmount{Name: named.Name})
+			}
+			l.named[i].Amount += int64(sign) * named.Amount
+		}
+		for _, port := range s.ports {
+			if sign > 0 {
+				l.ports = append(l.ports, port)
+			} else {
+				i := slices.Index(l.ports, port)
+				l.ports = slices.Delete(l.ports, i, i+1)
+			}
+		}
+		if p.sociable() {
+			n.countTerms(p, v, sign)
+		}
+	}
+	if n.pool != nil && !n.unranked {
+		n.unranked, n.pool.unranked = true, append(n.pool.unranked, n)
+	}
+}
+
+func indexOfName(list []NamedAmount, name string) int {
+	for i := range list {
+		if list[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func amountOf(list []NamedAmount, name string) int64 {
+	if i := indexOfName(list, name); i >= 0 {
+		return list[i].Amount
+	}
+	return 0
+}
+
+// holds reports whether the node is large enough for the shape, whatever is on it.
+func (n *node) holds(s *shape) bool { return n.hasRoom(s, &load{}) }
+
+func (n *node) hasRoom(s *shape, l *load) bool {
+	if l.slots >= n.Slots || !l.amounts.plus(s.Amounts).within(n.Size.Amounts, s.Amounts) {
+		return false
+	}
+	for _, named := range s.Named {
+		if amountOf(l.named, named.Name)+named.Amount > amountOf(n.Size.Named, named.Name) {
+			return false
+		}
+	}
+	return true
+}
+
+// fits checks everything that depends on the other pods. The caller checks the pod's filter.
+func (n *node) fits(p *pod, views []view) bool {
+	for _, v := range views {
+		l := &n.loads[v]
+		if !n.hasRoom(p.shape, l) || portsClash(p.shape.ports, l.ports) || p.sociable() && n.unwelcome(p, v) != noCause {
+			return false
+		}
+	}
+	return true
+}
+
+func portsClash(these, those []Port) bool {
+	for _, a := range these {
+		for _, b := range those {
+			if a.Number == b.Number && a.Protocol == b.Protocol && (a.IP == b.IP || a.IP == "" || b.IP == "") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+)
+
+// The next line to try is found by descending the tree and taking the best
+// sibling at each level. Each queue keeps its children sorted, and a change
+// re-sorts only the path from its leaf to the root.
+
+// queueTurn is a queue's place among its siblings, as of when it was sorted.
+type queueTurn struct {
+	overShare  bool // it is above its fair share on every resource
+	pastQuota  bool // its next step passes its quota
+	unentitled bool // its next step holds a resource that it has no right to
+	// Its dominant share, with and without its next step.
+	shareAfter, shareBefore float64
+	entitlement             Amounts
+}
+
+// Compare gives the order in which siblings are served.
+func (q *queue) Compare(other *queue) int {
+	a, b := &q.turn, &other.turn
+	if order := cmp.Or(
+		compareFlags(a.overShare, b.overShare),
+		compareFlags(a.pastQuota, b.pastQuota),
+		cmp.Compare(other.Rank, q.Rank),
+		compareFlags(a.unentitled, b.unentitled),
+		cmp.Compare(a.shareAfter, b.shareAfter),
+	); order != 0 {
+		return order
+	}
+	return cmp.Or(
+		cmp.Compare(a.shareBefore, b.shareBefore),
+		cmp.Compare(a.entitlement[GPU], b.entitlement[GPU]),
+		cmp.Compare(a.entitlement[CPU], b.entitlement[CPU]),
+		cmp.Compare(a.entitlement[Memory], b.entitlement[Memory]),
+		cmp.Compare(q.serial, other.serial),
+	)
+}
+
+func (q *queue) turnFor(s *step) queueTurn {
+	after := q.allocated.plus(s.amounts)
+	t := queueTurn{
+		overShare: true, entitlement: q.entitlement,
+		shareAfter: q.dominantShare(after), shareBefore: q.dominantShare(q.allocated),
+	}
+	for _, r := range resources {
+		t.overShare = t.overShare && q.allocated[r] > q.fair[r]
+		t.pastQuota = t.pastQuota || after[r] > q.Quota[r]
+		t.unentitled = t.unentitled || after[r] > 0 && q.entitlement[r] == 0
+	}
+	return t
+}
+
+// dominantShare returns the largest part of its entitlement that the queue would hold.
+func (q *queue) dominantShare(held Amounts) (share float64) {
+	for _, r := range resources {
+		entitlement := float64(q.entitlement[r])
+		if q.entitlement[r] == Unlimited {
+			entitlement = float64(q.pool.root.fair[r])
+		}
+		if entitlement == 0 {
+			entitlement = float64(shareUnits[r]) / 1000
+		}
+		share = max(share, float64(held[r])/entitlement)
+	}
+	return share
+}
+
+// reorder notes that the queue's place among its siblings may have changed, and so may its ancestors'.
+func (q *queue) reorder() {
+	for ; q.parent != nil && !q.stale; q = q.parent {
+		q.stale, q.parent.unsorted = true, append(q.parent.unsorted, q)
+	}
+}
+
+// nextLine returns the open line below the queue whose turn it is, or nil.
+func (q *queue) nextLine() *line {
+	if len(q.children) == 0 {
+		return q.open.First()
+	}
+	for _, child := range q.unsorted {
+		if child.stale = false; child.next != nil {
+			q.ready.Remove(child)
+		}
+		if child.next = child.nextLine(); child.next != nil {
+			child.turn = child.turnFor(&child.next.head().step)
+			q.ready.Add(child)
+		}
+	}
+	q.unsorted = q.unsorted[:0]
+	if q.ready.Len() == 0 {
+		return nil
+	}
+	return q.ready.First().next
+}
+
+// groupTurn is a group's place in its queue, as of when it joined its line.
+type groupTurn struct {
+	priority int
+	standing int // -1 below its minimum, 0 at it, 1 above
+	created  time.Time
+}
+
+func (g *group) currentTurn() groupTurn {
+	t := groupTurn{priority: g.Priority, standing: -1, created: g.Created}
+	if g.root.satisfied(active) {
+		t.standing = cmp.Compare(g.root.total(active), g.root.minPods())
+	}
+	return t
+}
+
+// Compare gives the order in which a queue's groups are tried.
+func (g *group) Compare(other *group) int {
+	a, b := &g.turn, &other.turn
+	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.standing, b.standing), a.created.Compare(b.created)); order != 0 {
+		return order
+	}
+	return cmp.Compare(g.ID, other.ID)
+}
+
+// compareGroups orders groups that may be in different queues, or in no line.
+func compareGroups(a, b *group) int {
+	if order := a.Created.Compare(b.Created); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.ID, b.ID)
+}

@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// maxRounds bounds how often one pass goes back to the lines that it has
+	// blocked, because its own decisions freed room.
+	maxRounds = 8
+	// maxOptions bounds how many other subgroups a step falls back on.
+	maxOptions = 8
+)
+
+// Pass decides all that can be decided at this time. Its cost follows what has
+// changed since the last pass: with no change, it does nothing.
+func (e *Engine) Pass(now time.Time) Decisions {
+	e.advance(now)
+	for round := 0; round < maxRounds && e.unsettled(); round++ {
+		e.version++
+		e.catchUp()
+		e.settleHolds()
+		e.reopenLines()
+		for _, p := range e.pools {
+			for l := p.root.nextLine(); l != nil; l = p.root.nextLine() {
+				if !e.serve(l) {
+					e.block(l)
+				}
+			}
+		}
+		e.cleanUpGangs()
+		e.catchUp()
+		e.claimsChanged = false // this round's starts are no victims until they are confirmed
+	}
+	e.takeRest()
+
+	out := e.out
+	e.out = Decisions{}
+	slices.Sort(out.Changed)
+	out.Changed = slices.Compact(out.Changed)
+	if out.Wake = e.nextWake(); e.unsettled() {
+		out.Wake = sooner(out.Wake, now.Add(time.Millisecond))
+	}
+	return out
+}
+
+func (e *Engine) unsettled() bool {
+	return e.nodesChanged || e.queuesChanged || e.sharesStale || e.roomFreed || e.claimsChanged ||
+		len(e.touched) > 0 || e.rest.owed && !e.resting()
+}
+
+// catchUp derives what follows from the facts that have changed.
+func (e *Engine) catchUp() {
+	if e.queuesChanged {
+		e.buildTrees()
+	}
+	if e.nodesChanged {
+		e.indexNodes()
+	}
+	e.refreshGroups()
+	if e.sharesStale {
+		e.cutShares()
+	}
+}
+
+// serve finds a place for the step at the head of the line, and reports whether
+// it did. If the step has subgroups that others could stand in for, it tries those too.
+func (e *Engine) serve(l *line) bool {
+	g := l.head()
+	l.owed, l.obstacles = false, obstacles{}
+	served, culprit := e.attempt(g, &g.step, l)
+
+	var passedOver []*part
+	for !served && culprit != nil && len(g.root.children) > 0 && len(passedOver) < maxOptions {
+		culprit.part.passedOver, passedOver = true, append(passedOver, culprit.part)
+		other := g.nextStep(waitingPods)
+		if len(other.pods) == 0 {
+			break
+		}
+		served, culprit = e.attempt(g, &other, l)
+	}
+	for _, x := range passedOver {
+		x.passedOver = false
+	}
+	l.searched = !served
+	e.refreshGroups()
+	return served
+}
+
+// attempt tries each way of placing a step, cheapest first, and commits to the
+// first that works. Otherwise it names a pod that stood in the way.
+func (e *Engine) attempt(g *group, s *step, l *line) (served bool, culprit *pod) {
+	if g.queue.overQuota(s) != nil {
+		return false, s.pods[0]
+	}
+	if i := slices.IndexFunc(s.pods, func(p *pod) bool { return !e.couldFit(p, g.queue.pool) }); i >= 0 {
+		return false, s.pods[i]
+	}
+
+	culprit = s.pods[0]
+	if g.queue.overLimit(s) == nil {
+		// A step cannot start ahead of the group's earlier ones.
+		if g.counts[held] == 0 && e.placeStep(g, s, bothViews) == nil {
+			e.start(g)
+			return true, nil
+		}
+		if culprit = e.placeStep(g, s, laterOnly); culprit == nil {
+			e.claim(g, NoEviction)
+			return true, nil
+		}
+	}
+	for _, rule := range [...]Rule{Consolidate, Reclaim, Preempt} {
+		if e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
+			e.claim(g, rule)
+			return true, nil
+		}
+	}
+	return false, culprit
+}

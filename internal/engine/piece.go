@@ -1,0 +1,140 @@
+package engine
+
+import "slices"
+
+// piece is what can be evicted at once without leaving a gang below its
+// minimum: a surplus pod, a surplus subgroup, or all that is left of the group.
+type piece struct {
+	group *group
+	part  *part // nil for a surplus pod
+	seed  [1]*pod
+	// lifted are its pods that leave their nodes in the trial, if there are
+	// several. For a quote these are only the ones on the node in question.
+	lifted   []*pod
+	pods     int
+	amounts  Amounts
+	budgets  []*budget
+	hardship int  // as its queue stood before it went
+	spared   bool // given back; it no longer counts
+}
+
+// pieceOf returns the smallest piece that has the pod, given what the trial has already taken.
+func pieceOf(p *pod) piece {
+	g, x := p.group, p.part
+	pc := piece{group: g, seed: [1]*pod{p}, pods: 1, amounts: p.shape.Amounts}
+	if x.min == 0 || staying(x) > x.min && !p.Leader {
+		return pc
+	}
+	for x.parent != nil && !x.dispensable() {
+		x = x.parent
+	}
+	pc.part = x
+	pc.pods, pc.amounts = x.remains()
+	return pc
+}
+
+// dispensable reports whether the part's parent is satisfied without it.
+func (x *part) dispensable() bool {
+	lacking := x.parent.min
+	if lacking >= len(x.parent.children) {
+		return false
+	}
+	for _, sibling := range x.parent.children {
+		if lacking > 0 && sibling != x && sibling.satisfied(staying) {
+			lacking--
+		}
+	}
+	return lacking == 0
+}
+
+// remains adds up the part's bound pods that the trial has not taken.
+func (x *part) remains() (pods int, amounts Amounts) {
+	if x.doomed {
+		return 0, Amounts{}
+	}
+	pods, amounts = x.count(bound)-x.taken, x.running.minus(x.takenAmounts)
+	for _, child := range x.children {
+		n, a := child.remains()
+		pods, amounts = pods+n, amounts.plus(a)
+	}
+	return pods, amounts
+}
+
+// doomed reports whether the trial has taken the pod, alone or with a part.
+func (p *pod) doomed() bool { return p.taken || p.part.doomedWhole() }
+
+func (x *part) doomedWhole() bool {
+	for x != nil && !x.doomed {
+		x = x.parent
+	}
+	return x != nil
+}
+
+// whole reports whether the piece stops the group, rather than shrinks it.
+func (pc *piece) whole() bool { return pc.part == &pc.group.root }
+
+// enclosed reports whether a wider piece has been taken around this one, so that it cannot be given back alone.
+func (pc *piece) enclosed() bool {
+	if pc.part == nil {
+		return pc.seed[0].part.doomedWhole()
+	}
+	return pc.part.parent.doomedWhole()
+}
+
+// members returns the pods of a piece that is yet to be taken: those on one node or, given nil, all of them.
+func (pc *piece) members(on *node) (pods []*pod) {
+	if pc.pods == 1 {
+		return pc.seed[:]
+	}
+	add := func(p *pod) bool {
+		if p.state == bound && p.group == pc.group && pc.part.contains(p.part) && !p.doomed() {
+			pods = append(pods, p)
+		}
+		return true
+	}
+	if on == nil {
+		pc.part.eachPod(add)
+		slices.SortFunc(pods, func(a, b *pod) int { return b.Compare(a) })
+		return pods
+	}
+	for _, p := range on.pods {
+		add(p)
+	}
+	return pods
+}
+
+func (pc *piece) victims() []*pod {
+	if pc.pods == 1 {
+		return pc.seed[:]
+	}
+	return pc.lifted
+}
+
+func (pc *piece) setSpared(spared bool) {
+	if pc.spared = spared; spared {
+		pc.count(-1)
+	} else {
+		pc.count(+1)
+	}
+}
+
+// count adds the piece to what is taken and lifts its pods off their nodes, or with a negative sign the reverse.
+func (pc *piece) count(sign int) {
+	amounts := pc.amounts.times(sign)
+	if p := pc.seed[0]; pc.part == nil {
+		p.taken = sign > 0
+		p.part.taken += sign
+		p.part.takenAmounts = p.part.takenAmounts.plus(amounts)
+	} else {
+		pc.part.doomed = sign > 0
+	}
+	for q := pc.group.queue; q != nil; q = q.parent {
+		q.taken = q.taken.plus(amounts)
+	}
+	for _, b := range pc.budgets {
+		b.taken += sign
+	}
+	for _, p := range pc.victims() {
+		p.node.count(p, laterOnly, -sign)
+	}
+}

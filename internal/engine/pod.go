@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+)
+
+// state is where a pod stands with the engine, which runs ahead of its fact.
+//
+//	waiting ──▶ held ──▶ binding ──▶ bound ──▶ leaving ──▶ stuck
+//	   └────────────────────▲          └─▶ done
+type state uint8
+
+const (
+	absent  state = iota // not counted anywhere
+	gated                // not to be scheduled yet
+	refused              // cannot be scheduled as written
+	waiting
+	held    // has room kept for it
+	binding // its bind is decided, and not yet confirmed
+	bound
+	leaving // evicted or terminating
+	stuck   // leaving, but no longer waited for
+	done    // succeeded
+	states
+)
+
+// views returns the views in which a pod in this state takes room on its node.
+func (s state) views() []view {
+	switch s {
+	case binding, bound, stuck:
+		return bothViews
+	case leaving:
+		return presentOnly
+	case held:
+		return laterOnly
+	default:
+		return nil
+	}
+}
+
+// allocated reports whether a pod in this state counts against its queue.
+func (s state) allocated() bool { return s == held || s == binding || s == bound }
+
+type pod struct {
+	state   state
+	taken   bool // a victim, by itself, in the current trial
+	core    bool // within the minimum of a semi-preemptible group
+	shape   *shape
+	node    *node  // nil unless the state has views
+	group   *group // nil for another scheduler's pod
+	part    *part
+	matches []*term // sorted by serial
+
+	nodeSlot, partSlot int // its place in node.pods and part.pods
+
+	wish *node // while its group's holds are being settled, where it was held
+
+	budgets       []*budget // those that select it, as of budgetVersion
+	budgetVersion int
+
+	Pod // without Needs, which are in shape
+}
+
+// Compare gives the order in which a group's pods start. They go in the reverse order.
+func (p *pod) Compare(other *pod) int {
+	if order := cmp.Or(compareFlags(other.Leader, p.Leader), cmp.Compare(other.Rank, p.Rank), p.Created.Compare(other.Created)); order != 0 {
+		return order
+	}
+	if order := cmp.Compare(p.Name, other.Name); order != 0 {
+		return order
+	}
+	return cmp.Compare(p.ID, other.ID)
+}
+
+// compareFlags puts false before true.
+func compareFlags(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// SetPod adds or changes a pod.
+func (e *Engine) SetPod(fact Pod) {
+	needs := e.acquireShape(&fact.Needs)
+	fact.Needs = Needs{}
+	p := e.pods[fact.ID]
+	if p == nil {
+		p = &pod{}
+	}
+	before, at := p.state, p.node
+	same := p.shape == needs && sameRole(&p.Pod, &fact)
+	if same {
+		e.releaseShape(needs)
+		if before == leaving && !p.Deadline.Equal(fact.Deadline) {
+			e.setState(p, absent, nil) // its place on the clock changes
+		}
+		p.Pod = fact
+	} else {
+		if p.shape == nil && fact.Nominated != "" {
+			before = held
+			at = e.nodeNamed(fact.Nominated)
+		}
+		e.detach(p)
+		p.Pod, p.shape = fact, needs
+		e.attach(p)
+	}
+
+	after := p.stateAfter(before)
+	to := at
+	switch {
+	case after.views() == nil:
+		to = nil
+	case fact.Node != "":
+		to = e.nodeNamed(fact.Node)
+	}
+	if after == bound && before != binding && before != bound && p.group != nil {
+		p.group.firstBound = sooner(p.group.firstBound, fact.Bound)
+	}
+	if after != p.state || to != p.node || !same {
+		e.setState(p, after, to)
+		expected := same && before == binding && after == bound && to == at
+		// A pod that arrives unasked may take room that was held for another.
+		e.roomFreed = e.roomFreed || to != nil && p.awaited() || !expected && (at != nil || to != nil && len(e.holding) > 0)
+		e.claimsChanged = true
+	}
+	if at != nil {
+		e.forgetIfUnused(at)
+	}
+}
+
+// RemovePod forgets a pod that has gone or failed.
+func (e *Engine) RemovePod(id PodID) {
+	p := e.pods[id]
+	if p == nil {
+		return
+	}
+	at := p.node
+	e.detach(p)
+	if at != nil {
+		e.roomFreed = true
+		e.forgetIfUnused(at)
+	}
+}
+
+// sameRole reports whether two facts differ at most in how far the pod has come.
+func sameRole(a, b *Pod) bool {
+	return a.Group == b.Group && a.Subgroup == b.Subgroup && a.Owner == b.Owner && a.Leader == b.Leader &&
+		a.Rank == b.Rank && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
+		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.NamespaceLabels, b.NamespaceLabels)
+}
+
+// stateAfter reconciles the pod's fact with what the engine had decided for it.
+func (p *pod) stateAfter(before state) state {
+	terminating := !p.Deadline.IsZero()
+	switch {
+	case p.Phase == Succeeded:
+		return done
+	case p.Node != "" && before == stuck:
+		return stuck
+	case p.Node != "" && (terminating || before == leaving):
+		return leaving
+	case p.Node != "":
+		return bound
+	case before == binding:
+		return binding
+	case terminating || p.group == nil:
+		return absent
+	case p.Phase == Gated:
+		return gated
+	case p.Problem != "" || p.part == &p.group.strays && p.group.known:
+		return refused
+	case before == held:
+		return held
+	}
+	return waiting
+}
+
+// attach makes an absent pod known to the engine, its group and the terms it matches.
+func (e *Engine) attach(p *pod) {
+	e.pods[p.ID], p.budgetVersion = p, -1
+	e.joinTerms(p)
+	if p.Group != "" {
+		p.group = e.groupNamed(p.Group)
+		p.group.admit(p)
+		e.touch(p.group)
+	}
+}
+
+func (e *Engine) detach(p *pod) {
+	if p.shape == nil {
+		return
+	}
+	e.setState(p, absent, nil)
+	delete(e.pods, p.ID)
+	p.leaveTerms()
+	e.releaseShape(p.shape)
+	if p.group != nil {
+		p.group.dismiss(p)
+	}
+	p.shape, p.group = nil, nil
+}
+
+// setState is the one place where a pod's state changes, and with it every count that it is in.
+func (e *Engine) setState(p *pod, s state, n *node) {
+	e.tally(p, -1)
+	if p.node != n {
+		if p.node != nil {
+			p.node.pods = removeAt(p.node.pods, p.nodeSlot, func(moved *pod) *int { return &moved.nodeSlot })
+		}
+		if n != nil {
+			p.nodeSlot, n.pods = len(n.pods), append(n.pods, p)
+		}
+	}
+	p.state, p.node = s, n
+	e.tally(p, +1)
+	if p.group != nil {
+		e.touch(p.group)
+	}
+}
+
+// removeAt fills the gap with the last pod, whose own record of its place is given by slot.
+func removeAt(pods []*pod, i int, slot func(*pod) *int) []*pod {
+	last := len(pods) - 1
+	pods[i] = pods[last]
+	*slot(pods[i]) = i
+	pods[last] = nil
+	return pods[:last]
+}
+
+func (e *Engine) tally(p *pod, sign int) {
+	if p.state == absent {
+		return
+	}
+	if n := p.node; n != nil {
+		n.count(p, p.state.views(), sign)
+		if p.group == nil && (p.state == bound || p.state == stuck) {
+			n.foreign = n.foreign.plus(p.shape.Amounts.times(sign))
+			n.updateOffer()
+			e.sharesStale = true
+		}
+	}
+	if p.state == leaving && !p.Deadline.IsZero() {
+		if sign > 0 {
+			e.clock.deadlines.Add(deadline{p})
+		} else {
+			e.clock.deadlines.Remove(deadline{p})
+		}
+	}
+	if p.group != nil {
+		p.group.tally(p, sign)
+	}
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// pool is a set of nodes with a queue tree of its own.
+type pool struct {
+	name string
+	root *queue // stands above the top-level queues
+
+	// The rest is rebuilt whenever a node's fact changes.
+	nodes  []*node // sorted by name
+	offers map[string]*offer
+
+	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
+	byGPU, byCPUOnly, byCPUBesideGPU ladder
+	unranked                         []*node
+	freeGPUs                         int64 // in the later view; current after rank
+}
+
+// offer is what the usable nodes with one set of taints have for Allot's pods.
+type offer struct {
+	taints  []Taint
+	amounts Amounts
+}
+
+func (e *Engine) poolNamed(name string) *pool {
+	i, found := slices.BinarySearchFunc(e.pools, name, func(p *pool, name string) int { return cmp.Compare(p.name, name) })
+	if !found {
+		p := &pool{name: name}
+		p.root = newRoot(p)
+		e.pools, e.nodesChanged = slices.Insert(e.pools, i, p), true
+	}
+	return e.pools[i]
+}
+
+// indexNodes numbers the nodes in order of name, so that the first bit of any
+// set is the one that wins a tie, and rebuilds all that is kept by node index.
+func (e *Engine) indexNodes() {
+	e.nodesChanged, e.roomFreed, e.sharesStale = false, true, true
+	e.nodeVersion++
+	clear(e.index)
+	e.index = e.index[:0]
+	for _, n := range e.nodes {
+		if n.pool != nil {
+			e.index = append(e.index, n)
+		}
+	}
+	slices.SortFunc(e.index, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
+	for _, p := range e.pools {
+		byCPU := ladder{resource: CPU, strategy: e.settings.CPUStrategy, size: len(e.index)}
+		*p = pool{
+			name: p.name, root: p.root, offers: map[string]*offer{},
+			byGPU:     ladder{resource: GPU, strategy: e.settings.GPUStrategy, size: len(e.index)},
+			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
+		}
+	}
+	for i, n := range e.index {
+		p := n.pool
+		n.index, n.offer, n.offered, n.rungs, n.freeGPUs, n.unranked = i, nil, Amounts{}, [2]rung{}, 0, true
+		p.nodes, p.unranked = append(p.nodes, n), append(p.unranked, n)
+		if !n.usable() {
+			continue
+		}
+		e.key = e.key[:0].hardTaints(n.Taints)
+		if n.offer = p.offers[string(e.key)]; n.offer == nil {
+			n.offer = &offer{taints: n.Taints}
+			p.offers[string(e.key)] = n.offer
+		}
+		n.updateOffer()
+	}
+	for _, p := range e.pools {
+		p.rank()
+	}
+}
+
+func (n *node) updateOffer() {
+	if n.offer == nil {
+		return
+	}
+	for _, r := range resources {
+		offered := max(0, n.Size.Amounts[r]-n.foreign[r])
+		n.offer.amounts[r] += offered - n.offered[r]
+		n.offered[r] = offered
+	}
+}
+
+// capacity is what shares are cut from. A tainted node counts only while some
+// live pod of the pool tolerates it.
+func (e *Engine) capacity(p *pool) (total Amounts) {
+	for taints, o := range p.offers {
+		if taints == "" || e.tolerated(o.taints, p) {
+			total = total.plus(o.amounts)
+		}
+	}
+	return total
+}
+
+func (e *Engine) tolerated(taints []Taint, in *pool) bool {
+	for _, f := range e.filters {
+		if f.live[in.name] > 0 && f.barredBy(taints) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// rank brings the ladders and freeGPUs up to date with the nodes' loads.
+func (p *pool) rank() {
+	for _, n := range p.unranked {
+		if n.unranked = false; !n.usable() {
+			continue
+		}
+		if n.Size.Amounts[GPU] == 0 {
+			p.byCPUOnly.put(n, &n.rungs[0])
+			continue
+		}
+		p.byCPUBesideGPU.put(n, &n.rungs[0])
+		p.byGPU.put(n, &n.rungs[1])
+		free := max(0, n.free(later)[GPU])
+		p.freeGPUs += free - n.freeGPUs
+		n.freeGPUs = free
+	}
+	p.unranked = p.unranked[:0]
+}
+
+// ladders returns the ladders to look for a node on, in order. Pods without
+// GPUs keep off GPU nodes while they can.
+func (p *pool) ladders(s *shape) [2]*ladder {
+	p.rank()
+	if s.Amounts[GPU] > 0 {
+		return [2]*ladder{&p.byGPU}
+	}
+	return [2]*ladder{&p.byCPUOnly, &p.byCPUBesideGPU}
+}

@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"slices"
+
+	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/engine/sorted"
+)
+
+// One search serves every rule. It asks each node what it would cost to make
+// room there (quote.go), takes the cheapest quotes until the whole step is
+// seated, takes more if a limit is still in the way, and gives back every piece
+// that was not needed (spare.go). It visits each pod of the pool a few times.
+type search struct {
+	*Engine
+	group  *group
+	step   *step
+	line   *line
+	rule   Rule
+	scope  *queue // victims come from below it
+	serial int
+
+	visits     int
+	outOfShare bool // some piece was refused because its side had lost enough
+	failures   int  // of moves that found no new place
+}
+
+const (
+	// maxFailedMoves bounds the nodes whose victims turn out to fit nowhere else.
+	maxFailedMoves = 32
+	// maxRequotes bounds how often a quote that has grown dearer goes back among the others.
+	maxRequotes = 2
+)
+
+// findVictims leaves in the trial a proved placement for the step and the
+// evictions that it takes, or else nothing.
+func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
+	scopes := []*queue{g.queue.pool.root}
+	if full := g.queue.overLimit(s); full != nil && rule == Reclaim {
+		// Victims under the limit clear both it and the nodes.
+		scopes = []*queue{full, g.queue.pool.root}
+	}
+	for _, scope := range scopes {
+		e.serial++
+		search := &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: scope, serial: e.serial}
+		if search.run() {
+			return true
+		}
+		e.trial.undo(mark{})
+		e.rest.wasted += search.visits
+	}
+	return false
+}
+
+func (s *search) run() bool {
+	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
+	if pl.place(s.step.pods, nil) != nil || !s.clearLimits() {
+		return false
+	}
+	s.spareUnneeded()
+	for i := range s.trial.pieces {
+		if pc := &s.trial.pieces[i]; !pc.spared && s.reversible(pc) {
+			return false
+		}
+	}
+	// A victim may have been the very pod that the claimant must be near.
+	return !slices.ContainsFunc(s.trial.seats, func(seat seat) bool {
+		return seat.node != nil && seat.pod.attraction() != nil && !seat.sound()
+	})
+}
+
+// makeRoom evicts for, and seats, as many of some equal pods as it can, and returns how many.
+func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
+	allowed := s.filterOf(pods[0]).allowed
+	var quotes sorted.Set[*quote]
+	ask := func(n *node) {
+		if n.pool == s.group.queue.pool && n.usable() && allowed.Has(n.index) && (within == nil || within.Has(n.index)) {
+			if q := s.quote(pods[seated], n, len(pods)-seated); q != nil {
+				quotes.Add(q)
+			}
+		}
+	}
+	for _, n := range s.group.queue.pool.nodes {
+		ask(n)
+	}
+
+	for quotes.Len() > 0 && s.failures < maxFailedMoves {
+		old := quotes.First()
+		quotes.Remove(old)
+		q := s.quote(pods[seated], old.node, len(pods)-seated)
+		if q == nil {
+			continue
+		}
+		if old.requotes < maxRequotes && quotes.Len() > 0 && q.cost.compare(&quotes.First().cost) > 0 {
+			q.requotes = old.requotes + 1
+			quotes.Add(q)
+			continue
+		}
+		before := s.trial.mark()
+		if !s.accept(q, pods[seated], within) {
+			s.trial.undo(before)
+			s.failures++
+			continue
+		}
+		if seated++; seated == len(pods) {
+			break
+		}
+		for _, n := range s.disturbedSince(before, q.node) {
+			ask(n)
+		}
+	}
+	return seated
+}
+
+// accept takes the pieces of the last quote whole, and seats the pod. For a
+// consolidation it also finds the victims their new places.
+func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
+	first := len(s.trial.pieces)
+	for _, seed := range s.quoted {
+		if seed.doomed() {
+			continue
+		}
+		if pc := pieceOf(seed); s.lawful(&pc) {
+			s.take(pc, nil)
+		}
+	}
+	if !q.node.fits(p, laterOnly) {
+		return false
+	}
+	s.trial.seat(seat{p, q.node, laterOnly, within})
+	if s.rule != Consolidate {
+		return true
+	}
+	var moved []*pod
+	for i := first; i < len(s.trial.pieces); i++ {
+		moved = append(moved, s.trial.pieces[i].victims()...)
+	}
+	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly}
+	return len(moved) == 0 || pl.place(moved, nil) == nil
+}
+
+// take adds a piece to the trial, lifting its pods off one node or, given nil, off all.
+func (s *search) take(pc piece, on *node) {
+	pc.hardship = s.hardship(pc.group)
+	if pc.pods > 1 {
+		pc.lifted = pc.members(on)
+	}
+	s.trial.take(pc)
+}
+
+// disturbedSince returns the given node and those that have lost a pod since the mark.
+func (s *search) disturbedSince(m mark, n *node) []*node {
+	nodes := []*node{n}
+	for i := m.pieces; i < len(s.trial.pieces); i++ {
+		for _, p := range s.trial.pieces[i].victims() {
+			if p.node != n && p.node.pool != nil {
+				nodes = append(nodes, p.node)
+			}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *node) int { return a.index - b.index })
+	return slices.Compact(nodes)
+}
+
+// clearLimits takes further victims, from any node, while the step would pass a limit.
+func (s *search) clearLimits() bool {
+	for full := s.group.queue.overLimit(s.step); full != nil; full = s.group.queue.overLimit(s.step) {
+		after := func() Amounts { return full.kept().plus(s.step.amounts) }
+		short := shortage{amounts: after().minus(full.Limit)}
+		var list []candidate
+		for _, n := range s.group.queue.pool.nodes {
+			list = s.addCandidates(list, n, &short)
+		}
+		list = slices.DeleteFunc(list, func(c candidate) bool { return !full.contains(c.pod.group.queue) })
+		if !s.pick(list, nil, func() bool { return after().within(full.Limit, s.step.amounts) }) {
+			return false
+		}
+	}
+	return true
+}

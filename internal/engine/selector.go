@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"slices"
+	"strconv"
+)
+
+// Selector matches labels that meet all of its requirements. An empty one matches all.
+type Selector []Requirement
+
+// Requirement is one condition on a label.
+type Requirement struct {
+	Key      string
+	Operator Operator
+	Values   []string
+}
+
+// Operator is the test that a Requirement makes. An unknown one matches nothing.
+type Operator string
+
+// The operators, spelt as in Kubernetes.
+const (
+	In           Operator = "In"
+	NotIn        Operator = "NotIn"
+	Exists       Operator = "Exists"
+	DoesNotExist Operator = "DoesNotExist"
+	GreaterThan  Operator = "Gt"
+	LessThan     Operator = "Lt"
+)
+
+func (s Selector) matches(labels map[string]string) bool {
+	for _, r := range s {
+		value, present := labels[r.Key]
+		if !r.accepts(value, present) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r Requirement) accepts(value string, present bool) bool {
+	switch r.Operator {
+	case In, NotIn:
+		return (present && slices.Contains(r.Values, value)) == (r.Operator == In)
+	case Exists, DoesNotExist:
+		return present == (r.Operator == Exists)
+	case GreaterThan, LessThan:
+		if len(r.Values) != 1 {
+			return false
+		}
+		have, badLabel := strconv.ParseInt(value, 10, 64)
+		bound, badBound := strconv.ParseInt(r.Values[0], 10, 64)
+		return badLabel == nil && badBound == nil && have != bound && (have > bound) == (r.Operator == GreaterThan)
+	}
+	return false
+}
+
+func (t NodeTerm) matches(n *Node) bool {
+	for _, r := range t.Name {
+		if !r.accepts(n.Name, true) {
+			return false
+		}
+	}
+	return len(t.Labels)+len(t.Name) > 0 && t.Labels.matches(n.Labels)
+}
+
+func (t *PodTerm) matches(p *Pod) bool {
+	inScope := slices.Contains(t.Namespaces, p.Namespace) ||
+		t.NamespaceLabels != nil && t.NamespaceLabels.matches(p.NamespaceLabels)
+	return inScope && t.Labels.matches(p.Labels)
+}
+
+func (r *NodeRules) tolerates(taint Taint) bool {
+	return slices.ContainsFunc(r.Tolerations, func(t Toleration) bool {
+		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+			(t.AnyValue || t.Value == taint.Value)
+	})
+}
+
+// barredBy returns the first taint that keeps the pod off, or nil.
+func (r *NodeRules) barredBy(taints []Taint) *Taint {
+	for i, taint := range taints {
+		if !taint.Soft && !r.tolerates(taint) {
+			return &taints[i]
+		}
+	}
+	return nil
+}
+
+func (r *NodeRules) selects(n *Node) bool {
+	return r.Selector.matches(n.Labels) &&
+		(len(r.Required) == 0 || slices.ContainsFunc(r.Required, func(t NodeTerm) bool { return t.matches(n) }))
+}
+
+// Admits reports whether the pod's selector, required affinity and tolerations allow the node.
+func (r *NodeRules) Admits(n *Node) bool {
+	return r.barredBy(n.Taints) == nil && r.selects(n)
+}
+
+// softTaintWeight makes a soft taint count as much as the strongest preference.
+const softTaintWeight = 100
+
+// liking adds up the pod's preferences for and against the node.
+func (r *NodeRules) liking(n *Node) (score int) {
+	for _, t := range r.Preferred {
+		if t.matches(n) {
+			score += t.Weight
+		}
+	}
+	for _, taint := range n.Taints {
+		if taint.Soft && !r.tolerates(taint) {
+			score -= softTaintWeight
+		}
+	}
+	return score
+}

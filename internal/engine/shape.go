@@ -1,0 +1,121 @@
+package engine
+
+import "allot.sh/allot/internal/engine/bitset"
+
+// shape is one distinct Needs, shared by the pods that have it. Shapes, filters
+// and terms go when their last pod does, which bounds what is cached in them.
+type shape struct {
+	Size
+	ports  []Port
+	filter *filter
+	rules  []rule
+
+	key    string
+	serial int
+	refs   int
+
+	// roomyIn is the pool last found to have a node large enough, and crampedIn
+	// the one found to have none, as of nodeVersion.
+	roomyIn, crampedIn *pool
+	nodeVersion        int
+}
+
+// filter is one distinct NodeRules and, as of nodeVersion, what it makes of each node.
+type filter struct {
+	NodeRules
+	key  string
+	refs int
+	live map[string]int // unfinished pods by pool; kept only if there are tolerations
+
+	nodeVersion int
+	allowed     bitset.Set
+	count       int   // of allowed nodes
+	likings     []int // by node index; nil if all allowed nodes are liked equally
+	bestLiking  int
+}
+
+func (e *Engine) acquireShape(needs *Needs) *shape {
+	e.key = e.key[:0].needs(needs)
+	s := e.shapes[string(e.key)]
+	if s == nil {
+		e.serial++
+		s = &shape{Size: needs.Size, ports: needs.Ports, key: string(e.key), serial: e.serial}
+		e.shapes[s.key] = s
+		s.filter = e.acquireFilter(&needs.Nodes)
+		for _, r := range needs.Pods {
+			s.rules = append(s.rules, e.acquireRule(r))
+		}
+	}
+	s.refs++
+	return s
+}
+
+func (e *Engine) releaseShape(s *shape) {
+	if s.refs--; s.refs > 0 {
+		return
+	}
+	delete(e.shapes, s.key)
+	if s.filter.refs--; s.filter.refs == 0 {
+		delete(e.filters, s.filter.key)
+	}
+	for _, r := range s.rules {
+		e.releaseRule(r)
+	}
+}
+
+func (e *Engine) acquireFilter(rules *NodeRules) *filter {
+	e.key = e.key[:0].nodeRules(rules)
+	f := e.filters[string(e.key)]
+	if f == nil {
+		f = &filter{NodeRules: *rules, key: string(e.key), live: map[string]int{}}
+		e.filters[f.key] = f
+	}
+	f.refs++
+	return f
+}
+
+// filterOf returns the pod's filter, brought up to date with the nodes.
+func (e *Engine) filterOf(p *pod) *filter {
+	f := p.shape.filter
+	if f.nodeVersion == e.nodeVersion {
+		return f
+	}
+	f.nodeVersion, f.allowed, f.count = e.nodeVersion, bitset.New(len(e.index)), 0
+	liking, uneven := make([]int, len(e.index)), false
+	for i, n := range e.index {
+		if !f.Admits(&n.Node) {
+			continue
+		}
+		f.allowed.Add(i)
+		liking[i] = f.liking(&n.Node)
+		if f.count++; f.count == 1 {
+			f.bestLiking = liking[i]
+		}
+		uneven = uneven || liking[i] != f.bestLiking
+		f.bestLiking = max(f.bestLiking, liking[i])
+	}
+	if f.likings = nil; uneven {
+		f.likings = liking
+	}
+	return f
+}
+
+// couldFit reports whether some node of the pool would take the pod if it were empty.
+func (e *Engine) couldFit(p *pod, in *pool) bool {
+	s := p.shape
+	if s.nodeVersion != e.nodeVersion {
+		s.nodeVersion, s.roomyIn, s.crampedIn = e.nodeVersion, nil, nil
+	}
+	if s.roomyIn == in || s.crampedIn == in {
+		return s.roomyIn == in
+	}
+	allowed := e.filterOf(p).allowed
+	for _, n := range in.nodes {
+		if allowed.Has(n.index) && n.holds(s) {
+			s.roomyIn = in
+			return true
+		}
+	}
+	s.crampedIn = in
+	return false
+}

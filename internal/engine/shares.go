@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"allot.sh/allot/internal/engine/fairshare"
+)
+
+// shareUnits are the amounts that fair shares are rounded to.
+var shareUnits = Amounts{CPU: 1, Memory: 1, GPU: OneGPU}
+
+func (e *Engine) cutShares() {
+	e.sharesStale, e.claimsChanged = false, true
+	for _, p := range e.pools {
+		p.root.fair = e.capacity(p)
+		e.divide(p.root)
+	}
+}
+
+// divide cuts the queue's fair share among its children, and so on down.
+func (e *Engine) divide(parent *queue) {
+	for _, r := range resources {
+		claims := e.claims[:0]
+		for _, q := range parent.children {
+			claims = append(claims, fairshare.Claim{
+				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: q.Weight[r], Rank: q.Rank,
+			})
+		}
+		fairshare.Divide(claims, parent.fair[r], shareUnits[r], 0)
+		for i, q := range parent.children {
+			q.fair[r] = claims[i].Share
+			q.entitlement[r] = min(max(q.Quota[r], q.fair[r]), q.Limit[r])
+		}
+		e.claims = claims
+	}
+	for _, q := range parent.children {
+		if len(q.children) > 0 {
+			e.divide(q)
+		}
+	}
+}
+
+// Shares returns where each valid queue stood at the end of the last pass, sorted by name.
+func (e *Engine) Shares() []Share {
+	var shares []Share
+	for _, q := range e.queues {
+		if q.parent != nil {
+			shares = append(shares, q.share())
+		}
+	}
+	slices.SortFunc(shares, func(a, b Share) int { return cmp.Compare(a.Queue, b.Queue) })
+	return shares
+}
+
+func (q *queue) share() Share {
+	return Share{
+		Queue: q.Name, Quota: q.Quota, Limit: q.Limit, Fair: q.fair,
+		Requested: q.allocated.plus(q.asked), Allocated: q.allocated, Protected: q.protected,
+	}
+}

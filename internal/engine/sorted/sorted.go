@@ -1,0 +1,89 @@
+// Package sorted holds a set that keeps its items in order.
+package sorted
+
+import (
+	"iter"
+	"slices"
+	"sort"
+)
+
+// Item is a value that can be ordered. Its place in that order must not change
+// while it is in a set.
+type Item[T any] interface{ Compare(T) int }
+
+// chunkSize bounds how many items an insertion or a deletion shifts.
+const chunkSize = 128
+
+// Set is an ordered set. The zero value is empty and ready to use.
+type Set[T Item[T]] struct {
+	chunks [][]T // none is empty; all of one come before all of the next
+	length int
+}
+
+// Len returns the number of items.
+func (s *Set[T]) Len() int { return s.length }
+
+// First returns the least item, or the zero value if there is none.
+func (s *Set[T]) First() (first T) {
+	if s.length > 0 {
+		first = s.chunks[0][0]
+	}
+	return first
+}
+
+// All yields the items in order. The set must not change meanwhile.
+func (s *Set[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, chunk := range s.chunks {
+			for _, item := range chunk {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Add puts item in the set, unless an equal one is there.
+func (s *Set[T]) Add(item T) {
+	if s.length == 0 {
+		s.chunks, s.length = append(s.chunks, []T{item}), 1
+		return
+	}
+	c, i, found := s.find(item)
+	if found {
+		return
+	}
+	s.length++
+	chunk := slices.Insert(s.chunks[c], i, item)
+	if len(chunk) > chunkSize {
+		s.chunks = slices.Insert(s.chunks, c+1, slices.Clone(chunk[chunkSize/2:]))
+		chunk = slices.Delete(chunk, chunkSize/2, len(chunk))
+	}
+	s.chunks[c] = chunk
+}
+
+// Remove takes item out of the set, if it is there.
+func (s *Set[T]) Remove(item T) {
+	if s.length == 0 {
+		return
+	}
+	c, i, found := s.find(item)
+	if !found {
+		return
+	}
+	s.length--
+	if s.chunks[c] = slices.Delete(s.chunks[c], i, i+1); len(s.chunks[c]) == 0 {
+		s.chunks = slices.Delete(s.chunks, c, c+1)
+	}
+}
+
+// find returns the chunk and position at which item is or belongs.
+func (s *Set[T]) find(item T) (c, i int, found bool) {
+	if order := item.Compare(s.chunks[0][0]); order <= 0 {
+		return 0, 0, order == 0 // sets are mostly consumed from the front
+	}
+	c = sort.Search(len(s.chunks)-1, func(c int) bool { return s.chunks[c+1][0].Compare(item) > 0 })
+	i, found = slices.BinarySearchFunc(s.chunks[c], item, T.Compare)
+	return c, i, found
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// step is the pods that a group takes next, all or none.
+type step struct {
+	pods      []*pod
+	amounts   Amounts
+	protected bool // they may not be evicted once they run
+}
+
+// source says which pods a step may be made of.
+type source struct {
+	have census
+	// draw appends up to n of a leaf's pods, in the order in which they start.
+	draw func(to []*pod, leaf *part, n int) []*pod
+}
+
+var (
+	waitingPods = source{active, func(to []*pod, leaf *part, n int) []*pod {
+		return drawWaiting(to, leaf, n, func(*pod) bool { return true })
+	}}
+	wishingPods = source{active, func(to []*pod, leaf *part, n int) []*pod {
+		return drawWaiting(to, leaf, n, func(p *pod) bool { return p.wish != nil })
+	}}
+	// allocatedPods draws a minimum out of the pods that have their places.
+	allocatedPods = source{func(x *part) int { return x.count(done) }, func(to []*pod, leaf *part, n int) []*pod {
+		pods := slices.DeleteFunc(slices.Clone(leaf.pods), func(p *pod) bool { return !p.state.allocated() })
+		slices.SortFunc(pods, (*pod).Compare)
+		return append(to, pods[:min(n, len(pods))]...)
+	}}
+)
+
+func drawWaiting(to []*pod, leaf *part, n int, eligible func(*pod) bool) []*pod {
+	if leaf.passedOver || leaf.waiting.Len() < n {
+		return to
+	}
+	to = slices.Grow(to, n)
+	for p := range leaf.waiting.All() {
+		if n == 0 {
+			break
+		}
+		if eligible(p) {
+			to, n = append(to, p), n-1
+		}
+	}
+	return to
+}
+
+// nextStep returns the pods that complete the group's minimum or, once that is
+// met, one more pod or subgroup. It has no pods if there are too few to draw on.
+func (g *group) nextStep(from source) (s step) {
+	if g.root.satisfied(from.have) {
+		s.pods, s.protected = g.root.grow(from), g.Preemptibility == NonPreemptible
+	} else {
+		s.pods, _ = g.root.complete(nil, from)
+		s.protected = g.Preemptibility != Preemptible
+	}
+	for _, p := range s.pods {
+		s.amounts = s.amounts.plus(p.shape.Amounts)
+	}
+	return s
+}
+
+// complete appends the pods that an unsatisfied part lacks, or none if it cannot be satisfied.
+func (x *part) complete(to []*pod, from source) ([]*pod, bool) {
+	start, lacking := len(to), x.min-x.progress(from.have)
+	if len(x.children) == 0 {
+		to = from.draw(to, x, lacking)
+		lacking -= len(to) - start
+	}
+	// Children that have begun come first, so that no pod runs for nothing.
+	for _, begun := range [...]bool{true, false} {
+		for _, child := range x.children {
+			if lacking > 0 && !child.satisfied(from.have) && (child.total(from.have) > 0) == begun {
+				var ok bool
+				if to, ok = child.complete(to, from); ok {
+					lacking--
+				}
+			}
+		}
+	}
+	if lacking > 0 {
+		return to[:start], false
+	}
+	return to, true
+}
+
+// grow returns the least that a satisfied part can add: an unsatisfied child
+// whole, or else a pod of the child that is least far above its minimum.
+func (x *part) grow(from source) []*pod {
+	if len(x.children) == 0 {
+		return from.draw(nil, x, 1)
+	}
+	var satisfied []*part
+	for _, child := range x.children {
+		if child.satisfied(from.have) {
+			satisfied = append(satisfied, child)
+		} else if pods, ok := child.complete(nil, from); ok {
+			return pods
+		}
+	}
+	slices.SortStableFunc(satisfied, func(a, b *part) int {
+		return cmp.Or(compareFlags(a.min == 0, b.min == 0), cmp.Compare(a.progress(from.have)*b.min, b.progress(from.have)*a.min))
+	})
+	for _, child := range satisfied {
+		if pods := child.grow(from); len(pods) > 0 {
+			return pods
+		}
+	}
+	return nil
+}
+
+// markCore flags the pods that make up a semi-preemptible group's minimum, and
+// returns their size. While the minimum is not met, that is all that it has.
+func (g *group) markCore() (amounts Amounts) {
+	core, complete := []*pod(nil), true
+	if !g.root.satisfied(allocatedPods.have) {
+		core, complete = g.root.complete(nil, allocatedPods)
+	}
+	for p := range g.pods() {
+		p.core = !complete && p.state.allocated()
+	}
+	if !complete {
+		return g.allocated
+	}
+	for _, p := range core {
+		p.core, amounts = true, amounts.plus(p.shape.Amounts)
+	}
+	return amounts
+}

@@ -1,0 +1,103 @@
+package engine
+
+import "time"
+
+// Verdict says why a group waits. It has no reasons if none of its pods does.
+type Verdict struct {
+	Group GroupID
+	Queue string
+	Pool  string
+	// Reasons lists every blocker that applies, the most fundamental first.
+	Reasons []Reason
+	// Minor says that only counts have changed since the group's last verdict.
+	Minor bool
+}
+
+// Code is a kind of reason. Its comment names the fields of Reason that it fills.
+type Code uint8
+
+// The codes.
+const (
+	NoGroup        Code = iota + 1 // pods name a group that does not exist
+	InvalidGroup                   // Text
+	NoQueue                        // Queue, which may be an ancestor; Elsewhere if it is in another pool
+	InvalidQueue                   // Queue, Text
+	NotALeaf                       // Queue
+	InvalidPod                     // Pod, and Text or else the unknown Subgroup
+	NotReady                       // Subgroup, Need, Have, Gated
+	BindRefused                    // Pod, Text, Until
+	AwaitingRoom                   // Have pods are held
+	OverLimit                      // Queue, Resource, Step, Share
+	OverQuota                      // the same, for a step that may not be evicted
+	TooLarge                       // Pod, Size, and in Misses the most that any node has
+	NoRoom                         // Pod, Subgroup, Need, Have, Causes, Misses
+	OverFairShare                  // why it may not reclaim: Queue, Resource, Step, Share
+	Delayed                        // Delay, Until
+	MinRuntime                     // victims are protected: Until
+	BudgetExceeded                 // victims are guarded by the disruption budget in Text
+)
+
+// Reason is one blocker, as numbers. Sentences are made elsewhere.
+type Reason struct {
+	Code Code
+	// Final says that waiting cannot help: something must be changed or added.
+	Final bool
+
+	Queue     string
+	Elsewhere bool
+	Resource  Resource
+	Step      Amounts
+	Protected bool // the step may not be evicted
+	Share     Share
+
+	Pod               PodName
+	Size              Size
+	Subgroup          string
+	Need, Have, Gated int
+	Causes            []Cause
+	Misses            []Miss
+
+	Delay time.Duration
+	Until time.Time
+	Text  string
+}
+
+// PodName names a pod for people.
+type PodName struct {
+	ID              PodID
+	Namespace, Name string
+}
+
+// CauseKind is a way in which a node can be wrong for a pod.
+type CauseKind uint8
+
+// The kinds of cause.
+const (
+	noCause            CauseKind = iota
+	Unusable                     // Name says why
+	Tainted                      // Name is the taint
+	NotSelected                  // by the node selector or affinity
+	LacksResource                // Resource
+	LacksNamed                   // Name is the extended resource
+	LacksSlot                    // it has all the pods it takes
+	PortTaken                    // a host port
+	PodAffinity                  // the pod must be near others
+	PodAntiAffinity              // the pod must be away from others
+	OthersAntiAffinity           // others must be away from it
+)
+
+// Cause counts the nodes that are wrong for a pod in one way. A node that is
+// short of several resources counts once for each.
+type Cause struct {
+	Kind     CauseKind
+	Resource Resource
+	Name     string
+	Nodes    int
+}
+
+// Miss is a resource of which a node has too little.
+type Miss struct {
+	Node                      string
+	Cause                     Cause // without Nodes
+	Requested, Used, Capacity int64
+}

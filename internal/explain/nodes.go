@@ -1,0 +1,113 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// maxCauses bounds a histogram, where each distinct taint is a cause.
+const maxCauses = 12
+
+func noRoom(v engine.Verdict, r engine.Reason) string {
+	switch fit := Fit(v, r); {
+	case r.Code == engine.TooLarge || r.Subgroup == "" && r.Need <= 1:
+		return fmt.Sprintf("Resources were not found for pod %s/%s due to: %s", r.Pod.Namespace, r.Pod.Name, fit)
+	case r.Subgroup == "":
+		return fmt.Sprintf("Resources were found for %d pods while %d are required for gang scheduling. "+
+			"Additional pods cannot be scheduled due to: %s", r.Have, r.Need, fit)
+	default:
+		return fmt.Sprintf("Resources were found for %d pods from all sub-groups while sub-group %s requires %d pods for gang scheduling. "+
+			"Additional pods cannot be scheduled in this sub-group due to: %s", r.Have, r.Subgroup, r.Need, fit)
+	}
+}
+
+// Fit says why the nodes refuse the reason's pod: how many for each cause, and then the nearest misses.
+func Fit(v engine.Verdict, r engine.Reason) string {
+	if r.Code == engine.TooLarge {
+		return tooLarge(v, r)
+	}
+	causes := slices.Clone(r.Causes)
+	slices.SortStableFunc(causes, func(a, b engine.Cause) int { return b.Nodes - a.Nodes })
+	var lines []string
+	for _, c := range causes[:min(len(causes), maxCauses)] {
+		lines = append(lines, fmt.Sprintf("%d %s", c.Nodes, cause(c)))
+	}
+	slices.Sort(lines)
+	text := "no nodes with enough resources were found"
+	if len(lines) > 0 {
+		text += ": " + strings.Join(lines, ". \n")
+	}
+	lines = []string{text + "."}
+	for _, m := range r.Misses {
+		lines = append(lines, fmt.Sprintf("<%s>: Node didn't have enough resources: %s, requested: %s, used: %s, capacity: %s.",
+			m.Node, resourceName(m.Cause), quantity(m.Cause, m.Requested), quantity(m.Cause, m.Used), quantity(m.Cause, m.Capacity)))
+	}
+	return strings.Join(lines, " \n")
+}
+
+func tooLarge(v engine.Verdict, r engine.Reason) string {
+	a, pool := r.Size.Amounts, PoolName(v.Pool)
+	lines := []string{fmt.Sprintf("The pod %s/%s requires GPU: %s, CPU: %s (cores), memory: %s (GB)", r.Pod.Namespace, r.Pod.Name,
+		Number(engine.GPU, a[engine.GPU]), Number(engine.CPU, a[engine.CPU]), Number(engine.Memory, a[engine.Memory]))}
+	for _, m := range r.Misses {
+		name := resourceName(m.Cause)
+		if m.Cause.Kind == engine.LacksResource {
+			name = [...]string{engine.CPU: "CPU", engine.Memory: "memory", engine.GPU: "GPU"}[m.Cause.Resource]
+		}
+		if m.Capacity == 0 {
+			lines = append(lines, fmt.Sprintf("No node in the %s node-pool has %s resources", pool, name))
+		} else {
+			lines = append(lines, fmt.Sprintf("Max %s resources available in a single node in the %s node-pool is topped at %s",
+				name, pool, quantity(m.Cause, m.Capacity)))
+		}
+	}
+	return strings.Join(lines, ". ")
+}
+
+func cause(c engine.Cause) string {
+	switch c.Kind {
+	case engine.Unusable:
+		return c.Name
+	case engine.Tainted:
+		return fmt.Sprintf("node(s) had untolerated taint {%s}", c.Name)
+	case engine.NotSelected:
+		return "node(s) didn't match Pod's node affinity/selector"
+	case engine.LacksResource, engine.LacksNamed:
+		return "node(s) didn't have enough resources: " + resourceName(c)
+	case engine.LacksSlot:
+		return "node(s) pod number exceeded"
+	case engine.PortTaken:
+		return "node(s) didn't have free ports for the requested pod ports"
+	case engine.PodAffinity:
+		return "node(s) didn't match pod affinity rules"
+	case engine.PodAntiAffinity:
+		return "node(s) didn't match pod anti-affinity rules"
+	case engine.OthersAntiAffinity:
+		return "node(s) didn't satisfy existing pods anti-affinity rules"
+	}
+	return ""
+}
+
+func resourceName(c engine.Cause) string {
+	switch c.Kind { //nolint:exhaustive // only these are about amounts
+	case engine.LacksResource:
+		return words[c.Resource].name
+	case engine.LacksSlot:
+		return "pods"
+	}
+	return c.Name
+}
+
+func quantity(c engine.Cause, amount int64) string {
+	switch {
+	case c.Kind != engine.LacksResource:
+		return strconv.FormatInt(amount, 10)
+	case c.Resource == engine.Memory:
+		return Number(c.Resource, amount) + " GB"
+	}
+	return Number(c.Resource, amount)
+}

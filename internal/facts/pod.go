@@ -1,0 +1,153 @@
+package facts
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/engine"
+)
+
+// Membership is what the pod itself cannot say about where it belongs.
+type Membership struct {
+	// Group is the name of its PodGroup; empty for another scheduler's pod.
+	Group string
+	// Lone says that the group was made for this pod, which has no owner.
+	Lone            bool
+	NamespaceLabels map[string]string
+}
+
+// Requests returns the pod's size as the kubelet computes it: containers and
+// sidecars, or the peak of an init container, or the pod's own figures; plus overhead.
+func Requests(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
+}
+
+// Pod translates a pod that has not failed.
+func Pod(pod *corev1.Pod, m Membership) engine.Pod {
+	p := engine.Pod{
+		ID: engine.PodID(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Created: pod.CreationTimestamp.Time,
+		Labels: pod.Labels, NamespaceLabels: m.NamespaceLabels, Phase: phase(pod), Node: pod.Spec.NodeName,
+		Needs: engine.Needs{Ports: ports(&pod.Spec), Pods: podRules(pod, m.Group != "")},
+	}
+	var problem string
+	p.Needs.Size, problem = size(Requests(pod))
+	if pod.DeletionTimestamp != nil {
+		p.Deadline = pod.DeletionTimestamp.Time
+	}
+	if m.Group == "" {
+		return p
+	}
+
+	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), pod.Labels[api.SubGroupLabel]
+	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
+	p.Problem = cmp.Or(problem, unsupported(pod))
+	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		p.Owner = string(owner.UID)
+	} else if !m.Lone {
+		p.Owner = string(p.Group) // whoever wrote the PodGroup
+	}
+	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
+		p.Grace = time.Duration(min(*seconds, 24*3600)) * time.Second
+	}
+	if c := Condition(pod, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionTrue {
+		p.Bound = c.LastTransitionTime.Time
+	}
+	return p
+}
+
+// Condition returns the pod's condition of a type, or nil.
+func Condition(pod *corev1.Pod, of corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == of {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func phase(pod *corev1.Pod) engine.Phase {
+	switch ready := Condition(pod, corev1.PodReady); {
+	case pod.Status.Phase == corev1.PodSucceeded:
+		return engine.Succeeded
+	case len(pod.Spec.SchedulingGates) > 0:
+		return engine.Gated
+	case pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "":
+		return engine.Pending
+	case ready != nil && ready.Status == corev1.ConditionTrue:
+		return engine.Running
+	}
+	return engine.Unready
+}
+
+// leads recognises the pods that Kubeflow and Ray jobs cannot do without.
+func leads(labels map[string]string) bool {
+	role := labels["training.kubeflow.org/job-role"]
+	return role == "master" || role == "launcher" || labels["ray.io/node-type"] == "head"
+}
+
+// rank puts a pod with any task priority before those with none.
+func rank(labels map[string]string) int {
+	if text, ok := labels[api.TaskPriorityLabel]; ok {
+		if n, err := strconv.ParseInt(text, 10, 32); err == nil {
+			return int(n) + 1<<32
+		}
+	}
+	return 0
+}
+
+// ports lists the host ports of the containers that run for the pod's whole life.
+func ports(spec *corev1.PodSpec) (ports []engine.Port) {
+	add := func(c *corev1.Container) {
+		for _, p := range c.Ports {
+			if p.HostPort == 0 {
+				continue
+			}
+			port := engine.Port{IP: p.HostIP, Protocol: string(cmp.Or(p.Protocol, corev1.ProtocolTCP)), Number: p.HostPort}
+			if port.IP == "0.0.0.0" {
+				port.IP = ""
+			}
+			ports = append(ports, port)
+		}
+	}
+	for i, c := range spec.InitContainers {
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			add(&spec.InitContainers[i])
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
+	}
+	return ports
+}
+
+// unsupported names a constraint that the engine would otherwise ignore.
+func unsupported(pod *corev1.Pod) string {
+	for _, key := range []string{"gpu-fraction", "gpu-memory"} {
+		if _, ok := pod.Annotations[key]; ok {
+			return "Allot cannot honour the annotation " + key
+		}
+	}
+	for _, v := range pod.Spec.Volumes {
+		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
+			return "Allot cannot honour the persistent volume " + v.Name
+		}
+	}
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == corev1.DoNotSchedule {
+			return "Allot cannot honour spec.topologySpreadConstraints"
+		}
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return "Allot cannot honour spec.resourceClaims"
+	}
+	return ""
+}
