@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Object is a pointer to a Kubernetes object.
+type Object interface {
+	comparable
+	runtime.Object
+	metav1.Object
+}
+
+// Watch is a live copy of every object of one kind. The objects are shared:
+// copy one before changing it.
+type Watch[T Object] struct {
+	informer cache.SharedIndexInformer
+	cluster  *Cluster
+}
+
+// NewWatch starts watching a resource when the cluster runs. Unless it is nil,
+// trim drops from each object what need not be kept.
+func NewWatch[T Object](c *Cluster, client cache.Getter, resource, fieldSelector string, example T, trim func(T)) *Watch[T] {
+	source := cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
+		o.FieldSelector = fieldSelector
+	})
+	informer := cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{})
+	// Neither call can fail before the informer runs.
+	_ = informer.SetTransform(func(item any) (any, error) {
+		if object, ok := item.(T); ok {
+			object.SetManagedFields(nil)
+			if trim != nil {
+				trim(object)
+			}
+		}
+		return item, nil
+	})
+	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
+		c.watchFailed(ctx, resource, err)
+	})
+	c.informers, c.synced = append(c.informers, informer), append(c.synced, informer.HasSynced)
+	return &Watch[T]{informer, c}
+}
+
+// Get returns an object, or nil. The namespace is empty for kinds that have none.
+func (w *Watch[T]) Get(namespace, name string) T {
+	return w.ByKey(cache.NewObjectName(namespace, name).String())
+}
+
+// ByKey returns the object called "namespace/name", or nil.
+func (w *Watch[T]) ByKey(key string) T {
+	item, _, _ := w.informer.GetStore().GetByKey(key)
+	object, _ := item.(T)
+	return object
+}
+
+// List returns every object, in no order.
+func (w *Watch[T]) List() []T { return typed[T](w.informer.GetStore().List()) }
+
+// Index files each object under the keys that keysOf gives it, and returns the way to look them up.
+func (w *Watch[T]) Index(name string, keysOf func(T) []string) func(key string) []T {
+	// Adding fails only for a name that is taken, which is then the same index.
+	_ = w.informer.AddIndexers(cache.Indexers{name: func(item any) ([]string, error) {
+		object, _ := item.(T)
+		return keysOf(object), nil
+	}})
+	return func(key string) []T {
+		items, _ := w.informer.GetIndexer().ByIndex(name, key)
+		return typed[T](items)
+	}
+}
+
+// OnChange calls handle for every object that exists and for each later change,
+// one call at a time. Before is nil for a new object and after is nil for one that
+// has gone; an object that was replaced by one of the same name is both, in turn.
+// Call it before the cluster runs, so that [Cluster.Sync] waits for the handler too.
+func (w *Watch[T]) OnChange(handle func(before, after T)) {
+	var none T
+	cast := func(item any) T {
+		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
+			item = missed.Obj
+		}
+		object, _ := item.(T)
+		return object
+	}
+	registration, err := w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { handle(none, cast(item)) },
+		DeleteFunc: func(item any) { handle(cast(item), none) },
+		UpdateFunc: func(oldItem, newItem any) {
+			before, after := cast(oldItem), cast(newItem)
+			if before.GetUID() != after.GetUID() {
+				handle(before, none)
+				before = none
+			}
+			handle(before, after)
+		},
+	})
+	if err == nil { // otherwise the informer has stopped
+		w.cluster.synced = append(w.cluster.synced, registration.HasSynced)
+	}
+}
+
+func typed[T Object](items []any) []T {
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i], _ = item.(T)
+	}
+	return objects
+}
