@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 	"unicode"
 
@@ -70,7 +71,7 @@ func loadFile(path string, stdin io.Reader) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	return read(path, file)
 }
 
@@ -179,7 +180,22 @@ func describe(err error) string {
 	case wrong.Field == "":
 		return fmt.Sprintf("expected a Kubernetes object, found a value of type %s", wrong.Value)
 	default:
-		return fmt.Sprintf("%s: expected %s, found %s", wrong.Field, wrong.Type.Kind(), wrong.Value)
+		return fmt.Sprintf("%s: expected %s, found %s", wrong.Field, expected(wrong.Type), wrong.Value)
+	}
+}
+
+func expected(t reflect.Type) string {
+	switch zero := reflect.Zero(t); {
+	case zero.CanInt(), zero.CanUint():
+		return "a whole number"
+	case zero.CanFloat():
+		return "a number"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return "an object"
+	default:
+		return "a " + t.Kind().String()
 	}
 }
 

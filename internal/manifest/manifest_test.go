@@ -74,14 +74,14 @@ func TestErrorsSayWhere(t *testing.T) {
 	second := func(old, replacement string) string {
 		return redYAML + "---\n" + strings.Replace(blueYAML, old, replacement, 1)
 	}
-	aliases := "a0: &a0 x\n"
+	aliases := []string{"a0: &a0 x"}
 	for i := range 40 {
-		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%[2]d, *a%[2]d]\n", i+1, i)
+		aliases = append(aliases, fmt.Sprintf("a%d: &a%[1]d [*a%[2]d, *a%[2]d]", i+1, i))
 	}
 	for _, test := range []struct{ text, want string }{
 		{second("size", "sise"), `document 2 (Ball blue): unknown field "spec.sise"`},
 		{second("size", "Size"), `document 2 (Ball blue): unknown field "spec.Size"`},
-		{second("2", "big"), `document 2 (Ball blue): spec.size: expected int, found string`},
+		{second("2", "big"), `document 2 (Ball blue): spec.size: expected a whole number, found string`},
 		{second("2", "2, size: 3"), `document 2: line 9: duplicate field "size"`},
 		{second("2", ".nan"), `document 2: line 9: .nan is not a finite number`},
 		{second("2}", "2"), `document 2: yaml: line`},
@@ -93,7 +93,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		{strings.Replace(redJSON, `1}`, `1, "size": 2}`, 1), `document 1 (Ball red): duplicate field "spec.size"`},
 		{"apiVersion: v1\nkind: List\nitems: [" + redJSON + ", {}]", `document 1, item 2: kind is missing`},
 		{"job,queue\n", `document 1: expected a Kubernetes object`},
-		{aliases, `document 1: larger than the limit of 16 MiB`},
+		{strings.Join(aliases, "\n"), `document 1: larger than the limit of 16 MiB`},
 		{strings.Repeat("#", maxBytes+1), `larger than the limit of 16 MiB`},
 	} {
 		_, err := balls(test.text)

@@ -97,8 +97,9 @@ func (r *Row) checkWidth() {
 	}
 }
 
+// printable allows the joiners that some scripts and emoji are spelt with.
 func printable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
+	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) })
 }
 
 func plain(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }

@@ -62,7 +62,7 @@ func Read(file string, r io.Reader, required ...string) (*Table, error) {
 // columns missing, and returns those.
 func (t *Table) findHeader(text []byte) (missing []string) {
 	missing = t.required
-	for number := 1; number <= maxHeaderLine && len(missing) > 0; number++ {
+	for number := 1; number <= maxHeaderLine && len(text) > 0 && len(missing) > 0; number++ {
 		var line []byte
 		line, text, _ = bytes.Cut(text, []byte("\n"))
 		if len(line) > maxHeaderBytes {
@@ -133,7 +133,7 @@ func (t *Table) Rows() iter.Seq[*Row] {
 			for i := range cells {
 				cells[i] = strings.TrimSpace(cells[i])
 			}
-			if !slices.ContainsFunc(cells, filled) || t.isHeader(cells) {
+			if !slices.ContainsFunc(cells, filled) || t.isHeader(cells) || isFence(cells) {
 				continue
 			}
 			line, _ := reader.FieldPos(0)
@@ -147,6 +147,9 @@ func (t *Table) Rows() iter.Seq[*Row] {
 }
 
 func filled(cell string) bool { return cell != "" }
+
+// isFence finds the end of a table that was pasted from Markdown.
+func isFence(cells []string) bool { return len(cells) == 1 && cells[0] == "```" }
 
 func (t *Table) isHeader(cells []string) bool {
 	return slices.EqualFunc(cells, t.header, func(cell, column string) bool { return normalise(cell) == column })

@@ -56,6 +56,7 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		"comments":         "# name,net_weight\n" + strings.Replace(clean, "tea", "# a 5\" tin\ntea", 1),
 		"blank rows":       strings.ReplaceAll(clean, "\n", "\n,,\n \n\n"),
 		"repeated header":  strings.Replace(clean, "tea", "Name,Net Weight,Note\ntea", 1),
+		"Markdown fence":   "```csv\n" + clean + "```\n",
 		"ragged ends":      "name,net_weight,note\ncafé,0.5\ntea,1250,dry,,\n",
 	} {
 		got, err := weights(strings.NewReader(text))
@@ -93,7 +94,7 @@ func TestAColumnSettlesItsOwnDecimalMark(t *testing.T) {
 func TestErrorsSayWhere(t *testing.T) {
 	const start = "Title\nname,net_weight\n\n# note\n"
 	for text, want := range map[string]string{
-		" \n":                    "the file is empty",
+		"":                       "the file is empty",
 		"PK\x03\x04\x00":         "not a text file",
 		"a,b\n":                  "found no header with the columns name, net_weight",
 		"\nname,weight\n":        "line 2: the header lacks net_weight",
