@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/sim/trace"
+)
+
+const modelLabel = "nvidia.com/gpu.product"
+
+// epoch is the start of a trace on the engine's clock, where the zero time means "never".
+var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func nodeFact(node trace.Node) engine.Node {
+	fact := engine.Node{Name: node.Name, Size: engine.Size{Amounts: node.Size}, Slots: math.MaxInt32}
+	if node.Model != "" {
+		fact.Labels = map[string]string{modelLabel: node.Model}
+	}
+	return fact
+}
+
+func groupFact(j *job) engine.Group {
+	return engine.Group{
+		ID:             j.id(),
+		Queue:          j.Queue,
+		Created:        epoch.Add(j.Submit),
+		Priority:       j.Priority,
+		Preemptibility: facts.PreemptibilityAt(j.Priority),
+		Min:            j.Pods,
+	}
+}
+
+// podFacts returns the pending pods for a job's next run.
+func podFacts(j *job, created time.Time, grace time.Duration) []engine.Pod {
+	var rules engine.NodeRules
+	if len(j.Models) > 0 {
+		rules.Selector = engine.Selector{{Key: modelLabel, Operator: engine.In, Values: j.Models}}
+	}
+	pods := make([]engine.Pod, j.Pods)
+	for i := range pods {
+		name := fmt.Sprintf("%s-%d-%d", j.Name, len(j.Runs), i)
+		pods[i] = engine.Pod{
+			ID:        engine.PodID(name),
+			Namespace: j.Queue,
+			Name:      name,
+			Created:   created,
+			Group:     j.id(),
+			Owner:     j.Name,
+			Needs:     engine.Needs{Size: engine.Size{Amounts: j.PodSize(i)}, Nodes: rules},
+			Grace:     grace,
+		}
+		if j.Size[engine.GPU]%engine.OneGPU != 0 {
+			pods[i].Problem = "fractions of a GPU are not supported"
+		}
+	}
+	return pods
+}

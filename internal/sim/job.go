@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/sim/trace"
+)
+
+// job is a submitted job that has not finished. It goes round three states:
+//
+//	waiting ──start──▶ working ──evict──▶ leaving
+//	   ▲                  │                  │
+//	   │           release: finished         │
+//	   └──────────── release: evicted ───────┘
+type job struct {
+	*Record
+	state state
+	pods  []engine.Pod  // as last reported to the engine
+	done  time.Duration // the work of its runs that have stopped
+
+	due  time.Duration // when it releases its GPUs, if it is on the agenda
+	slot int           // its index there
+}
+
+type state uint8
+
+const (
+	waiting state = iota
+	working
+	leaving
+)
+
+func (j *job) id() engine.GroupID { return engine.GroupID(j.Name) }
+
+func (j *job) lastRun() *Run { return &j.Runs[len(j.Runs)-1] }
+
+func (j *job) stopWork(now time.Duration) {
+	run := j.lastRun()
+	run.Work = now - run.Start
+	j.done += run.Work
+}
+
+func (r *replay) submit(submitted trace.Job) {
+	submitted.Queue = r.queues.resolve(submitted.Queue)
+	j := &job{Record: &Record{Job: submitted}, slot: offAgenda}
+	r.records = append(r.records, j.Record)
+	r.jobs[j.id()] = j
+	r.engine.SetGroup(groupFact(j))
+	r.wait(j)
+}
+
+// wait gives a job new pods, as its controller would.
+func (r *replay) wait(j *job) {
+	j.state, j.pods = waiting, podFacts(j, r.clock(), r.grace)
+	for _, pod := range j.pods {
+		r.engine.SetPod(pod)
+	}
+}
+
+func (r *replay) start(j *job, placements []engine.Placement) {
+	nodeOf := make(map[engine.PodID]string, len(placements))
+	for _, placement := range placements {
+		nodeOf[placement.Pod] = placement.Node
+	}
+	run := Run{Start: r.now, Outcome: Running, Nodes: make([]string, len(j.pods))}
+	for i := range j.pods {
+		pod := &j.pods[i]
+		pod.Node, pod.Phase, pod.Bound = nodeOf[pod.ID], engine.Running, r.clock()
+		r.engine.SetPod(*pod)
+		run.Nodes[i] = pod.Node
+	}
+	j.state, j.Runs = working, append(j.Runs, run)
+	if j.Duration != trace.Endless {
+		r.agenda.set(j, r.now+j.Duration-j.done)
+	}
+}
+
+// evict tells a whole job to leave, since no gang works on without one of its pods.
+func (r *replay) evict(j *job, rule engine.Rule) {
+	if j.state != working {
+		return
+	}
+	j.stopWork(r.now)
+	j.state, j.lastRun().Rule = leaving, rule
+	for i := range j.pods {
+		j.pods[i].Deadline = r.clock().Add(r.grace)
+		r.engine.SetPod(j.pods[i])
+	}
+	r.agenda.set(j, r.now+r.grace)
+}
+
+// release frees the GPUs of a job whose work is done or whose grace is over.
+func (r *replay) release(j *job) {
+	for _, pod := range j.pods {
+		r.engine.RemovePod(pod.ID)
+	}
+	run := j.lastRun()
+	run.End = r.now
+	if j.state == leaving {
+		run.Outcome = Evicted
+		r.wait(j)
+		return
+	}
+	j.stopWork(r.now)
+	run.Outcome = Finished
+	r.engine.RemoveGroup(j.id())
+	delete(r.jobs, j.id())
+}

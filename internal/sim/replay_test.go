@@ -1,0 +1,205 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// scenarioOf loads rows of a trace. Its queues get equal quotas.
+func scenarioOf(t *testing.T, nodes, jobs string) Scenario {
+	t.Helper()
+	if strings.Contains(nodes, "\n") {
+		path := filepath.Join(t.TempDir(), "nodes.csv")
+		if err := os.WriteFile(path, []byte(nodes), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		nodes = path
+	}
+	text := "job,queue,submit,duration,pods,gpus,priority,models\n" + jobs
+	scenario, err := Sources{Trace: "-", Format: "csv", Nodes: nodes}.Load(strings.NewReader(text), func(m string) { t.Error(m) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	scenario.Grace = 10 * time.Second
+	return scenario
+}
+
+// story tells each run on a line, and then how the replay ended.
+func story(result Result) string {
+	var lines []string
+	for _, job := range result.Jobs {
+		for _, run := range job.Runs {
+			outcome := string(run.Outcome)
+			if run.Outcome == Evicted {
+				outcome = run.Rule.String()
+			}
+			lines = append(lines, fmt.Sprintf("%s %g-%g %s %s", job.Name, run.Start.Seconds(), run.End.Seconds(), outcome, strings.Join(run.Nodes, " ")))
+		}
+		if len(job.Runs) == 0 {
+			lines = append(lines, job.Name+" never started")
+		}
+	}
+	return strings.Join(append(lines, fmt.Sprintf("%s at %g", result.Ending, result.End.Seconds())), "\n")
+}
+
+func TestReplay(t *testing.T) {
+	for _, test := range []struct {
+		name, nodes, jobs string
+		change            func(*Scenario)
+		want              string
+	}{{
+		name: "a gang waits for all its room, whatever the order of the file", nodes: "2x8",
+		jobs: "gang,a,5,50,2,8\nsmall,a,0,100,1,1",
+		want: `
+small 0-100 finished node-0
+gang 100-150 finished node-0 node-1
+settled at 150`,
+	}, {
+		name: "an evicted job holds its GPUs for the grace, and keeps its progress and its age", nodes: "1x8",
+		jobs: "old,a,0,100,1,8\nnewer,a,20,5,1,8\nurgent,a,30,50,1,8,75",
+		want: `
+old 0-40 preempt node-0
+old 90-160 finished node-0
+newer 160-165 finished node-0
+urgent 40-90 finished node-0
+settled at 165`,
+	}, {
+		name: "with no grace, a reclaim takes no time", nodes: "1x8",
+		jobs:   "borrower,a,0,100,1,8\nowner,b,30,50,1,4",
+		change: func(s *Scenario) { s.Grace = 0 },
+		want: `
+borrower 0-30 reclaim node-0
+borrower 80-150 finished node-0
+owner 30-80 finished node-0
+settled at 150`,
+	}, {
+		name: "the engine is woken when a minimum runtime ends", nodes: "1x8",
+		jobs:   "borrower,a,0,,1,8\nowner,b,30,50,1,4",
+		change: func(s *Scenario) { s.Queues[0].ReclaimMinRuntime = new(10 * time.Minute) },
+		want: `
+borrower 0-610 reclaim node-0
+borrower 660-660 running node-0
+owner 610-660 finished node-0
+settled at 660`,
+	}, {
+		name: "a moved job comes back on another node", nodes: "2x8",
+		jobs: "left,a,0,1000,1,4\nbrief,a,1,9,1,4\nright,a,2,1000,1,3\nwhole,a,20,10,1,8",
+		want: `
+left 0-1000 finished node-0
+brief 1-10 finished node-0
+right 2-30 consolidation node-1
+right 30-1012 finished node-0
+whole 30-40 finished node-1
+settled at 1012`,
+	}, {
+		name: "a job keeps to its models", nodes: "node,gpus,model\nold,1,T4\nnew,8,H100\n",
+		jobs: "picky,a,0,1,1,1,,A100|H100\nhopeless,a,0,1,1,1,,B200",
+		want: `
+picky 0-1 finished new
+hopeless never started
+settled at 1`,
+	}, {
+		name: "a job with no work frees its GPUs at once", nodes: "1x1",
+		jobs: "a,a,0,0,1,1\nb,a,0,1,1,1",
+		want: `
+a 0-0 finished node-0
+b 0-1 finished node-0
+settled at 1`,
+	}, {
+		name: "time runs out on an endless job", nodes: "1x8",
+		jobs:   "service,a,0,,1,1",
+		change: func(s *Scenario) { s.Until = time.Minute },
+		want: `
+service 0-60 running node-0
+until at 60`,
+	}, {
+		name: "time runs out on a leaving job, before a later one is submitted", nodes: "1x8",
+		jobs:   "low,a,0,100,1,8\nhigh,a,55,5,1,8,75\nlater,a,61,1,1,1",
+		change: func(s *Scenario) { s.Until = time.Minute },
+		want: `
+low 0-60 running node-0
+high never started
+until at 60`,
+	}, {
+		name: "a trace's capitals find a cluster's queue", nodes: "1x8",
+		jobs:   "job,teamA,0,1,1,1",
+		change: func(s *Scenario) { s.Queues[0].Name = "teama" },
+		want: `
+job 0-1 finished node-0
+settled at 1`,
+	}} {
+		t.Run(test.name, func(t *testing.T) {
+			scenario := scenarioOf(t, test.nodes, test.jobs)
+			if test.change != nil {
+				test.change(&scenario)
+			}
+			if got := "\n" + story(Replay(t.Context(), scenario)); got != test.want {
+				t.Errorf("got:%s\nwant:%s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestJobsThatNeverStartSayWhy(t *testing.T) {
+	scenario := scenarioOf(t, "1x8", "fraction,a,0,1,1,0.5\nhuge,a,0,1,1,16\nlost,b,0,1,1,1")
+	scenario.Queues = scenario.Queues[:1]
+	jobs := Replay(t.Context(), scenario).Jobs
+	for i, want := range []string{"fractions of a GPU", "GPU", "not exist"} {
+		if job := jobs[i]; job.Reason == "" || !strings.Contains(job.Message, want) {
+			t.Errorf("%s: %s: %q lacks %q", job.Name, job.Reason, job.Message, want)
+		}
+	}
+}
+
+func TestCancellingEndsAReplay(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if got := story(Replay(ctx, example())); got != "interrupted at 0" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheExampleCouldReallyHappen(t *testing.T) {
+	scenario := example()
+	scenario.Settings, scenario.Grace = engine.DefaultSettings(), 30*time.Second
+	result := Replay(t.Context(), scenario)
+	if !reflect.DeepEqual(result, Replay(t.Context(), scenario)) {
+		t.Error("two replays differ")
+	}
+
+	changes := map[string]map[time.Duration]int64{} // of the GPUs held, by node and time
+	for _, node := range scenario.Nodes {
+		changes[node.Name] = map[time.Duration]int64{}
+	}
+	for _, job := range result.Jobs {
+		var work time.Duration
+		for _, run := range job.Runs {
+			work += run.Work
+			for i, node := range run.Nodes {
+				changes[node][run.Start] += job.PodSize(i)[engine.GPU]
+				changes[node][run.End] -= job.PodSize(i)[engine.GPU]
+			}
+		}
+		if work != job.Duration {
+			t.Errorf("%s did %s of its %s of work", job.Name, work, job.Duration)
+		}
+	}
+	for _, node := range scenario.Nodes {
+		var held int64
+		for _, at := range slices.Sorted(maps.Keys(changes[node.Name])) {
+			if held += changes[node.Name][at]; held > node.Size[engine.GPU] {
+				t.Fatalf("%s is overfull at %s", node.Name, at)
+			}
+		}
+	}
+}

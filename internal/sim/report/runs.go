@@ -1,0 +1,46 @@
+package report
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"allot.sh/allot/internal/sim"
+)
+
+// WriteRuns writes a CSV row for each run, job by job in order of submission.
+func WriteRuns(w io.Writer, result sim.Result) error {
+	writer := csv.NewWriter(w)
+	if err := writer.Write([]string{"job", "start", "end", "outcome", "placement"}); err != nil {
+		return err
+	}
+	for _, job := range result.Jobs {
+		for _, run := range job.Runs {
+			end := ""
+			if run.Outcome != sim.Running {
+				end = exactSeconds(run.End)
+			}
+			row := []string{asText(job.Name), exactSeconds(run.Start), end, string(run.Outcome), asText(strings.Join(run.Nodes, ";"))}
+			if err := writer.Write(row); err != nil {
+				return err
+			}
+		}
+	}
+	writer.Flush()
+	return writer.Error()
+}
+
+// asText keeps a spreadsheet from taking a name for a formula.
+func asText(name string) string {
+	if strings.IndexAny(name, "=+-@") == 0 {
+		return "'" + name
+	}
+	return name
+}
+
+func exactSeconds(d time.Duration) string {
+	text := fmt.Sprintf("%d.%09d", d/time.Second, d%time.Second)
+	return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+}

@@ -1,0 +1,71 @@
+// Package sim replays jobs against the engine in virtual time.
+//
+// The simulator stands in for the cluster: it reports nodes, queues and pods as
+// facts, and carries out each decision at once. The engine learns of a job when
+// it is submitted, and never how long it will take. Start reading at [Replay].
+package sim
+
+import (
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/sim/trace"
+)
+
+// Scenario is everything that decides a replay. Replaying does not change it.
+type Scenario struct {
+	Nodes    []trace.Node
+	Queues   []engine.Queue
+	Jobs     []trace.Job // in any order; names are unique
+	Settings engine.Settings
+	// Grace is how long an evicted job still holds its GPUs. It does no work meanwhile.
+	Grace time.Duration
+	// Until is when to stop, at most trace.MaxTime. Zero means when nothing more can happen.
+	Until time.Duration
+}
+
+// Result is what happened in a replay. Its times count from the start of the trace.
+type Result struct {
+	End    time.Duration
+	Ending Ending
+	// Jobs are those submitted by the End, in order of submission.
+	Jobs []*Record
+}
+
+// Ending says why a replay stopped.
+type Ending string
+
+// The endings.
+const (
+	Settled     Ending = "settled" // nothing more could happen
+	TimeUp      Ending = "until"
+	Interrupted Ending = "interrupted"
+)
+
+// Record is what happened to one job.
+type Record struct {
+	trace.Job
+	Runs []Run
+	// Reason and Message say why a job with no runs was still waiting at the end.
+	Reason, Message string
+}
+
+// Run is one stretch of time for which a job held its GPUs.
+type Run struct {
+	// End is when the GPUs were free again or, if still Running, the end of the replay.
+	Start, End time.Duration
+	Work       time.Duration // from Start until it finished or was told to leave
+	Outcome    Outcome
+	Rule       engine.Rule // under which it was told to leave, if it was
+	Nodes      []string    // one for each pod
+}
+
+// Outcome says how a run ended.
+type Outcome string
+
+// The outcomes. A job that is leaving is still Running.
+const (
+	Running  Outcome = "running"
+	Finished Outcome = "finished"
+	Evicted  Outcome = "evicted"
+)

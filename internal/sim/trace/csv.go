@@ -1,0 +1,68 @@
+package trace
+
+import (
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/sim/table"
+)
+
+// readCSV reads Allot's own format.
+func readCSV(file string, r io.Reader, warn Warn) ([]Job, error) {
+	t, err := table.Read(file, r, "job", "queue", "submit", "duration", "pods", "gpus")
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := collectJobs(file, t, "job", warn, csvJob)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(t.Others(), "min_runtime") {
+		warn(file + ": the column min_runtime is ignored: runtime contracts are not supported, so it protects no job")
+	}
+	warnOfUnknownColumns(file, t.Others("min_runtime", "priority", "cpu", "memory_mib", "models", "user"), warn)
+	return jobs, nil
+}
+
+func csvJob(row *table.Row) Job {
+	job := Job{
+		Queue:    row.Name("queue"),
+		Submit:   timeIn(row, "submit", time.Second),
+		Duration: Endless,
+		Priority: DefaultPriority,
+		Pods:     row.Int("pods", 1, maxJobPods),
+		Size:     cpuAndMemory(row, 0),
+	}
+	job.Size[engine.GPU] = podGPUs(row)
+	if row.Has("duration") {
+		job.Duration = timeIn(row, "duration", time.Second)
+	}
+	if row.Has("priority") {
+		job.Priority = row.Int("priority", math.MinInt32, math.MaxInt32)
+	}
+	if row.Has("models") {
+		for model := range strings.SplitSeq(row.Name("models"), "|") {
+			job.Models = append(job.Models, strings.TrimSpace(model))
+		}
+		if slices.Contains(job.Models, "") {
+			row.Fail("models", "has an empty name beside a |")
+		}
+	}
+	return job
+}
+
+func podGPUs(row *table.Row) int64 {
+	gpus := row.Number("gpus", 0, maxGPUs)
+	amount := int64(math.Round(gpus * engine.OneGPU))
+	switch {
+	case gpus > 0 && amount == 0:
+		row.Fail("gpus", "%v is less than a millionth of a GPU", gpus)
+	case amount > engine.OneGPU && amount%engine.OneGPU != 0:
+		row.Fail("gpus", "%v is neither a whole number nor a fraction below 1", gpus)
+	}
+	return amount
+}

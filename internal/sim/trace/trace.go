@@ -1,0 +1,108 @@
+// Package trace reads what the simulator replays: jobs, in several formats, and
+// the nodes that they run on.
+package trace
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/sim/table"
+)
+
+const (
+	// MaxTime bounds every time in a trace, so that sums of two cannot overflow.
+	MaxTime = 100 * 365 * 24 * time.Hour
+	// Endless is the duration of a job that never finishes.
+	Endless time.Duration = math.MaxInt64
+	// DefaultPriority is that of a job that states none. It is preemptible.
+	DefaultPriority = 50
+
+	maxJobs    = 2_000_000
+	maxPods    = 5_000_000 // in a whole trace
+	maxJobPods = 100_000
+	maxNodes   = 100_000
+	maxGPUs    = 1024 // of one node or pod
+)
+
+// Job is a gang of pods that run together until their work is done.
+type Job struct {
+	Name, Queue string
+	Submit      time.Duration // since the start of the trace
+	Duration    time.Duration // of its work, or Endless
+	Priority    int
+	Pods        int
+	Size        engine.Amounts // of one pod
+	// Larger is how many of the pods take one GPU more than Size.
+	Larger int
+	// Models lists the GPU models that the job can use. Empty means any.
+	Models []string
+}
+
+// PodSize returns what the job's i-th pod asks for.
+func (j *Job) PodSize(i int) engine.Amounts {
+	size := j.Size
+	if i < j.Larger {
+		size[engine.GPU] += engine.OneGPU
+	}
+	return size
+}
+
+// GPUs returns what the job's pods ask for together, in millionths of a device.
+func (j *Job) GPUs() int64 {
+	return j.Size[engine.GPU]*int64(j.Pods) + int64(j.Larger)*engine.OneGPU
+}
+
+// Warn receives a line about something in a file that has no effect.
+type Warn func(message string)
+
+// A Reader reads the jobs of one format, in the order of the file.
+type Reader func(file string, r io.Reader, warn Warn) ([]Job, error)
+
+var readers = map[string]Reader{"csv": readCSV, "helios": readHelios}
+
+// Formats returns the names that [ReaderFor] knows.
+func Formats() []string { return slices.Sorted(maps.Keys(readers)) }
+
+// ReaderFor returns the reader of the named format.
+func ReaderFor(format string) (Reader, error) {
+	if reader, ok := readers[format]; ok {
+		return reader, nil
+	}
+	return nil, fmt.Errorf("unknown format %q: use %s", format, strings.Join(Formats(), " or "))
+}
+
+// collectJobs makes a job of each row, and checks what holds in every format.
+func collectJobs(file string, t *table.Table, nameColumn string, warn Warn, jobOf func(*table.Row) Job) ([]Job, error) {
+	var jobs []Job
+	var pods int
+	var memory, cpu float64
+	names := uniqueNames{}
+	for row := range t.Rows() {
+		job := jobOf(row)
+		job.Name = names.take(row, nameColumn)
+		if err := row.Err(); err != nil {
+			return nil, err
+		}
+		jobs, pods = append(jobs, job), pods+job.Pods
+		if len(jobs) > maxJobs || pods > maxPods {
+			return nil, fmt.Errorf("%s: line %d: past the limit of %d jobs or %d pods", file, row.Line, maxJobs, maxPods)
+		}
+		// All jobs may wait at once, and the engine adds up what they ask for.
+		memory += float64(job.Pods) * float64(job.Size[engine.Memory])
+		cpu += float64(job.Pods) * float64(job.Size[engine.CPU])
+		if max(memory, cpu) > math.MaxInt64/2 {
+			return nil, fmt.Errorf("%s: line %d: the jobs ask for more memory or CPU in all than can be counted", file, row.Line)
+		}
+	}
+	if len(jobs) == 0 {
+		return nil, fmt.Errorf("%s: there are no jobs below the header", file)
+	}
+	warnOfCommentedRows(file, t, warn)
+	return jobs, nil
+}
