@@ -47,6 +47,15 @@ const (
 	// SafeToDisruptAnnotation, on an owner or a pod, sets its group's
 	// spec.safeToDisrupt.
 	SafeToDisruptAnnotation = "kai.scheduler/safe-to-disrupt"
+	// TopologyAnnotation, on a top owner, names the Topology that its placement
+	// annotations refer to.
+	TopologyAnnotation = "kai.scheduler/topology"
+	// RequiredPlacementAnnotation, on a top owner, is the level at which all of
+	// a group's pods must share a domain.
+	RequiredPlacementAnnotation = "kai.scheduler/topology-required-placement"
+	// PreferredPlacementAnnotation, on a top owner, is the level at which they
+	// share one if they can.
+	PreferredPlacementAnnotation = "kai.scheduler/topology-preferred-placement"
 )
 
 // Annotations that Allot writes on a PodGroup. Times are in RFC 3339.
