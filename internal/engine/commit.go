@@ -63,6 +63,9 @@ func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
 
 // addClaim puts the evictions that may be refused first, so that a refusal wastes the fewest.
 func (e *Engine) addClaim(c Claim) {
+	for i, eviction := range c.Evictions {
+		c.Evictions[i].Whole = e.groups[eviction.Group].placed() == 0
+	}
 	slices.SortStableFunc(c.Evictions, func(a, b Eviction) int { return compareFlags(b.Guarded, a.Guarded) })
 	e.out.Claims = append(e.out.Claims, c)
 }

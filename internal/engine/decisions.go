@@ -47,6 +47,8 @@ type Eviction struct {
 	// Guarded says that a disruption budget covers the pod, so that the
 	// eviction is the likeliest to be refused.
 	Guarded bool
+	// Whole says that the group loses all its running pods.
+	Whole bool
 }
 
 // Rule is the ground on which pods are evicted.

@@ -173,10 +173,11 @@ type Pod struct {
 	Subgroup  string
 	// Owner identifies whatever would replace the pod. A pod without one is never moved.
 	Owner string
-	// Leader and then a higher Rank make a pod start earlier and go later than
-	// the others of its group.
+	// Leader, then a higher Rank, then a lower Index make a pod start earlier and
+	// go later than the others of its group.
 	Leader bool
 	Rank   int
+	Index  int // its number among its peers
 
 	Labels, NamespaceLabels map[string]string
 	Needs                   Needs

@@ -211,11 +211,11 @@ func (g *group) tally(p *pod, sign int) {
 	}
 	leaf, amounts := p.part, p.shape.Amounts.times(sign)
 	g.counts[p.state] += sign
-	leaf.counts[p.state] += int32(sign) //nolint:gosec // 1 or -1
+	leaf.counts[p.state] += int32(sign)
 	if p.state.allocated() {
 		g.allocated = g.allocated.plus(amounts)
 	}
-	switch p.state { //nolint:exhaustive // the others are only counted
+	switch p.state {
 	case waiting:
 		g.asked = g.asked.plus(amounts)
 		if sign > 0 {

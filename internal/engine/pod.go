@@ -64,7 +64,10 @@ type pod struct {
 
 // Compare gives the order in which a group's pods start. They go in the reverse order.
 func (p *pod) Compare(other *pod) int {
-	if order := cmp.Or(compareFlags(other.Leader, p.Leader), cmp.Compare(other.Rank, p.Rank), p.Created.Compare(other.Created)); order != 0 {
+	if order := cmp.Or(compareFlags(other.Leader, p.Leader), cmp.Compare(other.Rank, p.Rank), cmp.Compare(p.Index, other.Index)); order != 0 {
+		return order
+	}
+	if order := p.Created.Compare(other.Created); order != 0 {
 		return order
 	}
 	if order := cmp.Compare(p.Name, other.Name); order != 0 {
@@ -150,7 +153,7 @@ func (e *Engine) RemovePod(id PodID) {
 // sameRole reports whether two facts differ at most in how far the pod has come.
 func sameRole(a, b *Pod) bool {
 	return a.Group == b.Group && a.Subgroup == b.Subgroup && a.Owner == b.Owner && a.Leader == b.Leader &&
-		a.Rank == b.Rank && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
+		a.Rank == b.Rank && a.Index == b.Index && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
 		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.NamespaceLabels, b.NamespaceLabels)
 }
 

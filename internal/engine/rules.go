@@ -17,7 +17,7 @@ type obstacles struct {
 // mayEvict is the quick test of whether a search under the rule could succeed, and is due.
 func (e *Engine) mayEvict(g *group, s *step, rule Rule, l *line) bool {
 	var possible bool
-	switch q := g.queue; rule { //nolint:exhaustive // no other rule is searched for
+	switch q := g.queue; rule {
 	case Consolidate:
 		q.pool.rank()
 		possible = e.settings.GPUStrategy == BinPack && e.settings.CPUStrategy == BinPack &&
@@ -130,7 +130,7 @@ func (s *search) exposed(g *group) bool {
 	if g == nil || g == s.group || g.queue == nil || g.Preemptibility == NonPreemptible || !s.sideOf(g.queue).eligible {
 		return false
 	}
-	switch s.rule { //nolint:exhaustive // a reclaim is judged piece by piece
+	switch s.rule {
 	case Preempt:
 		return g.Priority < s.group.Priority
 	case Consolidate:

@@ -123,7 +123,7 @@ func Final(v engine.Verdict) bool {
 func WantsNodes(v engine.Verdict) bool {
 	wants := false
 	for _, r := range v.Reasons {
-		switch r.Code { //nolint:exhaustive // the rest are cured by neither nodes nor evictions
+		switch r.Code {
 		case engine.NoRoom, engine.TooLarge:
 			wants = true
 		case engine.OverFairShare, engine.Delayed, engine.MinRuntime, engine.BudgetExceeded:

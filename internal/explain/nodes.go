@@ -93,7 +93,7 @@ func cause(c engine.Cause) string {
 }
 
 func resourceName(c engine.Cause) string {
-	switch c.Kind { //nolint:exhaustive // only these are about amounts
+	switch c.Kind {
 	case engine.LacksResource:
 		return words[c.Resource].name
 	case engine.LacksSlot:
