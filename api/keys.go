@@ -58,6 +58,10 @@ const (
 	PreferredPlacementAnnotation = "kai.scheduler/topology-preferred-placement"
 )
 
+// ReceivedResourceTypeAnnotation is written on a pod as it is bound: "Regular"
+// for whole devices or none.
+const ReceivedResourceTypeAnnotation = "received-resource-type"
+
 // Annotations that Allot writes on a PodGroup. Times are in RFC 3339.
 const (
 	// TopOwnerAnnotation is YAML with the top owner's name, uid, group, version and kind.

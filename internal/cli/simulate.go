@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -22,12 +21,11 @@ import (
 )
 
 type simulateOptions struct {
-	sources                sim.Sources
-	until, grace           time.Duration
-	runs, output, strategy string
+	sources      sim.Sources
+	until, grace time.Duration
+	runs, output string
+	settings     engine.Settings
 }
-
-var simulateStrategies = map[string]engine.Strategy{"binpack": engine.BinPack, "spread": engine.Spread}
 
 var reportForms = []string{"table", "json", "yaml"}
 
@@ -61,7 +59,7 @@ are per pod. Any one input may be -, for standard input.`,
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 	choice(&o.sources.Format, "format", "", "csv", "format of the trace", trace.Formats())
-	choice(&o.strategy, "gpu-strategy", "", "binpack", "how GPU pods choose nodes", slices.Sorted(maps.Keys(simulateStrategies)))
+	addSettingsFlags(cmd, &o.settings)
 	choice(&o.output, "output", "o", "table", "form of the report", reportForms)
 	return cmd
 }
@@ -95,11 +93,8 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *simulateOptions) check(cmd *cobra.Command) error {
-	_, knownStrategy := simulateStrategies[o.strategy]
 	given := cmd.Flags().Changed
 	switch {
-	case !knownStrategy:
-		return fmt.Errorf("--gpu-strategy %q: use binpack or spread", o.strategy)
 	case !slices.Contains(reportForms, o.output):
 		return fmt.Errorf("--output %q: use table, json or yaml", o.output)
 	case given("until") && (o.until <= 0 || o.until > trace.MaxTime):
@@ -140,7 +135,7 @@ func (o *simulateOptions) load(cmd *cobra.Command) (sim.Scenario, error) {
 		cmd.PrintErrln("warning:", warning)
 	}
 	scenario.Until, scenario.Grace = o.until, o.grace
-	scenario.Settings.GPUStrategy = simulateStrategies[o.strategy]
+	scenario.Settings = o.settings
 	return scenario, nil
 }
 

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -50,6 +51,9 @@ func Pod(pod *corev1.Pod, m Membership) engine.Pod {
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
 	p.Problem = cmp.Or(problem, unsupported(pod))
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
+	if p.Index, problem = index(pod.Labels); p.Problem == "" {
+		p.Problem = problem
+	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = string(owner.UID)
 	} else if !m.Lone {
@@ -102,6 +106,25 @@ func rank(labels map[string]string) int {
 		}
 	}
 	return 0
+}
+
+// indexLabels are those with which controllers number their pods.
+var indexLabels = [...]string{
+	"leaderworkerset.sigs.k8s.io/worker-index", "training.kubeflow.org/replica-index",
+	"batch.kubernetes.io/job-completion-index", "apps.kubernetes.io/pod-index",
+}
+
+func index(labels map[string]string) (int, string) {
+	for _, key := range indexLabels {
+		if text, ok := labels[key]; ok {
+			n, err := strconv.ParseUint(text, 10, 31)
+			if err != nil {
+				return 0, fmt.Sprintf("its label %s is %q, not an index from 0 up", key, text)
+			}
+			return int(n), ""
+		}
+	}
+	return 0, ""
 }
 
 // ports lists the host ports of the containers that run for the pod's whole life.

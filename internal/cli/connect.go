@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// connection finds a cluster as kubectl does: by flags, KUBECONFIG, ~/.kube/config or the pod's service account.
+type connection struct {
+	kubeconfig, context string
+}
+
+func (c *connection) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "path of the kubeconfig file")
+	cmd.Flags().StringVar(&c.context, "context", "", "kubeconfig context to use")
+}
+
+func (c *connection) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+}
+
+func (c *connection) config() (*rest.Config, error) {
+	config, err := c.loader().ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, or start one with `allot up`")
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+	return config, nil
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/server"
+)
+
+func newServeCommand() *cobra.Command {
+	var cluster connection
+	o := server.Options{Settings: new(engine.Settings)}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the scheduler against a cluster",
+		Long: `Run the scheduler and its controllers against the cluster that KUBECONFIG names
+or, inside a pod, against the pod's own. It keeps no state outside the cluster.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if len(o.Names) == 0 || slices.Contains(o.Names, "") {
+				return errors.New("--scheduler-names must list at least one name, and no empty one")
+			}
+			if o.Config, err = cluster.config(); err != nil {
+				return err
+			}
+			// Pods overlap during a rollout, whatever the number of replicas.
+			o.LeaderElect = o.LeaderElect || inPod()
+			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			return server.Run(cmd.Context(), o)
+		},
+	}
+	cluster.addFlags(cmd)
+	addSettingsFlags(cmd, o.Settings)
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Install, "install", false, "first create or update Allot's CRDs, priority classes, namespace and default queues")
+	flags.StringVarP(&o.Namespace, "namespace", "n", install.DefaultNamespace, "Allot's own namespace")
+	flags.StringSliceVar(&o.Names, "scheduler-names", server.DefaultNames(), "values of spec.schedulerName that Allot answers to")
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding the leader's lease (always so inside a pod)")
+	flags.StringVar(&o.Listen, "listen", "", "address for /metrics, such as :8080 (loopback) or 0.0.0.0:8080")
+	flags.DurationVar(&o.Settings.BrokenGrace, "staleness-grace-period", o.Settings.BrokenGrace,
+		"how long a gang may run below its minimum, unless it sets its own; negative for ever")
+	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")
+	return cmd
+}
+
+func inPod() bool {
+	_, err := os.Stat("/var/run/secrets/kubernetes.io/serviceaccount/token")
+	return err == nil && os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+}

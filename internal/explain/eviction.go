@@ -1,0 +1,36 @@
+package explain
+
+import (
+	"fmt"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// Eviction is why one pod was evicted.
+type Eviction struct {
+	Rule     engine.Rule
+	Pod      string // with its namespace
+	Claimant engine.GroupID
+	// Gainer and Loser are where the two queues stand afterwards.
+	Gainer, Loser engine.Share
+	Min           int // of a broken gang
+}
+
+// Message returns the sentence for the victim's event.
+func (e *Eviction) Message() string {
+	switch e.Rule { //nolint:exhaustive // the last is a reclaim
+	case engine.CleanUp:
+		return fmt.Sprintf("Workload doesn't meet the minimum required number of pods (%d), evicting remaining pod: %s", e.Min, e.Pod)
+	case engine.Consolidate:
+		return fmt.Sprintf("Pod %s was preempted and rescheduled due to bin packing (resource consolidation) procedure, "+
+			"to make room for workload %s of queue %s", e.Pod, e.Claimant, e.Gainer.Queue)
+	case engine.Preempt:
+		return fmt.Sprintf("Pod %s was preempted by higher priority workload %s", e.Pod, e.Claimant)
+	}
+	return fmt.Sprintf("Pod %s was preempted by workload %s. \n%s \n%s", e.Pod, e.Claimant, standing("Its", e.Loser), standing("That workload's", e.Gainer))
+}
+
+func standing(whose string, s engine.Share) string {
+	return fmt.Sprintf("%s queue %s now holds %s, with a quota of %s and a fair share of %s.", whose, s.Queue,
+		Amount(engine.GPU, s.Allocated[engine.GPU]), Number(engine.GPU, s.Quota[engine.GPU]), Number(engine.GPU, s.Fair[engine.GPU]))
+}

@@ -1,0 +1,110 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/engine"
+)
+
+// victim is one eviction of a claim, with all that carrying it out needs.
+type victim struct {
+	engine.Eviction
+	pod   *corev1.Pod
+	group *v2alpha2.PodGroup
+	// first marks one victim of each group, so that the group is counted once.
+	first bool
+	notice
+}
+
+// claim stores a claim's holds and then evicts its victims. If anything is
+// refused it stops, and the engine plans again.
+func (s *Scheduler) claim(c engine.Claim) {
+	holds, victims := s.resolve(c.Holds), s.victimsOf(c)
+	s.afterEarlierClaims(c.Group, func() {
+		if !s.recordHolds(holds) || c.Rule == engine.Consolidate && !s.recordMoves(victims) {
+			for _, v := range victims {
+				s.evictionFailed(v)
+			}
+			return
+		}
+		if len(victims) > 0 {
+			s.log.Info("evicting", "rule", c.Rule, "for", c.Group, "pods", len(victims))
+		}
+		// Those that a disruption budget may save go first, one at a time.
+		for len(victims) > 0 && victims[0].Guarded {
+			if !s.evict(victims[0], c.Rule) {
+				for _, v := range victims[1:] {
+					s.evictionCancelled(v)
+				}
+				return
+			}
+			victims = victims[1:]
+		}
+		s.writer.each(len(victims), func(i int) bool { return s.evict(victims[i], c.Rule) }, func(i int) { s.evictionCancelled(victims[i]) })()
+	})
+}
+
+func (s *Scheduler) victimsOf(c engine.Claim) []victim {
+	victims, seen := make([]victim, len(c.Evictions)), map[engine.GroupID]bool{}
+	notices := s.noticesFor(c)
+	for i, e := range c.Evictions {
+		v := victim{Eviction: e, pod: s.pods[e.Pod], group: s.groups[e.Group], first: !seen[e.Group]}
+		v.notice, seen[e.Group] = notices(v), true
+		victims[i] = v
+	}
+	return victims
+}
+
+// recordMoves stores the places held for the victims' replacements, and reports whether it could.
+func (s *Scheduler) recordMoves(victims []victim) bool {
+	return !slices.ContainsFunc(victims, func(v victim) bool {
+		if !v.first {
+			return false
+		}
+		err := s.writer.request(func(ctx context.Context) error { return s.Reporter.FlushHistory(ctx, v.Group) })
+		if err != nil {
+			s.log.Warn("cannot record a move", "group", v.Group, "error", err)
+		}
+		return err != nil
+	})
+}
+
+// evict goes through the Eviction API, which checks disruption budgets, marks
+// the pod with DisruptionTarget and gives it its whole grace period.
+func (s *Scheduler) evict(v victim, rule engine.Rule) bool {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(v.pod.UID))},
+	}
+	err := s.persist(v.pod, func(ctx context.Context) error {
+		// The client would otherwise sit out a budget's Retry-After, ten times.
+		return s.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(v.pod.Namespace).
+			Resource("pods").Name(v.pod.Name).SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+	}, func(now *corev1.Pod) bool { return now.DeletionTimestamp != nil })
+	switch {
+	case apierrors.IsNotFound(err): // it has gone by itself
+	case err != nil:
+		s.log.Warn("cannot evict", "pod", name(v.pod), "error", err)
+		s.evictionFailed(v)
+		return false
+	default:
+		s.announceEviction(v, rule)
+	}
+	return true
+}
+
+func (s *Scheduler) evictionFailed(v victim) {
+	s.inbox.post(func() { s.engine.EvictionFailed(v.Pod, time.Now().Round(0)) })
+}
+
+func (s *Scheduler) evictionCancelled(v victim) {
+	s.inbox.post(func() { s.engine.EvictionCancelled(v.Pod) })
+}

@@ -1,0 +1,165 @@
+package scheduler
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+
+	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/cluster"
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/grouper"
+)
+
+// follow has the loop call set for each new or changed object, and remove for each that has gone.
+func follow[T cluster.Object](s *Scheduler, watch *cluster.Watch[T], set, remove func(T)) {
+	var none T
+	watch.OnChange(func(before, after T) {
+		if after == none {
+			s.inbox.post(func() { remove(before) })
+		} else {
+			s.inbox.post(func() { set(after) })
+		}
+	})
+}
+
+func (s *Scheduler) watch() {
+	c, e := s.Cluster, s.engine
+	follow(s, c.Pods, s.setPod, s.removePod)
+	follow(s, c.Groups, s.setGroup, s.removeGroup)
+	follow(s, c.Nodes,
+		func(node *corev1.Node) { e.SetNode(facts.Node(node)) },
+		func(node *corev1.Node) { e.RemoveNode(node.Name) })
+	follow(s, c.Queues,
+		func(queue *v2.Queue) { e.SetQueue(facts.Queue(queue)) },
+		func(queue *v2.Queue) { e.RemoveQueue(queue.Name) })
+	follow(s, c.Budgets,
+		func(pdb *policyv1.PodDisruptionBudget) { e.SetDisruptionBudget(facts.DisruptionBudget(pdb)) },
+		func(pdb *policyv1.PodDisruptionBudget) { e.RemoveDisruptionBudget(pdb.Namespace, pdb.Name) })
+	c.Classes.OnChange(func(_, _ *schedulingv1.PriorityClass) { s.inbox.post(s.readClasses) })
+	c.Namespaces.OnChange(func(before, after *corev1.Namespace) {
+		if before != nil && after != nil && !maps.Equal(before.Labels, after.Labels) {
+			s.inbox.post(func() { s.rereadPods(func(pod *corev1.Pod) bool { return pod.Namespace == after.Name }) })
+		}
+	})
+}
+
+// readClasses takes in the priority classes, and if they have changed, every group again.
+func (s *Scheduler) readClasses() {
+	classes := facts.Classes{}
+	for _, class := range s.Cluster.Classes.List() {
+		classes[class.Name] = class
+	}
+	if !maps.Equal(classes, s.classes) {
+		s.classes = classes
+		for _, group := range s.groups {
+			s.setGroup(group)
+		}
+	}
+}
+
+func (s *Scheduler) rereadPods(affected func(*corev1.Pod) bool) {
+	for _, pod := range s.pods {
+		if affected(pod) {
+			s.setPod(pod)
+		}
+	}
+}
+
+func (s *Scheduler) setGroup(group *v2alpha2.PodGroup) {
+	fact := facts.Group(group, s.classes)
+	s.groups[fact.ID] = group
+	s.engine.SetGroup(fact)
+	if group.UID != "" {
+		s.Reporter.Charge(fact)
+	}
+	if _, was := s.semi[fact.ID]; fact.Preemptibility == engine.SemiPreemptible {
+		s.semi[fact.ID] = true
+	} else if was {
+		delete(s.semi, fact.ID)
+		s.Reporter.Core(fact.ID, nil)
+	}
+}
+
+func (s *Scheduler) removeGroup(group *v2alpha2.PodGroup) {
+	id := facts.GroupID(group.Namespace, group.Name)
+	s.forgetGroup(id)
+	// Deleting a lone pod's group must not take the pod out of its queue.
+	for _, owner := range group.OwnerReferences {
+		if pod := s.pods[engine.PodID(owner.UID)]; pod != nil {
+			s.setPod(pod)
+		}
+	}
+}
+
+func (s *Scheduler) forgetGroup(id engine.GroupID) {
+	delete(s.groups, id)
+	delete(s.semi, id)
+	s.engine.RemoveGroup(id)
+}
+
+// membership says which group a pod is in. Another scheduler's pod is in none.
+func (s *Scheduler) membership(pod *corev1.Pod) (m facts.Membership) {
+	if s.Ours(pod) {
+		m.Group, m.Lone = grouper.GroupOf(pod)
+	}
+	return m
+}
+
+func (s *Scheduler) groupOf(pod *corev1.Pod) engine.GroupID {
+	if m := s.membership(pod); m.Group != "" {
+		return facts.GroupID(pod.Namespace, m.Group)
+	}
+	return ""
+}
+
+func (s *Scheduler) setPod(pod *corev1.Pod) {
+	m := s.membership(pod)
+	if m.Group == "" && (pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded) {
+		s.removePod(pod) // it takes no room
+		return
+	}
+	if namespace := s.Cluster.Namespaces.Get("", pod.Namespace); namespace != nil {
+		m.NamespaceLabels = namespace.Labels
+	}
+	fact := facts.Pod(pod, m)
+	if old := s.pods[fact.ID]; old != nil && s.groupOf(old) != fact.Group {
+		s.leaveGroup(old)
+	}
+	// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+	if group := s.groups[fact.Group]; m.Lone && (group == nil || group.UID == "") {
+		group = grouper.LoneGroup(pod, func(class string) bool { return s.classes[class] != nil })
+		group.CreationTimestamp = pod.CreationTimestamp
+		s.setGroup(group)
+	}
+	s.pods[fact.ID] = pod
+	s.engine.SetPod(fact)
+	s.coreMayChange(fact.Group)
+}
+
+func (s *Scheduler) removePod(pod *corev1.Pod) {
+	id := engine.PodID(pod.UID)
+	if old := s.pods[id]; old != nil {
+		delete(s.pods, id)
+		s.engine.RemovePod(id)
+		s.leaveGroup(old)
+	}
+}
+
+func (s *Scheduler) leaveGroup(pod *corev1.Pod) {
+	id := s.groupOf(pod)
+	s.coreMayChange(id)
+	if group := s.groups[id]; group != nil && group.UID == "" && s.membership(pod).Lone {
+		s.forgetGroup(id)
+	}
+}
+
+func (s *Scheduler) coreMayChange(id engine.GroupID) {
+	if _, semi := s.semi[id]; semi {
+		s.semi[id] = true
+	}
+}

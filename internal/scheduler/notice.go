@@ -1,0 +1,58 @@
+package scheduler
+
+import (
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/explain"
+)
+
+// notice is what a victim is told, once it has been evicted.
+type notice struct {
+	message     string
+	annotations map[string]string
+}
+
+// noticesFor returns the way to word each of a claim's evictions.
+func (s *Scheduler) noticesFor(c engine.Claim) func(victim) notice {
+	claimant := s.groups[c.Group]
+	annotations := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
+	if c.Rule != engine.CleanUp {
+		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
+	}
+	e := explain.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(claimant.Spec.Queue)}
+	if c.Rule == engine.CleanUp {
+		_, e.Min = s.engine.Gang(c.Group)
+	}
+	return func(v victim) notice {
+		e.Pod, e.Loser = name(v.pod), s.engine.Share(v.group.Spec.Queue)
+		return notice{e.Message(), annotations}
+	}
+}
+
+func (s *Scheduler) announceEviction(v victim, rule engine.Rule) {
+	s.Metrics.evictedPods.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
+	if v.first && v.Whole {
+		s.Metrics.evictedGroups.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
+	}
+	if len(v.pod.OwnerReferences) == 0 {
+		v.message += " \nThe pod has no owner, so nothing in Kubernetes will create it again."
+		s.Reporter.PodEvent(v.pod, corev1.EventTypeWarning, "Evict", v.message)
+	}
+	s.Reporter.GroupEvent(v.group, "Evict", v.message, v.annotations)
+}
+
+// recordHistory has what the engine remembers of a group stored, and tells a gang that has broken.
+func (s *Scheduler) recordHistory(id engine.GroupID) {
+	history, group := s.engine.History(id), s.groups[id]
+	if group == nil {
+		return
+	}
+	if was := s.Reporter.History(id, history); !history.Broken.IsZero() && !history.Broken.Equal(was.Broken) {
+		running, minimum := s.engine.Gang(id)
+		s.Reporter.GroupEvent(group, "StaleJob", fmt.Sprintf("Job is stale. %d pods are active, minMember is %d", running, minimum), nil)
+	}
+}

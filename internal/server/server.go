@@ -1,0 +1,154 @@
+// Package server runs the scheduler and its controllers against one cluster.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"allot.sh/allot/internal/cluster"
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/grouper"
+	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/scheduler"
+)
+
+// reachTimeout bounds the first request to the API server.
+const reachTimeout = 10 * time.Second
+
+// Options say which cluster to serve, and how. Only Config and Log are required.
+type Options struct {
+	Config *rest.Config
+	Log    *slog.Logger
+	// Install first creates or updates what Allot needs in the cluster.
+	Install bool
+	// Namespace is Allot's own.
+	Namespace string
+	// Names are the scheduler names that pods may use; DefaultNames if empty.
+	Names    []string
+	Settings *engine.Settings
+	// LeaderElect makes this one of several replicas, of which one works at a time.
+	LeaderElect bool
+	// Listen is the address for metrics; empty for none.
+	Listen string
+}
+
+// DefaultNames returns the scheduler names that Allot answers to unless told otherwise.
+func DefaultNames() []string { return []string{"allot", kaiName} }
+
+type server struct {
+	Options
+	kube    kubernetes.Interface
+	metrics *scheduler.Metrics
+}
+
+// Run serves until the context ends, and then returns nil.
+func Run(ctx context.Context, o Options) error {
+	o.Namespace = cmp.Or(o.Namespace, install.DefaultNamespace)
+	o.Settings = cmp.Or(o.Settings, new(engine.DefaultSettings()))
+	if len(o.Names) == 0 {
+		o.Names = DefaultNames()
+	}
+	// What client-go has to say comes back as errors, which are logged once, here.
+	err := run(klog.NewContext(ctx, logr.Discard()), o)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func run(ctx context.Context, o Options) error {
+	kube, err := reach(ctx, o.Config)
+	if err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	s := &server{Options: o, kube: kube, metrics: scheduler.NewMetrics(registry)}
+	if o.Listen != "" {
+		stop, err := listen(ctx, o.Listen, registry, o.Log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	if o.Install {
+		if err := install.Install(ctx, o.Config, o.Namespace); err != nil {
+			return err
+		}
+	}
+	if o.LeaderElect {
+		return s.whileLeading(ctx, s.serve)
+	}
+	return s.serve(ctx, context.WithoutCancel(ctx))
+}
+
+func reach(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err == nil {
+		err = kube.Discovery().RESTClient().Get().AbsPath("/api").Timeout(reachTimeout).MaxRetries(0).Do(ctx).Error()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the cluster at %s: %w", config.Host, err)
+	}
+	return kube, nil
+}
+
+// serve schedules until the context ends. Writes that have begun are finished unless abort ends too.
+// The cluster is the only store, so when the scheduler names change it simply starts again.
+func (s *server) serve(ctx, abort context.Context) error {
+	for besideKAI := false; ; besideKAI = !besideKAI {
+		if err := s.serveOnce(ctx, abort, besideKAI); !errors.Is(err, errKAIChanged) {
+			return err
+		}
+	}
+}
+
+func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
+	names := s.Names
+	if besideKAI {
+		s.Log.Warn("a KAI scheduler is running, so pods that name " + kaiName + " are left to it")
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == kaiName })
+	}
+	ours := func(pod *corev1.Pod) bool { return slices.Contains(names, pod.Spec.SchedulerName) }
+
+	c, err := cluster.New(s.Config, s.Log)
+	if err != nil {
+		return err
+	}
+	kai := watchForKAI(c)
+	sched := scheduler.New(scheduler.Options{Cluster: c, Settings: *s.Settings, Ours: ours, BesideKAI: besideKAI, Metrics: s.metrics})
+	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) {
+		sched.Reporter.PodEvent(pod, corev1.EventTypeWarning, "PodGrouperWarning", message)
+	}})
+	if err != nil {
+		return err
+	}
+
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { c.Run(ctx); return nil })
+	tasks.Go(func() error {
+		if err := c.Sync(ctx); err != nil {
+			return err
+		}
+		if kai.running() != besideKAI {
+			return errKAIChanged
+		}
+		s.Log.Info("scheduling", "names", names, "nodes", len(c.Nodes.List()))
+		tasks.Go(func() error { sched.Run(ctx, abort); return nil })
+		tasks.Go(func() error { return groups.Run(ctx) })
+		return kai.waitForChange(ctx, besideKAI)
+	})
+	return tasks.Wait()
+}

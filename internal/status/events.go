@@ -1,0 +1,70 @@
+package status
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+)
+
+const (
+	// maxEvents is how many may wait to be written. Further ones are dropped,
+	// the routine ones when half as many wait.
+	maxEvents       = 10_000
+	maxEventMessage = 4096
+	// ReasonScheduled is the reason of the event that each bind gets.
+	ReasonScheduled = "Scheduled"
+)
+
+// PodEvent records an event about a pod.
+func (r *Reporter) PodEvent(pod *corev1.Pod, eventType, reason, message string) {
+	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	r.event(about, eventType, reason, message, nil)
+}
+
+// GroupEvent records a normal event about a PodGroup.
+func (r *Reporter) GroupEvent(group *v2alpha2.PodGroup, reason, message string, annotations map[string]string) {
+	about := corev1.ObjectReference{
+		APIVersion: v2alpha2.GroupVersion.String(), Kind: "PodGroup", Namespace: group.Namespace, Name: group.Name, UID: group.UID,
+	}
+	r.event(about, corev1.EventTypeNormal, reason, message, annotations)
+}
+
+func (r *Reporter) event(about corev1.ObjectReference, eventType, reason, message string, annotations map[string]string) {
+	if reason == ReasonScheduled && len(r.events) > maxEvents/2 {
+		return
+	}
+	now := metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: about.Name + "-", Namespace: about.Namespace, Annotations: annotations},
+		InvolvedObject: about, Type: eventType, Reason: reason,
+		Message: strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
+		Source:  corev1.EventSource{Component: "allot"}, ReportingController: "allot",
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	select {
+	case r.events <- event:
+	default:
+	}
+}
+
+// sendEvents tries each event once: status is the record, and events are a courtesy.
+func (r *Reporter) sendEvents(ctx context.Context) {
+	budget := newBudget(r.Busy)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-r.events:
+			if budget.spend(ctx) != nil {
+				return
+			}
+			if _, err := r.Cluster.Kube.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
+				r.Cluster.Log.Debug("cannot write event", "object", event.InvolvedObject.Name, "error", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package status
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+)
+
+// sums is what some pods ask for and hold. A resource that adds up to zero is left out.
+type sums struct {
+	requested, allocated corev1.ResourceList
+	// nonPreemptible is, for a group, only its core: all of a protected group counts anyway.
+	nonPreemptible corev1.ResourceList
+}
+
+func add(to *corev1.ResourceList, amounts corev1.ResourceList, sign int) {
+	for name, amount := range amounts {
+		if *to == nil {
+			*to = corev1.ResourceList{}
+		}
+		sum := (*to)[name].DeepCopy()
+		if sign > 0 {
+			sum.Add(amount)
+		} else {
+			sum.Sub(amount)
+		}
+		if (*to)[name] = sum; sum.IsZero() {
+			delete(*to, name)
+		}
+	}
+}
+
+func (s *sums) add(other sums, sign int) {
+	add(&s.requested, other.requested, sign)
+	add(&s.allocated, other.allocated, sign)
+	add(&s.nonPreemptible, other.nonPreemptible, sign)
+}
+
+func (s *sums) clone() (c sums) {
+	c.add(*s, +1)
+	return c
+}
+
+func (g *groupState) total() sums {
+	total := g.sums
+	if g.protected {
+		total.nonPreemptible = g.allocated
+	}
+	return total
+}
+
+func (r *Reporter) countInQueue(g *groupState, sign int) {
+	if g.queue == "" || len(g.requested) == 0 {
+		return
+	}
+	s := r.queueSums[g.queue]
+	if s == nil {
+		s = &sums{}
+		r.queueSums[g.queue] = s
+	}
+	if s.add(g.total(), sign); len(s.requested) == 0 {
+		delete(r.queueSums, g.queue)
+	}
+}
+
+// part is what one pod adds to one group.
+type part struct {
+	group engine.GroupID
+	sums
+}
+
+func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
+	if pod == nil {
+		return p
+	}
+	if p.group = r.GroupOf(pod); p.group != "" && pod.Status.Phase != corev1.PodSucceeded {
+		if p.requested = facts.Requests(pod); pod.Spec.NodeName != "" {
+			p.allocated = p.requested
+		}
+	}
+	return p
+}
+
+func (r *Reporter) podChanged(before, after *corev1.Pod) {
+	was, is := r.partOf(before), r.partOf(after)
+	if was.group == is.group && len(was.allocated) == len(is.allocated) && equality.Semantic.DeepEqual(was.requested, is.requested) {
+		return
+	}
+	count := func(p part, sign int) {
+		if p.group != "" {
+			r.change(p.group, func(g *groupState) {
+				g.pods += sign
+				g.add(p.sums, sign)
+			})
+			r.recordLane.mark(string(p.group))
+		}
+	}
+	count(is, +1)
+	count(was, -1)
+	r.queueLane.mark(allQueues)
+}
+
+// Charge notes the queue that a stored group is charged to, and whether all of it is non-preemptible.
+func (r *Reporter) Charge(group engine.Group) {
+	queue, protected, changed := group.Queue, group.Preemptibility == engine.NonPreemptible, false
+	r.change(group.ID, func(g *groupState) {
+		changed = g.queue != queue || g.protected != protected
+		g.stored, g.queue, g.protected = true, queue, protected
+	})
+	if changed {
+		r.recordLane.mark(string(group.ID))
+		r.queueLane.mark(allQueues)
+	}
+}
+
+// Core notes the pods that make up a semi-preemptible group's minimum.
+func (r *Reporter) Core(id engine.GroupID, pods []*corev1.Pod) {
+	var names []string
+	var held corev1.ResourceList
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			names = append(names, pod.Name)
+			add(&held, facts.Requests(pod), +1)
+		}
+	}
+	r.change(id, func(g *groupState) { g.core, g.nonPreemptible = names, held })
+	r.recordLane.mark(string(id))
+	r.queueLane.mark(allQueues)
+}
