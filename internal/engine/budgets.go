@@ -8,6 +8,7 @@ import (
 
 type budget struct {
 	DisruptionBudget
+	spent int // by evictions that Allowed does not reflect yet
 	taken int // by the current trial's victims
 }
 
@@ -28,8 +29,8 @@ func (e *Engine) SetDisruptionBudget(fact DisruptionBudget) {
 		e.budgetVersion++
 		e.roomFreed = true
 	}
-	e.roomFreed = e.roomFreed || fact.Allowed > b.Allowed || fact.UnreadyAreFree && !b.UnreadyAreFree
-	b.DisruptionBudget = fact
+	e.roomFreed = e.roomFreed || fact.Allowed > b.Allowed-b.spent || fact.UnreadyAreFree && !b.UnreadyAreFree
+	b.DisruptionBudget, b.spent = fact, 0
 }
 
 // RemoveDisruptionBudget forgets a disruption budget.
@@ -73,7 +74,7 @@ func (e *Engine) spendBudgets(pods []*pod) (spent []*budget, refusal *budget) {
 			continue
 		}
 		b := budgets[0]
-		if len(budgets) > 1 || b.taken >= b.Allowed {
+		if len(budgets) > 1 || b.spent+b.taken >= b.Allowed {
 			refusal = b
 			break
 		}

@@ -52,7 +52,7 @@ func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
 	for _, p := range victims {
 		budgets := e.budgetsOf(p)
 		for _, b := range budgets {
-			b.Allowed-- // until its status catches up
+			b.spent++
 		}
 		to = append(to, Eviction{Pod: p.ID, Group: p.Group, Guarded: len(budgets) > 0})
 		e.setState(p, leaving, p.node)

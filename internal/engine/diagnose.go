@@ -16,6 +16,10 @@ func (e *Engine) Verdict(id GroupID) Verdict {
 	if g == nil {
 		return Verdict{Group: id}
 	}
+	if g.size == 0 && g.History.Started.IsZero() {
+		// This is never news, since most groups are made just before their pods.
+		return Verdict{Group: id, Queue: g.Queue, Pool: g.Pool, Reasons: append(e.faults(g), g.notReady())}
+	}
 	if l := g.line; l != nil && l.diagnosis.version != e.version {
 		e.review(l)
 	}
@@ -147,7 +151,9 @@ func (e *Engine) diagnose(l *line) (reasons []Reason, culprit *shape) {
 	if p != nil {
 		r := e.whyNoRoom(&pl, s, p)
 		reasons, culprit = append(reasons, r), p.shape
-		if withinLimits && !r.Final && !leaf.allocated.plus(s.amounts).within(leaf.fair, s.amounts) {
+		root := leaf.pool.root
+		othersCouldLose := !root.allocated.minus(root.protected).within(leaf.allocated.minus(leaf.protected), s.amounts)
+		if withinLimits && !r.Final && othersCouldLose && !leaf.allocated.plus(s.amounts).within(leaf.fair, s.amounts) {
 			refusal(OverFairShare, leaf, leaf.allocated, leaf.fair)
 		}
 	}

@@ -61,6 +61,9 @@ func (e *Engine) EvictionCancelled(id PodID) bool {
 	if p == nil || p.state != leaving || !p.Deadline.IsZero() {
 		return false
 	}
+	for _, b := range e.budgetsOf(p) {
+		b.spent = max(0, b.spent-1)
+	}
 	e.setState(p, bound, p.node)
 	e.dropMoves(func(m *move) bool { return m.victim == id })
 	e.roomFreed = true

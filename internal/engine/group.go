@@ -16,6 +16,7 @@ type group struct {
 
 	counts           [states]int
 	asked, allocated Amounts // by waiting pods, and by those whose state is allocated
+	evicted          Amounts // by leaving pods whose eviction may yet be refused
 	size             int     // all its pods
 	ownerless        int     // of its bound pods
 	charged          charge  // what it adds to queue and to each queue above
@@ -80,7 +81,7 @@ func (e *Engine) groupNamed(id GroupID) *group {
 func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
 	pods := slices.Collect(g.pods())
 	for _, p := range pods {
-		g.tally(p, -1)
+		e.tally(p, -1)
 	}
 	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node != nil }) {
 		e.roomFreed = true // its pods may have become victims
@@ -89,7 +90,7 @@ func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
 	g.buildParts()
 	for _, p := range pods {
 		g.admit(p)
-		g.tally(p, +1)
+		e.tally(p, +1)
 		if s := p.stateAfter(p.state); s != p.state && (s == waiting || s == refused) {
 			at := p.node
 			e.setState(p, s, nil)
@@ -113,7 +114,7 @@ func (e *Engine) refreshGroups() {
 	if len(e.moves) > 0 {
 		slices.SortFunc(e.touched, compareGroups) // the first to come inherits a move
 	}
-	for i := 0; i < len(e.touched); i++ { //nolint:intrange // a refresh may touch more groups
+	for i := 0; i < len(e.touched); i++ { // a refresh may touch more groups
 		e.refresh(e.touched[i])
 	}
 	clear(e.touched)
@@ -206,9 +207,6 @@ func (g *group) dismiss(p *pod) {
 
 // tally adds the pod to the counts of its group and leaf, or with a negative sign takes it out.
 func (g *group) tally(p *pod, sign int) {
-	if p.state == absent {
-		return
-	}
 	leaf, amounts := p.part, p.shape.Amounts.times(sign)
 	g.counts[p.state] += sign
 	leaf.counts[p.state] += int32(sign)
@@ -228,10 +226,9 @@ func (g *group) tally(p *pod, sign int) {
 		if p.Owner == "" {
 			g.ownerless += sign
 		}
-	}
-	if f := p.shape.filter; len(f.Tolerations) > 0 && p.state != done && p.state != refused {
-		if f.live[g.Pool] += sign; f.live[g.Pool] == 0 {
-			delete(f.live, g.Pool)
+	case leaving:
+		if p.Deadline.IsZero() {
+			g.evicted = g.evicted.plus(amounts)
 		}
 	}
 }

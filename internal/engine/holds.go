@@ -50,13 +50,20 @@ func (e *Engine) settle(g *group) bool {
 	}
 
 	kept := true
+	var inherited []Placement
 	for _, p := range pods {
-		if p.state == waiting {
+		switch {
+		case p.state == waiting:
 			e.out.Released, kept = append(e.out.Released, p.ID), false
+		case p.state == held && p.heir:
+			inherited = append(inherited, Placement{p.ID, p.node.Name})
 		}
 		e.roomFreed = e.roomFreed || p.node != p.wish
 		e.forgetIfUnused(p.wish)
-		p.wish = nil
+		p.wish, p.heir = nil, false
+	}
+	if len(inherited) > 0 {
+		e.addClaim(Claim{Group: g.ID, Holds: inherited})
 	}
 	e.refreshGroups()
 	g.holdsUnsettled = false
@@ -67,7 +74,7 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil {
 		return false
 	}
-	if g.counts[held] == 0 && (e.seatAsWished(g, s, bothViews) || e.placeStep(g, s, bothViews) == nil) {
+	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || e.placeStep(g, s, bothViews) == nil) {
 		e.start(g)
 		return true
 	}

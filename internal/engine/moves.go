@@ -57,7 +57,7 @@ func (e *Engine) inheritMoves(g *group) {
 				return m.Owner == p.Owner && m.Size.Amounts == p.shape.Amounts && !used[m]
 			})
 			if i >= 0 {
-				used[e.moves[i]] = true
+				used[e.moves[i]], p.heir = true, true
 				e.setState(p, held, e.moves[i].standIn.node)
 			}
 		}

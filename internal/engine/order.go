@@ -13,6 +13,7 @@ import (
 type queueTurn struct {
 	overShare  bool // it is above its fair share on every resource
 	pastQuota  bool // its next step passes its quota
+	pastShare  bool // its next step passes its entitlement, and so could be reclaimed at once
 	unentitled bool // its next step holds a resource that it has no right to
 	// Its dominant share, with and without its next step.
 	shareAfter, shareBefore float64
@@ -25,6 +26,7 @@ func (q *queue) Compare(other *queue) int {
 	if order := cmp.Or(
 		compareFlags(a.overShare, b.overShare),
 		compareFlags(a.pastQuota, b.pastQuota),
+		compareFlags(a.pastShare, b.pastShare),
 		cmp.Compare(other.Rank, q.Rank),
 		compareFlags(a.unentitled, b.unentitled),
 		cmp.Compare(a.shareAfter, b.shareAfter),
@@ -43,7 +45,7 @@ func (q *queue) Compare(other *queue) int {
 func (q *queue) turnFor(s *step) queueTurn {
 	after := q.allocated.plus(s.amounts)
 	t := queueTurn{
-		overShare: true, entitlement: q.entitlement,
+		overShare: true, pastShare: !after.within(q.entitlement, s.amounts), entitlement: q.entitlement,
 		shareAfter: q.dominantShare(after), shareBefore: q.dominantShare(q.allocated),
 	}
 	for _, r := range resources {

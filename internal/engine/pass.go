@@ -58,6 +58,7 @@ func (e *Engine) catchUp() {
 	if e.nodesChanged {
 		e.indexNodes()
 	}
+	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()
 	if e.sharesStale {
 		e.cutShares()
@@ -100,8 +101,7 @@ func (e *Engine) attempt(g *group, s *step, l *line) (served bool, culprit *pod)
 
 	culprit = s.pods[0]
 	if g.queue.overLimit(s) == nil {
-		// A step cannot start ahead of the group's earlier ones.
-		if g.counts[held] == 0 && e.placeStep(g, s, bothViews) == nil {
+		if g.mayStart(s) && e.placeStep(g, s, bothViews) == nil {
 			e.start(g)
 			return true, nil
 		}

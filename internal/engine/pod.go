@@ -55,6 +55,7 @@ type pod struct {
 	nodeSlot, partSlot int // its place in node.pods and part.pods
 
 	wish *node // while its group's holds are being settled, where it was held
+	heir bool  // its hold comes from a move, and the caller has yet to hear of it
 
 	budgets       []*budget // those that select it, as of budgetVersion
 	budgetVersion int
@@ -102,6 +103,8 @@ func (e *Engine) SetPod(fact Pod) {
 		if before == leaving && !p.Deadline.Equal(fact.Deadline) {
 			e.setState(p, absent, nil) // its place on the clock changes
 		}
+		// A pod that stops being ready may stop being guarded.
+		e.roomFreed = e.roomFreed || p.Phase == Running && fact.Phase == Unready && len(e.budgetsOf(p)) > 0
 		p.Pod = fact
 	} else {
 		if p.shape == nil && fact.Nominated != "" {
@@ -256,5 +259,6 @@ func (e *Engine) tally(p *pod, sign int) {
 	}
 	if p.group != nil {
 		p.group.tally(p, sign)
+		e.countTolerant(p, sign)
 	}
 }

@@ -98,6 +98,19 @@ func (e *Engine) capacity(p *pool) (total Amounts) {
 	return total
 }
 
+// countTolerant keeps count of the live pods that may bring tainted nodes into their pool's capacity.
+func (e *Engine) countTolerant(p *pod, sign int) {
+	f, in := p.shape.filter, p.group.Pool
+	if len(f.Tolerations) == 0 || p.state == done || p.state == refused {
+		return
+	}
+	before := f.live[in]
+	if f.live[in] = before + sign; before+sign == 0 {
+		delete(f.live, in)
+	}
+	e.sharesStale = e.sharesStale || before == 0 || before+sign == 0
+}
+
 func (e *Engine) tolerated(taints []Taint, in *pool) bool {
 	for _, f := range e.filters {
 		if f.live[in.name] > 0 && f.barredBy(taints) == nil {

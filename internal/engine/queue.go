@@ -15,6 +15,7 @@ import (
 type queue struct {
 	// The sums cover the whole subtree.
 	allocated, protected, asked Amounts
+	evicted                     Amounts // no longer allocated, unless the evictions are refused
 	taken                       Amounts // by the current trial's victims
 	fair, entitlement           Amounts
 
@@ -116,9 +117,9 @@ func (e *Engine) QueueFault(name string) (Reason, bool) {
 
 // charge is what one group adds to its queues.
 type charge struct {
-	allocated, protected, asked Amounts
-	evictable                   bool
-	priority                    int
+	allocated, protected, asked, evicted Amounts
+	evictable                            bool
+	priority                             int
 }
 
 // recharge finds the group's queue, and corrects the sums of that queue and those above it.
@@ -132,7 +133,7 @@ func (e *Engine) recharge(g *group) {
 	}
 	before, was := g.queue, g.charged
 	g.queue = q
-	g.charged = charge{allocated: g.allocated, priority: g.Priority}
+	g.charged = charge{allocated: g.allocated, evicted: g.evicted, priority: g.Priority}
 	if g.schedulable() {
 		g.charged.asked = g.asked
 	}
@@ -171,6 +172,7 @@ func (q *queue) add(c *charge, sign int) {
 		q.allocated = q.allocated.plus(c.allocated.times(sign))
 		q.protected = q.protected.plus(c.protected.times(sign))
 		q.asked = q.asked.plus(c.asked.times(sign))
+		q.evicted = q.evicted.plus(c.evicted.times(sign))
 	}
 }
 
@@ -183,6 +185,16 @@ func (q *queue) overLimit(s *step) *queue {
 		q = q.parent
 	}
 	return q
+}
+
+// mayStart reports whether the step can be bound now: it does not pass the group's
+// earlier ones, and stays within the limits even if every eviction is refused.
+func (g *group) mayStart(s *step) bool {
+	q := g.queue
+	for q != nil && q.allocated.plus(q.evicted).plus(s.amounts).within(q.Limit, s.amounts) {
+		q = q.parent
+	}
+	return q == nil && g.counts[held] == 0
 }
 
 // overQuota returns the lowest queue, from this one up, whose quota cannot cover a protected step.

@@ -1,0 +1,153 @@
+package engine_test
+
+import (
+	"fmt"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+func bySize(b *testing.B, run func(b *testing.B, nodes int)) {
+	for _, nodes := range []int{1000, 10_000} {
+		b.Run("nodes="+strconv.Itoa(nodes), func(b *testing.B) { run(b, nodes) })
+	}
+}
+
+func nodeName(i int) string { return fmt.Sprintf("n%05d", i) }
+
+func sizeOf(gpus, cpus int) engine.Size {
+	return engine.Size{Amounts: engine.Amounts{engine.GPU: int64(gpus) * engine.OneGPU, engine.CPU: int64(cpus) * 1000, engine.Memory: int64(gpus) << 34}}
+}
+
+// newCluster returns an engine with nodes of 8 GPUs, and queues q0, q1 and so on with these GPU quotas.
+func newCluster(nodes int, quotas ...int) *engine.Engine {
+	e := engine.New(engine.DefaultSettings())
+	for i := range nodes {
+		e.SetNode(engine.Node{Name: nodeName(i), Size: sizeOf(8, 128), Slots: 110})
+	}
+	all := engine.Amounts{engine.Unlimited, engine.Unlimited, engine.Unlimited}
+	for i, gpus := range quotas {
+		q := engine.Queue{Name: "q" + strconv.Itoa(i), Quota: all, Limit: all, Weight: [...]float64{1, 1, 1}}
+		q.Quota[engine.GPU] = int64(gpus) * engine.OneGPU
+		e.SetQueue(q)
+	}
+	return e
+}
+
+// gang is the facts of one job.
+type gang struct {
+	group engine.Group
+	pods  []engine.Pod
+}
+
+func newGang(name string, queue, pods int, size engine.Size) gang {
+	g := gang{group: engine.Group{ID: engine.GroupID(name), Queue: "q" + strconv.Itoa(queue), Min: pods, Created: epoch}}
+	for i := range pods {
+		id := name + "-" + strconv.Itoa(i)
+		g.pods = append(g.pods, engine.Pod{ID: engine.PodID(id), Name: id, Index: i, Group: g.group.ID, Owner: name, Needs: engine.Needs{Size: size}})
+	}
+	return g
+}
+
+func (g *gang) submit(e *engine.Engine) {
+	e.SetGroup(g.group)
+	for _, p := range g.pods {
+		e.SetPod(p)
+	}
+}
+
+// occupy runs one-GPU jobs on the first so many GPUs, from each of the first so many queues in turn.
+func occupy(e *engine.Engine, gpus, queues int) {
+	for i := range gpus {
+		g := newGang(fmt.Sprintf("r%06d", i), i%queues, 1, sizeOf(1, 4))
+		g.pods[0].Node, g.pods[0].Phase = nodeName(i/8), engine.Running
+		g.submit(e)
+	}
+}
+
+// BenchmarkFill reports and places a one-GPU job for each GPU of an empty cluster.
+func BenchmarkFill(b *testing.B) {
+	bySize(b, func(b *testing.B, nodes int) {
+		gangs := make([]gang, 8*nodes)
+		for i := range gangs {
+			gangs[i] = newGang(fmt.Sprintf("j%06d", i), i%10, 1, sizeOf(1, 4))
+		}
+		for b.Loop() {
+			b.StopTimer()
+			e := newCluster(nodes, make([]int, 10)...)
+			e.Pass(epoch)
+			runtime.GC()
+			b.StartTimer()
+			for i := range gangs {
+				gangs[i].submit(e)
+			}
+			if d := e.Pass(epoch); len(d.Starts) != len(gangs) {
+				b.Fatalf("%d jobs start, want %d", len(d.Starts), len(gangs))
+			}
+		}
+	})
+}
+
+// BenchmarkArrival reports and decides one job, in a cluster with one GPU free
+// and 10,000 jobs of 3,600 kinds waiting in 100 queues.
+func BenchmarkArrival(b *testing.B) {
+	for _, c := range []struct {
+		name         string
+		gpus, starts int
+	}{{"starts", 1, 1}, {"blocked", 2, 0}} {
+		b.Run(c.name, func(b *testing.B) {
+			bySize(b, func(b *testing.B, nodes int) { arrive(b, nodes, c.gpus, c.starts) })
+		})
+	}
+}
+
+func arrive(b *testing.B, nodes, gpus, starts int) {
+	const queues = 100
+	e := newCluster(nodes, make([]int, queues)...)
+	occupy(e, 8*nodes, queues)
+	e.SetNode(engine.Node{Name: "spare", Size: sizeOf(1, 128), Slots: 110})
+	for i := range 10_000 {
+		kind := i / queues
+		g := newGang(fmt.Sprintf("w%06d", i), i%queues, 1+kind%4, sizeOf(2<<(kind/4%3), 4+kind/12%3))
+		g.submit(e)
+	}
+	if d := e.Pass(epoch); len(d.Starts)+len(d.Claims) > 0 {
+		b.Fatal("the backlog does not wait")
+	}
+	runtime.GC()
+	for i := 0; b.Loop(); i++ {
+		g := newGang("new", i%queues, 1, sizeOf(gpus, 1))
+		g.submit(e)
+		if d := e.Pass(epoch); len(d.Starts) != starts || len(d.Claims) > 0 {
+			b.Fatalf("%d jobs start and %d claim, want %d and 0", len(d.Starts), len(d.Claims), starts)
+		}
+		b.StopTimer()
+		e.RemovePod(g.pods[0].ID)
+		e.RemoveGroup(g.group.ID)
+		e.Pass(epoch)
+		b.StartTimer()
+	}
+}
+
+// BenchmarkReclaim decides a gang of whole nodes that is owed half of a cluster full of one-GPU jobs.
+func BenchmarkReclaim(b *testing.B) {
+	bySize(b, func(b *testing.B, nodes int) {
+		g := newGang("gang", 1, nodes/2, sizeOf(8, 32))
+		for b.Loop() {
+			b.StopTimer()
+			e := newCluster(nodes, 0, 4*nodes)
+			occupy(e, 8*nodes, 1)
+			e.Pass(epoch)
+			runtime.GC()
+			b.StartTimer()
+			g.submit(e)
+			d := e.Pass(epoch.Add(time.Second))
+			if len(d.Claims) != 1 || len(d.Claims[0].Holds) != nodes/2 || len(d.Claims[0].Evictions) != 4*nodes {
+				b.Fatalf("want one claim with %d holds and %d evictions", nodes/2, 4*nodes)
+			}
+		}
+	})
+}

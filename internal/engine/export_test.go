@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Audit compares what the engine keeps up to date with a rebuild from its pods. Call it after a pass.
+func (e *Engine) Audit() error {
+	a := audit{Engine: e}
+	a.checkNodes()
+	a.checkPools()
+	a.checkTerms()
+	a.checkQueues()
+	for _, g := range e.groups {
+		a.checkGroup(g)
+	}
+	a.equal("trial", len(e.trial.seats)+len(e.trial.pieces), 0)
+	return errors.Join(a.faults...)
+}
+
+// Leftovers counts what the engine still keeps, by kind, leaving out the kinds of which it has none.
+func (e *Engine) Leftovers() map[string]int {
+	left := map[string]int{
+		"nodes": len(e.nodes) + len(e.index), "queues": len(e.queues), "groups": len(e.groups), "pods": len(e.pods),
+		"budgets": len(e.budgets), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
+		"lines": len(e.lines) + len(e.blocked), "holding": len(e.holding), "moves": len(e.moves),
+		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
+	}
+	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
+	return left
+}
+
+type audit struct {
+	*Engine
+	faults []error
+}
+
+func (a *audit) equal(what string, kept, rebuilt any) {
+	if kept != rebuilt {
+		a.faults = append(a.faults, fmt.Errorf("%s: kept %v, rebuilt %v", what, kept, rebuilt))
+	}
+}
+
+func (a *audit) checkNodes() {
+	pods := slices.Collect(maps.Values(a.pods))
+	for _, m := range a.moves {
+		pods = append(pods, m.standIn)
+	}
+	on := map[*node][]*pod{}
+	for _, p := range pods {
+		if p.node != nil {
+			on[p.node] = append(on[p.node], p)
+			a.equal("node of "+p.Name+" is known", a.nodes[p.node.Name] == p.node, true)
+		}
+	}
+	for name, n := range a.nodes {
+		a.equal("pods on "+name, len(n.pods), len(on[n]))
+		a.equal("need for "+name, n.pool != nil || len(on[n]) > 0, true)
+		for _, v := range allViews {
+			var want load
+			named := map[string]int64{}
+			for _, p := range on[n] {
+				if slices.Contains(p.state.views(), v) {
+					want.amounts, want.slots = want.amounts.plus(p.shape.Amounts), want.slots+1
+					want.ports = append(want.ports, p.shape.ports...)
+					for _, x := range p.shape.Named {
+						named[x.Name] += x.Amount
+					}
+				}
+			}
+			l := &n.loads[v]
+			a.equal("load of "+name, l.amounts, want.amounts)
+			a.equal("slots and ports of "+name, [2]int{l.slots, len(l.ports)}, [2]int{want.slots, len(want.ports)})
+			for _, x := range l.named {
+				a.equal(x.Name+" of "+name, x.Amount, named[x.Name])
+			}
+		}
+	}
+}
+
+func (a *audit) checkPools() {
+	for _, in := range a.pools {
+		in.rank()
+		var freeGPUs int64
+		var capacity Amounts
+		for _, n := range in.nodes {
+			if n.usable() {
+				freeGPUs += max(0, n.free(later)[GPU])
+				capacity = capacity.plus(a.offerOf(n))
+			}
+		}
+		a.equal("free GPUs", in.freeGPUs, freeGPUs)
+		a.equal("capacity", in.root.fair, capacity)
+	}
+	for _, p := range a.pods {
+		if p.group != nil && p.group.queue != nil {
+			pl := placer{Engine: a.Engine, pool: p.group.queue.pool, views: laterOnly}
+			a.equal("best node for "+p.Name, nameOf(pl.best(p, nil)), nameOf(a.scoreEveryNode(p, pl.pool)))
+		}
+	}
+}
+
+func nameOf(n *node) string {
+	if n == nil {
+		return ""
+	}
+	return n.Name
+}
+
+func (a *audit) offerOf(n *node) (offered Amounts) {
+	tolerated := (&NodeRules{}).barredBy(n.Taints) == nil
+	offered = n.Size.Amounts
+	for _, p := range a.pods {
+		if p.group == nil && p.node == n && p.state != leaving {
+			offered = offered.minus(p.shape.Amounts)
+		}
+		live := p.group != nil && p.group.Pool == n.Pool && p.state != done && p.state != refused && p.state != absent
+		tolerated = tolerated || live && p.shape.filter.barredBy(n.Taints) == nil
+	}
+	if !tolerated {
+		return Amounts{}
+	}
+	return Amounts{max(0, offered[CPU]), max(0, offered[Memory]), max(0, offered[GPU])}
+}
+
+// scoreEveryNode is the naive twin of the ladders. It holds for whole GPUs and cores, up to 32 of them.
+func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
+	r, strategy := GPU, a.settings.GPUStrategy
+	if p.shape.Amounts[GPU] == 0 {
+		r, strategy = CPU, a.settings.CPUStrategy
+	}
+	var least []float64
+	for _, n := range in.nodes {
+		if !n.usable() || !p.shape.filter.Admits(&n.Node) || !n.fits(p, laterOnly) {
+			continue
+		}
+		free := float64(max(0, n.free(later)[r]))
+		if strategy == Spread {
+			free = -free / float64(n.Size.Amounts[r])
+		}
+		score := []float64{-float64(p.shape.filter.liking(&n.Node) + n.company(p)), float64(min(n.Size.Amounts[GPU], 1)), free}
+		if best == nil || slices.Compare(score, least) < 0 {
+			best, least = n, score
+		}
+	}
+	return best
+}
+
+func (a *audit) checkTerms() {
+	for _, t := range a.terms {
+		want, members := term{PodTerm: t.PodTerm, near: map[string]nearby{}}, 0
+		for _, p := range a.pods {
+			matching, repelling := 0, 0
+			if t.matches(&p.Pod) {
+				matching, members = 1, members+1
+			}
+			if slices.Contains(p.shape.rules, rule{term: t, away: true}) {
+				repelling = 1
+			}
+			for _, v := range p.state.views() {
+				want.count(p.node, v, matching, repelling)
+			}
+		}
+		a.equal("members of a term", len(t.members), members)
+		a.equal("counts of a term", fmt.Sprint(t.near, t.placed), fmt.Sprint(want.near, want.placed))
+	}
+}
+
+func (a *audit) checkQueues() {
+	for name, q := range a.queues {
+		var allocated, protected, asked, evicted Amounts
+		for _, p := range a.pods {
+			switch g := p.group; {
+			case g == nil || !q.contains(g.queue):
+			case p.state == waiting && g.schedulable():
+				asked = asked.plus(p.shape.Amounts)
+			case p.state == leaving && p.Deadline.IsZero():
+				evicted = evicted.plus(p.shape.Amounts)
+			case p.state.allocated():
+				allocated = allocated.plus(p.shape.Amounts)
+				if g.Preemptibility == NonPreemptible || g.Preemptibility == SemiPreemptible && p.core {
+					protected = protected.plus(p.shape.Amounts)
+				}
+			}
+		}
+		a.equal("sums of "+name, [...]Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]Amounts{allocated, protected, asked, evicted, {}})
+	}
+}
+
+func (a *audit) checkGroup(g *group) {
+	var counts [states]int
+	for p := range g.pods() {
+		counts[p.state]++
+		a.equal(p.Name+" is doomed", p.doomed(), false)
+	}
+	counts[absent] = 0
+	id := string(g.ID)
+	a.equal("counts of "+id, g.counts, counts)
+	_, holding := a.holding[g]
+	a.equal(id+" is holding", holding, counts[held] > 0)
+
+	next := g.nextStep(waitingPods)
+	a.equal(id+" is in line", g.line != nil, len(next.pods) > 0 && g.schedulable() && !a.now.Before(g.backoff.until))
+	if l := g.line; l != nil {
+		a.equal("step of "+id, slices.Equal(g.step.pods, next.pods), true)
+		a.equal(id+" is like its line", slices.EqualFunc(next.pods, l.head().step.pods, (*pod).like), true)
+		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(a.blocked, l), true)
+	}
+}

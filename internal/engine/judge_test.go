@@ -1,0 +1,305 @@
+package engine_test
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// outcome is the cluster as one pass would leave it. Its checks use only the
+// facts and the decisions, and are made after every pass of every script.
+type outcome struct {
+	*world
+	starting, held map[*pod]string // and on which node
+	evicted        map[*pod]bool
+}
+
+func (w *world) judge(d engine.Decisions) {
+	o := outcome{w, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}}
+	for _, p := range w.pods {
+		if p.Nominated != "" && !slices.Contains(d.Released, p.ID) {
+			o.held[p] = p.Nominated
+		}
+	}
+	for _, c := range d.Claims {
+		for _, hold := range c.Holds {
+			o.held[w.pods[hold.Pod]] = hold.Node
+		}
+		for _, v := range c.Evictions {
+			o.evicted[w.pods[v.Pod]] = true
+		}
+	}
+	for _, s := range d.Starts {
+		for _, to := range s.Pods {
+			o.starting[w.pods[to.Pod]] = to.Node
+		}
+	}
+	for p, node := range o.starting {
+		if why := cmp.Or(o.misfit(p, node, o.presentNode), o.overdraft(p, o.unevictedNode), o.overdraft(p, o.laterNode)); why != "" {
+			failf("%s starts on %s: %s", p.Name, node, why)
+		}
+		if !o.meetsMinimum(w.jobs[p.Group], "", o.stays) {
+			failf("only part of %s starts", p.Group)
+		}
+	}
+	for _, c := range d.Claims {
+		o.judgeClaim(c)
+	}
+	if len(d.Claims) == 1 && len(d.Released) == 0 {
+		o.judgeThrift(d.Claims[0])
+	}
+}
+
+func (o *outcome) stays(p *pod) bool { return p.running() && !o.evicted[p] || o.starting[p] != "" }
+
+// presentNode says where the pod takes room now, and laterNode where it does once the leaving pods have gone.
+func (o *outcome) presentNode(p *pod) string {
+	if p.occupies() {
+		return p.Node
+	}
+	return o.starting[p]
+}
+
+func (o *outcome) laterNode(p *pod) string {
+	if o.stays(p) {
+		return o.presentNode(p)
+	}
+	return o.held[p]
+}
+
+// unevictedNode says where the pod runs if the pass's evictions are all refused.
+func (o *outcome) unevictedNode(p *pod) string {
+	if p.running() {
+		return p.Node
+	}
+	return o.starting[p]
+}
+
+func (o *outcome) misfit(p *pod, name string, where func(*pod) string) string {
+	n, known := o.nodes[name]
+	if !known || n.Unusable != "" || n.Pool != o.jobs[p.Group].Pool || !p.Needs.Nodes.Admits(&n) {
+		return "the node is not for it"
+	}
+	free, slots := counted(n.Size), n.Slots
+	for _, other := range o.pods {
+		at := where(other)
+		if other != p && (o.repels(p, name, other, at) || o.repels(other, at, p, name)) {
+			return "it is too near " + other.Name
+		}
+		if at != name {
+			continue
+		}
+		if other != p && len(p.Needs.Ports) > 0 && slices.Equal(p.Needs.Ports, other.Needs.Ports) {
+			return "its port is taken"
+		}
+		for i, amount := range counted(other.Needs.Size) {
+			free[i] -= amount
+		}
+		slots--
+	}
+	for i, amount := range counted(p.Needs.Size) {
+		if amount > 0 && free[i] < 0 || slots < 0 {
+			return "the node is overfilled"
+		}
+	}
+	return ""
+}
+
+// counted lists the amounts, and last the one named resource that scripts have.
+func counted(s engine.Size) (all [4]int64) {
+	copy(all[:], s.Amounts[:])
+	for _, named := range s.Named {
+		all[3] += named.Amount
+	}
+	return all
+}
+
+func (o *outcome) repels(p *pod, at string, other *pod, otherAt string) bool {
+	return slices.ContainsFunc(p.Needs.Pods, func(r engine.PodRule) bool {
+		here, there := o.nodes[at].Labels[r.Pods.TopologyKey], o.nodes[otherAt].Labels[r.Pods.TopologyKey]
+		return r.Away && r.Weight == 0 && r.Pods.Labels[0].Values[0] == other.family && here != "" && here == there
+	})
+}
+
+// path returns the queue and those above it.
+func (w *world) path(name string) (path []string) {
+	for ; name != "" && !slices.Contains(path, name); name = w.queues[name].Parent {
+		path = append(path, name)
+	}
+	return path
+}
+
+func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
+	mine := o.jobs[p.Group]
+	for _, name := range o.path(mine.Queue) {
+		for r, asked := range p.Needs.Size.Amounts {
+			all, protected := o.holdings(name, r, where)
+			if asked > 0 && all > o.queues[name].Limit[r] {
+				return "it passes the limit of " + name
+			}
+			if asked > 0 && mine.Preemptibility == engine.NonPreemptible && protected > o.queues[name].Quota[r] {
+				return "it passes the quota of " + name
+			}
+		}
+	}
+	return ""
+}
+
+func (o *outcome) holdings(queue string, resource int, where func(*pod) string) (all, protected int64) {
+	for _, p := range o.pods {
+		if j := o.jobs[p.Group]; j != nil && where(p) != "" && j.Pool == o.queues[queue].Pool && slices.Contains(o.path(j.Queue), queue) {
+			all += p.Needs.Size.Amounts[resource]
+			if j.Preemptibility == engine.NonPreemptible {
+				protected += p.Needs.Size.Amounts[resource]
+			}
+		}
+	}
+	return all, protected
+}
+
+func (o *outcome) meetsMinimum(j *job, part string, counts func(*pod) bool) bool {
+	have, least := 0, j.Min
+	for _, s := range j.Subgroups {
+		if s.Name == part {
+			least = s.Min
+		}
+		if s.Parent == part && o.meetsMinimum(j, s.Name, counts) {
+			have++
+		}
+	}
+	for _, p := range o.pods {
+		if p.Group == j.ID && p.Subgroup == part && (counts(p) || p.Phase == engine.Succeeded) {
+			have++
+		}
+	}
+	return have >= least
+}
+
+func (o *outcome) judgeClaim(c engine.Claim) {
+	for _, hold := range c.Holds {
+		if p := o.pods[hold.Pod]; o.starting[p] == "" {
+			if why := cmp.Or(o.misfit(p, hold.Node, o.laterNode), o.overdraft(p, o.laterNode)); why != "" {
+				failf("%s is held on %s: %s", p.Name, hold.Node, why)
+			}
+		}
+	}
+	for _, v := range c.Evictions {
+		p, j := o.pods[v.Pod], o.jobs[v.Group]
+		survives := slices.ContainsFunc(inOrder(o.pods), func(other *pod) bool { return other.Group == j.ID && other.running() && !o.evicted[other] })
+		if survives && (v.Whole || !o.meetsMinimum(j, "", o.stays)) {
+			failf("%s is maimed", j.ID)
+		}
+		if why := o.protection(c, p, !o.meetsMinimum(j, "", o.stays)); why != "" {
+			failf("%s is evicted for %s: %s", p.Name, c.Group, why)
+		}
+	}
+}
+
+// protection returns what should have kept the pod from being evicted.
+func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
+	victim, claimant := o.jobs[p.Group], o.jobs[c.Group]
+	switch {
+	case !p.running():
+		return "it does not run"
+	case o.overspent(p.family):
+		return "its budget forbids it"
+	case c.Rule == engine.CleanUp && o.meetsMinimum(victim, "", (*pod).running):
+		return "its gang is not broken"
+	case c.Rule == engine.CleanUp:
+	case victim.Preemptibility == engine.NonPreemptible || victim.Preemptibility == engine.SemiPreemptible && stops:
+		return "it is not preemptible"
+	case c.Rule == engine.Preempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority || claimant.NeverPreempts):
+		return "it is not outranked"
+	case c.Rule == engine.Reclaim && victim.Queue == claimant.Queue:
+		return "it is in the same queue"
+	case c.Rule == engine.Consolidate && (victim.Mobility == engine.MoveNever || p.Owner == ""):
+		return "it may not be moved"
+	case o.now.Before(claimant.Created.Add(claimant.PreemptionDelay)):
+		return "the preemption delay has not passed"
+	case stops && o.now.Before(victim.History.Started.Add(o.minRuntime(c.Rule, victim, claimant))):
+		return "its minimum runtime has not passed"
+	}
+	return ""
+}
+
+func (o *outcome) overspent(family string) bool {
+	b, spent := o.budgets[family], 0
+	for p := range o.evicted {
+		if p.family == family {
+			spent++
+		}
+	}
+	return b != nil && spent > b.Allowed
+}
+
+func (o *outcome) minRuntime(rule engine.Rule, victim, claimant *job) time.Duration {
+	path, theirs := o.path(victim.Queue), o.path(claimant.Queue)
+	for i, name := range path {
+		q := o.queues[name]
+		parted := i == len(path)-1 || slices.Contains(theirs, path[i+1])
+		switch {
+		case rule == engine.Preempt && q.PreemptMinRuntime != nil:
+			return *q.PreemptMinRuntime
+		case rule == engine.Reclaim && q.ReclaimMinRuntime != nil && parted:
+			return *q.ReclaimMinRuntime
+		case rule == engine.Consolidate && q.MoveMinRuntime != nil:
+			return *q.MoveMinRuntime
+		}
+	}
+	return 0
+}
+
+// judgeThrift fails if the claim's holds would be as good with one of its gangs or surplus pods spared.
+func (o *outcome) judgeThrift(c engine.Claim) {
+	if c.Rule != engine.Reclaim && c.Rule != engine.Preempt {
+		return
+	}
+	for _, p := range o.pods {
+		// Room that is held for a move, or that a stuck pod keeps, is not in the outcome.
+		if j := o.jobs[p.Group]; j != nil && len(j.History.Moves) > 0 || p.stop > p.Grace {
+			return
+		}
+	}
+	for _, v := range c.Evictions {
+		spared := []*pod{o.pods[v.Pod]}
+		for _, other := range c.Evictions {
+			if other.Group == v.Group && (v.Whole || len(o.jobs[v.Group].Subgroups) > 0) {
+				spared = append(spared, o.pods[other.Pod])
+			}
+		}
+		for _, p := range spared {
+			o.evicted[p] = false
+		}
+		if !slices.ContainsFunc(c.Holds, func(hold engine.Placement) bool {
+			return cmp.Or(o.misfit(o.pods[hold.Pod], hold.Node, o.laterNode), o.overdraft(o.pods[hold.Pod], o.laterNode)) != ""
+		}) {
+			failf("%s could have been spared", spared[0].Name)
+		}
+		for _, p := range spared {
+			o.evicted[p] = true
+		}
+	}
+}
+
+// checkOrder fails unless two new engines, told the facts in different orders, decide the same.
+func (w *world) checkOrder() engine.Decisions {
+	one, other := w.fresh().Pass(w.now), w.fresh().Pass(w.now)
+	if !reflect.DeepEqual(one, other) {
+		failf("the order of facts matters:\n%+v\n%+v", one, other)
+	}
+	return one
+}
+
+// checkFromScratch settles, and fails if the order of facts matters or a new engine finds more to do.
+func (w *world) checkFromScratch() {
+	w.checkOrder()
+	w.settle()
+	if d := w.checkOrder(); len(d.Starts)+len(d.Claims) > 0 {
+		w.say("a new engine decides:")
+		w.record(d)
+		failf("the engine missed something")
+	}
+}

@@ -1,0 +1,144 @@
+package engine_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/explain"
+)
+
+// entry is one line of a script's output. Like decisions about the copies of a job share one.
+type entry struct {
+	head    string
+	nodes   []string
+	victims []*pod
+}
+
+func (w *world) note(format string, args ...any) {
+	w.log = append(w.log, entry{head: w.now.Sub(epoch).Round(time.Second).String() + " " + fmt.Sprintf(format, args...)})
+}
+
+func (w *world) say(format string, args ...any) {
+	w.log = append(w.log, entry{head: fmt.Sprintf(format, args...)})
+}
+
+func (w *world) record(d engine.Decisions) {
+	first := len(w.log)
+	add := func(head string, placements []engine.Placement) *entry {
+		w.note("%s", head)
+		last := len(w.log) - 1
+		i := first + slices.IndexFunc(w.log[first:], func(e entry) bool { return e.head == w.log[last].head })
+		if i < last {
+			w.log = w.log[:last]
+		}
+		for _, p := range placements {
+			w.log[i].nodes = append(w.log[i].nodes, p.Node)
+		}
+		return &w.log[i]
+	}
+	for _, id := range d.Stuck {
+		add(w.pods[id].Name+" is stuck", nil)
+	}
+	for _, id := range d.Released {
+		if p := w.pods[id]; p != nil {
+			add("release "+p.family, nil)
+		}
+	}
+	for _, s := range d.Starts {
+		add("start "+w.jobs[s.Group].family, s.Pods)
+	}
+	verbs := [...]string{"hold for", "consolidate for", "reclaim for", "preempt for", "clean up"}
+	for _, c := range d.Claims {
+		e := add(verbs[c.Rule]+" "+w.jobs[c.Group].family, c.Holds)
+		for _, v := range c.Evictions {
+			e.victims = append(e.victims, w.pods[v.Pod])
+		}
+	}
+}
+
+func (e entry) String() string {
+	line := e.head
+	if len(e.nodes) > 0 {
+		line += " on " + tally(e.nodes)
+	}
+	var victims []string
+	for _, p := range e.victims {
+		if len(e.victims) > 4 {
+			victims = append(victims, p.family)
+		} else {
+			victims = append(victims, p.Name)
+		}
+	}
+	if len(victims) > 0 {
+		line += ", evicting " + tally(victims)
+	}
+	return line
+}
+
+// tally writes a list such as "n0*2 n1".
+func tally(names []string) string {
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[name]++
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for i, name := range names {
+		if counts[name] > 1 {
+			names[i] = fmt.Sprintf("%s*%d", name, counts[name])
+		}
+	}
+	return cmp.Or(strings.Join(names, " "), "nothing")
+}
+
+func (w *world) sayRunning() {
+	var families []string
+	for _, p := range w.pods {
+		if p.running() {
+			families = append(families, p.family)
+		}
+	}
+	w.say("running %s; %d evicted", tally(families), w.evictions)
+}
+
+func (w *world) sayShares(only []string) {
+	for _, s := range w.engine.Shares() {
+		if len(only) == 0 || slices.Contains(only, s.Queue) {
+			gpus := func(a engine.Amounts) string { return explain.Number(engine.GPU, a[engine.GPU]) }
+			w.say("%s: fair %s, requested %s, allocated %s, protected %s", s.Queue, gpus(s.Fair), gpus(s.Requested), gpus(s.Allocated), gpus(s.Protected))
+		}
+	}
+}
+
+func (w *world) sayWhy(id engine.GroupID) {
+	v := w.engine.Verdict(id)
+	if len(v.Reasons) == 0 {
+		w.say("%s does not wait", id)
+	}
+	for _, r := range v.Reasons {
+		code := explain.Code(r)
+		if r.Final {
+			code += ", final"
+		}
+		w.say("%s (%s): %s", id, code, strings.ReplaceAll(explain.Message(v, r), " \n", "\n  "))
+	}
+}
+
+func (w *world) sayNews() {
+	var items []string
+	news, _ := w.engine.News()
+	for _, v := range news {
+		item := "cleared"
+		if len(v.Reasons) > 0 {
+			item = explain.Code(v.Reasons[0])
+		}
+		if v.Minor {
+			item = "minor"
+		}
+		items = append(items, w.jobs[v.Group].family+":"+item)
+	}
+	w.say("news: %s", tally(items))
+}

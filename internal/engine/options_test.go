@@ -1,0 +1,164 @@
+package engine_test
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// The options of the commands in scripts. A new one is one more entry in a table.
+
+var settingsOptions = map[string]func(*engine.Settings, string){
+	"spread":              func(s *engine.Settings, _ string) { s.GPUStrategy, s.CPUStrategy = engine.Spread, engine.Spread },
+	"preempt-min-runtime": func(s *engine.Settings, v string) { s.PreemptMinRuntime = duration(v) },
+	"reclaim-min-runtime": func(s *engine.Settings, v string) { s.ReclaimMinRuntime = duration(v) },
+}
+
+type nodeSpec struct {
+	engine.Node
+	copies int
+}
+
+var nodeOptions = map[string]func(*nodeSpec, string){
+	"copies":     func(n *nodeSpec, v string) { n.copies = number(v) },
+	"gpus":       func(n *nodeSpec, v string) { n.Size.Amounts[engine.GPU] = amount(v, engine.OneGPU) },
+	"cpus":       func(n *nodeSpec, v string) { n.Size.Amounts[engine.CPU] = amount(v, 1000) },
+	"memory":     func(n *nodeSpec, v string) { n.Size.Amounts[engine.Memory] = amount(v, 1e9) },
+	"rdma":       func(n *nodeSpec, v string) { n.Size.Named = rdma(v) },
+	"slots":      func(n *nodeSpec, v string) { n.Slots = number(v) },
+	"pool":       func(n *nodeSpec, v string) { n.Pool = v },
+	"label":      func(n *nodeSpec, v string) { key, value := pair(v); n.Labels[key] = value },
+	"taint":      func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Value: "yes"}) },
+	"soft-taint": func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Soft: true}) },
+	"cordoned":   func(n *nodeSpec, _ string) { n.Unusable = "node(s) were unschedulable" },
+}
+
+type queueSpec struct {
+	engine.Queue
+	copies int
+}
+
+var queueOptions = map[string]func(*queueSpec, string){
+	"copies":              func(q *queueSpec, v string) { q.copies = number(v) },
+	"parent":              func(q *queueSpec, v string) { q.Parent = v },
+	"pool":                func(q *queueSpec, v string) { q.Pool = v },
+	"rank":                func(q *queueSpec, v string) { q.Rank = number(v) },
+	"quota":               func(q *queueSpec, v string) { q.Quota[engine.GPU] = amount(v, engine.OneGPU) },
+	"limit":               func(q *queueSpec, v string) { q.Limit[engine.GPU] = amount(v, engine.OneGPU) },
+	"cpu-quota":           func(q *queueSpec, v string) { q.Quota[engine.CPU] = amount(v, 1000) },
+	"cpu-limit":           func(q *queueSpec, v string) { q.Limit[engine.CPU] = amount(v, 1000) },
+	"weight":              func(q *queueSpec, v string) { w := float64(number(v)); q.Weight = [...]float64{w, w, w} },
+	"preempt-min-runtime": func(q *queueSpec, v string) { q.PreemptMinRuntime = new(duration(v)) },
+	"reclaim-min-runtime": func(q *queueSpec, v string) { q.ReclaimMinRuntime = new(duration(v)) },
+	"move-min-runtime":    func(q *queueSpec, v string) { q.MoveMinRuntime = new(duration(v)) },
+	"problem":             func(q *queueSpec, v string) { q.Problem = v },
+}
+
+type jobSpec struct {
+	job
+	pod                pod
+	copies, pods       int
+	foreign, ownerless bool
+	on                 []string // the nodes that its pods are on from the start, in rotation
+	placed             int
+}
+
+var jobOptions = map[string]func(*jobSpec, string){
+	// The group.
+	"copies":          func(j *jobSpec, v string) { j.copies = number(v) },
+	"queue":           func(j *jobSpec, v string) { j.Queue = v },
+	"pool":            func(j *jobSpec, v string) { j.Pool = v },
+	"min":             func(j *jobSpec, v string) { j.Min = number(v) },
+	"priority":        func(j *jobSpec, v string) { j.Priority = number(v) },
+	"non-preemptible": func(j *jobSpec, _ string) { j.Preemptibility = engine.NonPreemptible },
+	"semi":            func(j *jobSpec, _ string) { j.Preemptibility = engine.SemiPreemptible },
+	"never-preempts":  func(j *jobSpec, _ string) { j.NeverPreempts = true },
+	"movable":         func(j *jobSpec, _ string) { j.Mobility = engine.MoveAlways },
+	"immovable":       func(j *jobSpec, _ string) { j.Mobility = engine.MoveNever },
+	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },
+	"broken-grace":    func(j *jobSpec, v string) { j.BrokenGrace = new(duration(v)) },
+	"problem":         func(j *jobSpec, v string) { j.Problem = v },
+	"subgroup": func(j *jobSpec, v string) {
+		path, least := pair(v)
+		parent, name, nested := strings.Cut(path, "/")
+		if !nested {
+			parent, name = "", path
+		}
+		j.Subgroups = append(j.Subgroups, engine.Subgroup{Name: name, Parent: parent, Min: number(least)})
+	},
+
+	// Its pods.
+	"pods":        func(j *jobSpec, v string) { j.pods = number(v) },
+	"in":          func(j *jobSpec, v string) { j.pod.Subgroup = v },
+	"leader":      func(j *jobSpec, _ string) { j.pod.Leader = true },
+	"rank":        func(j *jobSpec, v string) { j.pod.Rank = number(v) },
+	"gated":       func(j *jobSpec, _ string) { j.pod.Phase = engine.Gated },
+	"pod-problem": func(j *jobSpec, v string) { j.pod.Problem = v },
+	"gpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.GPU] = amount(v, engine.OneGPU) },
+	"cpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.CPU] = amount(v, 1000) },
+	"memory":      func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.Memory] = amount(v, 1e9) },
+	"rdma":        func(j *jobSpec, v string) { j.pod.Needs.Size.Named = rdma(v) },
+	"port":        func(j *jobSpec, v string) { j.pod.Needs.Ports = []engine.Port{{Number: int32(number(v))}} },
+	"select":      func(j *jobSpec, v string) { j.pod.Needs.Nodes.Selector = label(pair(v)) },
+	"prefer": func(j *jobSpec, v string) {
+		j.pod.Needs.Nodes.Preferred = []engine.NodeTerm{{Labels: label(pair(v)), Weight: 50}}
+	},
+	"tolerate": func(j *jobSpec, v string) {
+		j.pod.Needs.Nodes.Tolerations = []engine.Toleration{{Key: v, AnyValue: true}}
+	},
+	"near":        podRule(engine.PodRule{}),
+	"away":        podRule(engine.PodRule{Away: true}),
+	"prefer-near": podRule(engine.PodRule{Weight: 50}),
+	"prefer-away": podRule(engine.PodRule{Away: true, Weight: 50}),
+
+	// What the cluster does with them.
+	"on":               func(j *jobSpec, v string) { j.on = strings.Split(v, ",") },
+	"foreign":          func(j *jobSpec, _ string) { j.foreign = true },
+	"ownerless":        func(j *jobSpec, _ string) { j.ownerless, j.pod.recreate = true, "never" },
+	"stop":             func(j *jobSpec, v string) { j.pod.stop = duration(v) },
+	"grace":            func(j *jobSpec, v string) { j.pod.Grace = duration(v) },
+	"recreate":         func(j *jobSpec, v string) { j.pod.recreate = v },
+	"refuse-binds":     func(j *jobSpec, v string) { j.refuseBinds = v != "no" },
+	"refuse-evictions": func(j *jobSpec, v string) { j.refuseEvictions = v != "no" },
+}
+
+// podRule makes an option whose value is job:label.
+func podRule(rule engine.PodRule) func(*jobSpec, string) {
+	return func(j *jobSpec, v string) {
+		family, key := pair(v)
+		term := engine.PodTerm{Labels: label("job", family), TopologyKey: key, Namespaces: []string{"ns"}}
+		j.pod.Needs.Pods = append(j.pod.Needs.Pods, engine.PodRule{Pods: term, Away: rule.Away, Weight: rule.Weight})
+	}
+}
+
+func label(key, value string) engine.Selector {
+	return engine.Selector{{Key: key, Operator: engine.In, Values: []string{value}}}
+}
+
+func rdma(v string) []engine.NamedAmount {
+	return []engine.NamedAmount{{Name: "rdma", Amount: amount(v, 1)}}
+}
+
+func pair(v string) (first, second string) {
+	first, second, _ = strings.Cut(v, ":")
+	return first, second
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		failf("%v", err)
+	}
+	return value
+}
+
+func number(v string) int             { return must(strconv.Atoi(v)) }
+func duration(v string) time.Duration { return must(time.ParseDuration(v)) }
+
+func amount(v string, unit int64) int64 {
+	if v == "any" {
+		return engine.Unlimited
+	}
+	return int64(number(v)) * unit
+}

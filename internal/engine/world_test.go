@@ -1,0 +1,256 @@
+package engine_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world plays the cluster around an engine: it stores the facts, carries out the
+// decisions, lets evicted pods take their time to stop, and recreates them.
+type world struct {
+	settings engine.Settings
+	engine   *engine.Engine
+	now      time.Time
+	wake     time.Time
+	random   *rand.Rand
+	serial   int
+
+	nodes   map[string]engine.Node
+	queues  map[string]engine.Queue
+	jobs    map[engine.GroupID]*job
+	pods    map[engine.PodID]*pod
+	budgets map[string]*budget
+
+	log       []entry
+	evictions int
+}
+
+// job is a group, and how the cluster treats its pods.
+type job struct {
+	engine.Group
+	family                       string // the name that its copies share
+	refuseBinds, refuseEvictions bool
+}
+
+type pod struct {
+	engine.Pod
+	family   string
+	stop     time.Duration // how long it really takes to stop
+	recreate string        // "now", "late" (once it has gone) or "never"
+	gone     time.Time
+}
+
+type budget struct {
+	engine.DisruptionBudget
+	family       string
+	minAvailable int
+}
+
+// fault is a broken promise, or a mistake in a script. It ends the script.
+type fault string
+
+func failf(format string, args ...any) { panic(fault(fmt.Sprintf(format, args...))) }
+
+func newWorld() *world {
+	return &world{
+		settings: engine.DefaultSettings(), engine: engine.New(engine.DefaultSettings()), now: epoch, random: rand.New(rand.NewPCG(1, 1)),
+		nodes: map[string]engine.Node{}, queues: map[string]engine.Queue{}, jobs: map[engine.GroupID]*job{},
+		pods: map[engine.PodID]*pod{}, budgets: map[string]*budget{},
+	}
+}
+
+func inOrder[K ~string, V any](m map[K]V) (values []V) {
+	for _, k := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[k])
+	}
+	return values
+}
+
+// fresh returns a new engine that has been told what the cluster stores, in a random order.
+func (w *world) fresh() *engine.Engine {
+	e := engine.New(w.settings)
+	var facts []func()
+	for _, n := range inOrder(w.nodes) {
+		facts = append(facts, func() { e.SetNode(n) })
+	}
+	for _, q := range inOrder(w.queues) {
+		facts = append(facts, func() { e.SetQueue(q) })
+	}
+	for _, j := range inOrder(w.jobs) {
+		facts = append(facts, func() { e.SetGroup(j.Group) })
+	}
+	for _, p := range inOrder(w.pods) {
+		facts = append(facts, func() { e.SetPod(p.Pod) })
+	}
+	for _, b := range inOrder(w.budgets) {
+		facts = append(facts, func() { e.SetDisruptionBudget(b.DisruptionBudget) })
+	}
+	for _, i := range w.random.Perm(len(facts)) {
+		facts[i]()
+	}
+	return e
+}
+
+// birth returns a creation time later than every earlier one.
+func (w *world) birth() time.Time {
+	w.serial++
+	return w.now.Add(time.Duration(w.serial)*time.Nanosecond - time.Millisecond)
+}
+
+func (w *world) create(p pod) {
+	p.Created = w.birth()
+	p.ID = engine.PodID(fmt.Sprintf("%05d", w.serial))
+	w.pods[p.ID] = &p
+	w.engine.SetPod(p.Pod)
+}
+
+func (w *world) replace(p pod) {
+	if w.jobs[p.Group] != nil {
+		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = engine.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
+		w.create(p)
+	}
+}
+
+func (w *world) terminate(p *pod) {
+	p.Deadline, p.gone = w.now.Add(p.Grace), w.now.Add(p.stop)
+	w.engine.SetPod(p.Pod)
+	if p.recreate == "now" {
+		w.replace(*p)
+	}
+}
+
+func (w *world) remove(p *pod) {
+	delete(w.pods, p.ID)
+	w.engine.RemovePod(p.ID)
+}
+
+func (p *pod) occupies() bool { return p.Node != "" && p.Phase != engine.Succeeded }
+func (p *pod) running() bool  { return p.occupies() && p.Deadline.IsZero() }
+
+// run lets the time pass, with a pass at each moment at which something happens.
+func (w *world) run(d time.Duration) {
+	for end := w.now.Add(d); ; {
+		w.settle()
+		if w.now.Equal(end) {
+			return
+		}
+		next := end
+		if !w.wake.IsZero() && w.wake.Before(next) {
+			next = w.wake
+		}
+		for _, p := range w.pods {
+			if !p.gone.IsZero() && p.gone.Before(next) {
+				next = p.gone
+			}
+		}
+		if !next.After(w.now) {
+			failf("the engine asks to be woken at %s, which is past", next.Sub(epoch))
+		}
+		w.now = next
+	}
+}
+
+// settle runs passes at one moment until they decide nothing.
+func (w *world) settle() {
+	for range 100 {
+		w.reconcile()
+		d := w.engine.Pass(w.now)
+		if err := w.engine.Audit(); err != nil {
+			failf("%v", err)
+		}
+		if w.wake = d.Wake; decisions(d) == 0 {
+			return
+		}
+		w.record(d)
+		w.judge(d)
+		w.carryOut(d)
+	}
+	failf("the engine does not settle")
+}
+
+func decisions(d engine.Decisions) int {
+	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed)
+}
+
+// reconcile does the work of the kubelets and controllers.
+func (w *world) reconcile() {
+	for _, p := range inOrder(w.pods) {
+		if !p.gone.IsZero() && !p.gone.After(w.now) {
+			if w.remove(p); p.recreate == "late" {
+				w.replace(*p)
+			}
+		}
+	}
+	for _, b := range w.budgets {
+		up := 0
+		for _, p := range w.pods {
+			if p.family == b.family && p.running() {
+				up++
+			}
+		}
+		b.Allowed = max(0, up-b.minAvailable)
+		w.engine.SetDisruptionBudget(b.DisruptionBudget)
+	}
+}
+
+func (w *world) carryOut(d engine.Decisions) {
+	for _, id := range d.Changed {
+		if j := w.jobs[id]; j != nil {
+			j.History = w.engine.History(id)
+			w.engine.SetGroup(j.Group)
+		}
+	}
+	for _, id := range d.Released {
+		if p := w.pods[id]; p != nil {
+			p.Nominated = ""
+			w.engine.SetPod(p.Pod)
+		}
+	}
+	for _, c := range d.Claims {
+		for _, hold := range c.Holds {
+			p := w.pods[hold.Pod]
+			p.Nominated = hold.Node
+			w.engine.SetPod(p.Pod)
+		}
+		w.evict(c.Evictions)
+	}
+	for _, s := range d.Starts {
+		for _, to := range s.Pods {
+			w.bind(w.pods[to.Pod], to.Node)
+		}
+	}
+}
+
+func (w *world) bind(p *pod, node string) {
+	if j := w.jobs[p.Group]; j.refuseBinds && p.Index == max(j.Min-1, 0) {
+		w.note("bind of %s refused", p.Name)
+		p.Nominated = ""
+		w.engine.BindFailed(p.ID, "denied by policy", w.now)
+		return
+	}
+	p.Phase, p.Node, p.Nominated, p.Bound = engine.Running, node, "", w.now
+	w.engine.SetPod(p.Pod)
+}
+
+// evict stops at the first refusal.
+func (w *world) evict(evictions []engine.Eviction) {
+	for i, v := range evictions {
+		if w.jobs[v.Group].refuseEvictions {
+			w.note("eviction of %s refused", w.pods[v.Pod].Name)
+			w.engine.EvictionFailed(v.Pod, w.now)
+			for _, rest := range evictions[i+1:] {
+				w.engine.EvictionCancelled(rest.Pod)
+			}
+			return
+		}
+		w.evictions++
+		w.terminate(w.pods[v.Pod])
+	}
+}
