@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"slices"
-)
+import "slices"
 
 // start turns the trial's seats into binds.
 func (e *Engine) start(g *group) {
@@ -18,20 +16,22 @@ func (e *Engine) start(g *group) {
 func (e *Engine) claim(g *group, rule Rule) {
 	seats, pieces := e.trial.finish()
 	c := Claim{Group: g.ID, Rule: rule, Holds: e.give(seats, held)}
+	var freed, taken Amounts
 	for i := range pieces {
 		pc := &pieces[i]
 		if pc.spared {
 			continue
 		}
-		c.Evictions = e.evict(c.Evictions, pc.victims())
+		c.Evictions, freed = e.evict(c.Evictions, pc.victims()), freed.plus(pc.amounts)
 		pc.group.History.Evicted = e.now
 		e.out.Changed = append(e.out.Changed, pc.group.ID)
 	}
 	for _, s := range seats {
-		if s.pod.state == leaving {
+		if taken = taken.plus(s.pod.shape.Amounts); s.pod.state == leaving {
 			e.holdForMove(s.pod, s.node)
 		}
 	}
+	e.windfall = !freed.within(taken, freed)
 	e.addClaim(c)
 }
 
@@ -41,7 +41,7 @@ func (e *Engine) give(seats []seat, s state) []Placement {
 	for _, seat := range seats {
 		if p := seat.pod; p.state == waiting {
 			e.setState(p, s, seat.node)
-			placements = append(placements, Placement{p.ID, seat.node.Name})
+			placements = append(placements, Placement{Pod: p.ID, Node: seat.node.Name})
 			e.roomFreed = e.roomFreed || p.awaited()
 		}
 	}
@@ -68,4 +68,27 @@ func (e *Engine) addClaim(c Claim) {
 	}
 	slices.SortStableFunc(c.Evictions, func(a, b Eviction) int { return compareFlags(b.Guarded, a.Guarded) })
 	e.out.Claims = append(e.out.Claims, c)
+}
+
+// takeDecisions returns the pass's decisions, without those that a later round
+// undid, so that each pod is held at most once and is not also released.
+func (e *Engine) takeDecisions() Decisions {
+	out := e.out
+	e.out = Decisions{}
+	holds := map[PodID]bool{}
+	for i := range slices.Backward(out.Claims) {
+		c := &out.Claims[i]
+		c.Holds = slices.DeleteFunc(c.Holds, func(hold Placement) bool {
+			if e.pods[hold.Pod].state != held || holds[hold.Pod] {
+				return true
+			}
+			holds[hold.Pod] = true
+			return false
+		})
+	}
+	out.Claims = slices.DeleteFunc(out.Claims, func(c Claim) bool { return len(c.Holds)+len(c.Evictions) == 0 })
+	out.Released = slices.DeleteFunc(out.Released, func(id PodID) bool { return holds[id] })
+	slices.Sort(out.Changed)
+	out.Changed = slices.Compact(out.Changed)
+	return out
 }

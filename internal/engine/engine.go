@@ -34,6 +34,7 @@ type Engine struct {
 	sharesStale                 bool
 	roomFreed                   bool // any blocked line may now start
 	claimsChanged               bool // a blocked line may now have victims
+	windfall                    bool // the last claim freed more than it took
 	touched                     []*group
 
 	blocked []*line // tried and failed; may include lines that have since emptied

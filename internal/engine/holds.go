@@ -56,7 +56,7 @@ func (e *Engine) settle(g *group) bool {
 		case p.state == waiting:
 			e.out.Released, kept = append(e.out.Released, p.ID), false
 		case p.state == held && p.heir:
-			inherited = append(inherited, Placement{p.ID, p.node.Name})
+			inherited = append(inherited, Placement{Pod: p.ID, Node: p.node.Name})
 		}
 		e.roomFreed = e.roomFreed || p.node != p.wish
 		e.forgetIfUnused(p.wish)

@@ -192,7 +192,7 @@ func (o *outcome) judgeClaim(c engine.Claim) {
 		if survives && (v.Whole || !o.meetsMinimum(j, "", o.stays)) {
 			failf("%s is maimed", j.ID)
 		}
-		if why := o.protection(c, p, !o.meetsMinimum(j, "", o.stays)); why != "" {
+		if why := o.protection(c, p, v.Whole && !o.meetsMinimum(j, "", o.stays)); why != "" {
 			failf("%s is evicted for %s: %s", p.Name, c.Group, why)
 		}
 	}

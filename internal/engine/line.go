@@ -18,8 +18,13 @@ type line struct {
 	blocked bool
 	key     string
 
+	// What its members have in common, kept here since blocked lines are looked over often.
+	step     step // without pods
+	priority int
+	options  bool // other steps could stand in for this one
+
 	searched bool // victims have been looked for before
-	// owed says that the last search was put off, or met pods that were still binding.
+	// owed says that the last search was put off, or met pods that were not bound yet.
 	owed      bool
 	obstacles obstacles
 
@@ -48,7 +53,8 @@ func (e *Engine) joinLine(g *group) {
 	e.key = k
 	l := e.lines[string(k)]
 	if l == nil {
-		l = &line{queue: g.queue, key: string(k)}
+		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions()}
+		l.step.pods = nil
 		e.lines[l.key] = l
 	}
 	g.line, g.turn = l, g.currentTurn()
@@ -90,30 +96,38 @@ func (e *Engine) block(l *line) {
 	l.blocked, e.blocked = true, append(e.blocked, l)
 }
 
-// reopenLines opens the blocked lines that what has changed could help. Freed
-// room could help any. A change in who holds or asks for what can only give
-// victims to a line that is within its fair share.
+// reopenLines opens the blocked lines that what has changed since the last round could help.
 func (e *Engine) reopenLines() {
-	all := e.roomFreed
-	claims := e.claimsChanged || e.rest.owed
+	room, claims := e.roomFreed, e.claimsChanged || e.rest.owed
 	e.roomFreed, e.claimsChanged, e.rest.owed = false, false, false
-	if claims && !all && e.resting() {
+	switch {
+	case room || claims && !e.resting():
+		e.reopen(room)
+	case claims:
 		e.rest.owed = len(e.blocked) > 0
-		return
 	}
-	if !all && !claims {
-		return
-	}
+}
+
+func (e *Engine) reopen(roomFreed bool) {
 	e.blocked = slices.DeleteFunc(e.blocked, func(l *line) bool {
 		if l.members.Len() == 0 {
 			return true
 		}
-		if all || l.owed || e.hasClaim(l.queue, &l.head().step) {
+		// A change in who holds or asks for what can only give victims to a line within its fair share.
+		if l.owed || l.options || e.hasClaim(l.queue, &l.step) || roomFreed && l.couldUseRoom() {
 			l.blocked = false
 			l.enter()
 		}
 		return !l.blocked
 	})
+}
+
+// couldUseRoom is false for the commonest line of a busy cluster: it asks for more
+// GPUs than are free, outranks no one, and has nothing in its verdict that could lapse.
+func (l *line) couldUseRoom() bool {
+	q := l.queue
+	q.pool.rank()
+	return l.step.amounts[GPU] <= q.pool.freeGPUs || l.obstacles != obstacles{} || q.tier(l.priority) > 0
 }
 
 // rest keeps victim searches that fail from taking all the time. After a pass

@@ -22,23 +22,16 @@ func (e *Engine) Pass(now time.Time) Decisions {
 		e.catchUp()
 		e.settleHolds()
 		e.reopenLines()
-		for _, p := range e.pools {
-			for l := p.root.nextLine(); l != nil; l = p.root.nextLine() {
-				if !e.serve(l) {
-					e.block(l)
-				}
-			}
-		}
+		claims := len(e.out.Claims)
+		e.serveLines()
 		e.cleanUpGangs()
 		e.catchUp()
-		e.claimsChanged = false // this round's starts are no victims until they are confirmed
+		// Starts change what can be reclaimed only once they are confirmed. Holds do at once.
+		e.claimsChanged = len(e.out.Claims) > claims
 	}
 	e.takeRest()
 
-	out := e.out
-	e.out = Decisions{}
-	slices.Sort(out.Changed)
-	out.Changed = slices.Compact(out.Changed)
+	out := e.takeDecisions()
 	if out.Wake = e.nextWake(); e.unsettled() {
 		out.Wake = sooner(out.Wake, now.Add(time.Millisecond))
 	}
@@ -62,6 +55,23 @@ func (e *Engine) catchUp() {
 	e.refreshGroups()
 	if e.sharesStale {
 		e.cutShares()
+	}
+}
+
+// serveLines tries every open line, in order.
+func (e *Engine) serveLines() {
+	reopenings := 0
+	for _, p := range e.pools {
+		for l := p.root.nextLine(); l != nil; l = p.root.nextLine() {
+			e.windfall = false
+			if !e.serve(l) {
+				e.block(l)
+			} else if e.windfall && reopenings < maxRounds {
+				// The lines that came before this one have the first right to it.
+				reopenings++
+				e.reopen(true)
+			}
+		}
 	}
 }
 

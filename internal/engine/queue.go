@@ -149,9 +149,11 @@ func (e *Engine) recharge(g *group) {
 	if q == before && g.charged == was {
 		return
 	}
+	guaranteed := q != nil && q.guaranteed()
 	before.add(&was, -1)
 	q.add(&g.charged, +1)
 	e.claimsChanged = true
+	e.roomFreed = e.roomFreed || guaranteed && !q.guaranteed() // its work may now be moved for anyone
 	// A bind leaves the demand as it was, and with it the shares.
 	if q != before || g.charged.allocated.plus(g.charged.asked) != was.allocated.plus(was.asked) {
 		e.sharesStale = true

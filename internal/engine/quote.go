@@ -170,10 +170,10 @@ type candidate struct {
 func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candidate {
 	s.visits += len(n.pods)
 	for _, p := range n.pods {
-		if p.state != bound && p.state != binding || !s.exposed(p.group) || p.doomed() {
+		if !p.state.allocated() || !s.exposed(p.group) || p.doomed() {
 			continue
 		}
-		if p.state == binding {
+		if p.state != bound {
 			s.line.owed = true
 			continue
 		}

@@ -61,6 +61,9 @@ func (q *queue) guarantees(s *step) bool {
 	return q.allocated.plus(s.amounts).within(q.Quota, s.amounts)
 }
 
+// guaranteed reports whether the queue's quota covers all the GPUs that it holds.
+func (q *queue) guaranteed() bool { return q.allocated[GPU] <= q.Quota[GPU] }
+
 // mayKeep returns what the queue is safe in holding: only its quota against a
 // sibling that asks for its own, and otherwise its entitlement.
 func (q *queue) mayKeep(againstQuota bool) Amounts {
@@ -134,9 +137,8 @@ func (s *search) exposed(g *group) bool {
 	case Preempt:
 		return g.Priority < s.group.Priority
 	case Consolidate:
-		guaranteed := g.queue.allocated[GPU] <= g.queue.Quota[GPU]
 		return g.schedulable() &&
-			(g.Mobility == MoveAlways || g.Mobility == MoveIfFair && (!guaranteed || s.group.queue.guarantees(s.step)))
+			(g.Mobility == MoveAlways || g.Mobility == MoveIfFair && (!g.queue.guaranteed() || s.group.queue.guarantees(s.step)))
 	}
 	return true
 }

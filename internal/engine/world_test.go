@@ -114,6 +114,7 @@ func (w *world) create(p pod) {
 func (w *world) replace(p pod) {
 	if w.jobs[p.Group] != nil {
 		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = engine.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
+		p.stop = min(p.stop, p.Grace) // being stuck is an accident, not a habit
 		w.create(p)
 	}
 }

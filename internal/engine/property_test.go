@@ -1,0 +1,189 @@
+package engine_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+var seeds = flag.Int("seeds", 150, "how many random scripts to play")
+
+// TestRandomScripts plays random events. Every pass is judged (judge_test.go) and
+// audited (export_test.go). A failure prints a script that can go in testdata.
+func TestRandomScripts(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			t.Parallel()
+			w, script := newWorld(), ""
+			play := func(more string) {
+				transcript, err := w.play(more)
+				if script += transcript; err != nil {
+					t.Fatalf("%v, after:\n%s", err, script)
+				}
+			}
+			a := author{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+			play(a.write())
+
+			play("run 30m\n")
+			before := w.evictions
+			if play("run 30m\ncheck\n"); w.evictions > before {
+				t.Fatalf("evictions go on for ever:\n%s", script)
+			}
+
+			play(w.teardown())
+			if left := w.engine.Leftovers(); len(left) > 0 {
+				t.Fatalf("left over: %v, after:\n%s", left, script)
+			}
+		})
+	}
+}
+
+func (w *world) teardown() string {
+	var a author
+	for _, j := range inOrder(w.jobs) {
+		a.line("drop job %s", j.ID)
+	}
+	for _, p := range inOrder(w.pods) {
+		a.line("delete %s", p.Name)
+	}
+	for _, n := range inOrder(w.nodes) {
+		a.line("drop node %s", n.Name)
+	}
+	for _, q := range inOrder(w.queues) {
+		a.line("drop queue %s", q.Name)
+	}
+	for _, b := range inOrder(w.budgets) {
+		a.line("drop budget %s", b.Name)
+	}
+	a.line("run 1h")
+	return a.String()
+}
+
+// author writes a random script.
+type author struct {
+	*rand.Rand
+	strings.Builder
+	jobs int
+	// flaky is set once the cluster may refuse something. The engine then waits
+	// before it tries again, which a new one would not.
+	flaky bool
+}
+
+func (a *author) line(format string, args ...any) {
+	a.WriteString(strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ") + "\n")
+}
+
+func (a *author) oneOf(choices ...string) string { return choices[a.IntN(len(choices))] }
+
+// maybe returns one of the choices, one time in n.
+func (a *author) maybe(n int, choices ...string) string {
+	if a.IntN(n) > 0 {
+		return ""
+	}
+	return a.oneOf(choices...)
+}
+
+func (a *author) anyJob() string { return "j" + strconv.Itoa(a.IntN(a.jobs+1)) }
+
+var parents = [][2]string{{"p", ""}, {"q", ""}, {"a", "p"}, {"b", "p"}, {"c", "q"}, {"d", ""}}
+
+func (a *author) write() string {
+	a.line("settings %s", a.maybe(6, "spread"))
+	for i := range 2 + a.IntN(3) {
+		a.node(i)
+	}
+	for i := range parents {
+		a.queue(i)
+	}
+	a.line("queue e pool=other")
+	for range 8 + a.IntN(30) {
+		a.event()
+		switch a.IntN(4) {
+		case 0:
+			a.line("run %s", a.oneOf("0s", "3s", "40s", "3m"))
+		case 1:
+			if !a.flaky {
+				a.line("check")
+			}
+		}
+	}
+	for i := range a.jobs {
+		if a.flaky {
+			a.line("edit j%d refuse-binds=no refuse-evictions=no", i)
+		}
+	}
+	return a.String()
+}
+
+func (a *author) event() {
+	switch a.IntN(24) {
+	case 0, 1:
+		a.node(a.IntN(6))
+	case 2:
+		a.queue(a.IntN(len(parents)))
+	case 3:
+		a.line("drop %s", a.oneOf("node n"+strconv.Itoa(a.IntN(6)), "job "+a.anyJob(), "budget "+a.anyJob(), "queue b"))
+	case 4, 5, 6, 7:
+		a.line("%s %s%s", a.oneOf("succeed", "fail", "delete", "ungate"), a.anyJob(), a.maybe(2, "-0", "-1", ".0"))
+	case 8:
+		a.line("restart")
+	case 9:
+		a.line("budget %s %d", a.anyJob(), a.IntN(3))
+	case 10:
+		a.line("edit %s %s", a.anyJob(), a.oneOf("priority=3", "priority=0", "queue=a", "movable"))
+	case 11:
+		a.line("job f%d foreign gpus=%d on=n%d", a.IntN(3), a.IntN(4), a.IntN(4))
+	case 12:
+		if a.IntN(3) == 0 {
+			a.flaky = true
+			a.line("edit j%d %s", a.IntN(max(1, a.jobs)), a.oneOf("refuse-binds", "refuse-evictions"))
+		}
+	default:
+		a.job()
+	}
+}
+
+func (a *author) node(i int) {
+	a.line("node n%d gpus=%s cpus=16 label=rack:r%d %s", i, a.oneOf("8", "8", "8", "8", "4", "0"), a.IntN(2),
+		a.maybe(3, "taint=t", "soft-taint=s", "cordoned", "slots=3", "rdma=2", "rdma=2", "pool=other"))
+}
+
+func (a *author) queue(i int) {
+	a.line("queue %s parent=%s quota=%s weight=%d %s %s", parents[i][0], parents[i][1], a.oneOf("0", "2", "4", "8", "12", "any"), a.IntN(4),
+		a.maybe(3, "limit=6", "limit=10", "rank=1", "cpu-limit=12", "cpu-quota=4"),
+		a.maybe(4, "preempt-min-runtime=1m", "reclaim-min-runtime=2m", "move-min-runtime=30s"))
+}
+
+func (a *author) job() {
+	name := "j" + strconv.Itoa(a.jobs)
+	head := fmt.Sprintf("job %s queue=%s priority=%d %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other"), a.IntN(3),
+		a.maybe(3, "non-preemptible", "semi", "never-preempts", "movable", "immovable", "delay=20s", "broken-grace=10s"))
+	switch a.IntN(6) {
+	case 0:
+		a.line("%s pods=0 min=%d subgroup=x:1 subgroup=y:%d subgroup=y/v:2 subgroup=y/w:1", head, 1+a.IntN(2), 1+a.IntN(2))
+		for _, leaf := range []string{"x", "v", "w"} {
+			a.line("pods %s in=%s pods=%d %s", name, leaf, 1+a.IntN(3), a.pod(name))
+		}
+	case 1:
+		a.line("%s min=%d leader %s", head, 1+a.IntN(3), a.pod(name))
+		a.line("pods %s pods=%d %s", name, 2+a.IntN(3), a.pod(name))
+	case 2:
+		a.line("%s pods=%d %s", head, 2+a.IntN(2), a.pod(name))
+	default:
+		a.line("%s copies=%d %s", head, a.IntN(5), a.pod(name))
+	}
+	a.jobs++
+}
+
+func (a *author) pod(job string) string {
+	target := a.oneOf(job, a.anyJob()) + ":" + a.oneOf("host", "rack")
+	return strings.Join([]string{
+		"gpus=" + a.oneOf("0", "1", "1", "1", "2", "2", "3", "4", "4", "8"), a.maybe(2, "cpus=1", "cpus=4"),
+		a.maybe(2, "stop=5s", "stop=20s", "stop=20s", "stop=5m"), a.maybe(4, "recreate=late", "recreate=late", "ownerless"),
+		a.maybe(4, "port=80", "rdma=1", "select=rack:r0", "prefer=rack:r1", "tolerate=t", "gated"),
+		a.maybe(6, "near="+target, "away="+target, "prefer-near="+target, "prefer-away="+target),
+	}, " ")
+}
