@@ -40,6 +40,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Install, "install", false, "first create or update Allot's CRDs, priority classes, namespace and default queues")
 	flags.StringVarP(&o.Namespace, "namespace", "n", install.DefaultNamespace, "Allot's own namespace")
+	flags.StringVar(&o.Image, "image", "", "Allot's own container image, which the pods that reserve shared GPUs run")
 	flags.StringSliceVar(&o.Names, "scheduler-names", server.DefaultNames(), "values of spec.schedulerName that Allot answers to")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding the leader's lease (always so inside a pod)")
 	flags.StringVar(&o.Listen, "listen", "", "address for /metrics, such as :8080 (loopback) or 0.0.0.0:8080")

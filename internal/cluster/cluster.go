@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 )
@@ -44,6 +45,7 @@ type Cluster struct {
 	Budgets    *Watch[*policyv1.PodDisruptionBudget]
 	Queues     *Watch[*v2.Queue]
 	Groups     *Watch[*v2alpha2.PodGroup]
+	Topologies *Watch[*kai.Topology]
 
 	queues, groups rest.Interface
 	informers      []cache.SharedIndexInformer
@@ -78,6 +80,10 @@ func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
 	if c.groups, err = c.CustomClient(v2alpha2.GroupVersion, v2alpha2.AddToScheme); err != nil {
 		return nil, err
 	}
+	topologies, err := c.CustomClient(kai.GroupVersion, kai.AddToScheme)
+	if err != nil {
+		return nil, err
+	}
 
 	core := c.Kube.CoreV1().RESTClient()
 	c.Pods = NewWatch(c, core, "pods", "status.phase!=Failed", &corev1.Pod{}, trimPod)
@@ -87,6 +93,7 @@ func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
 	c.Budgets = NewWatch(c, c.Kube.PolicyV1().RESTClient(), "poddisruptionbudgets", "", &policyv1.PodDisruptionBudget{}, nil)
 	c.Queues = NewWatch(c, c.queues, v2.Resource.Resource, "", &v2.Queue{}, nil)
 	c.Groups = NewWatch(c, c.groups, v2alpha2.Resource.Resource, "", &v2alpha2.PodGroup{}, nil)
+	c.Topologies = NewWatch(c, topologies, kai.Resource.Resource, "", &kai.Topology{}, nil)
 	return c, nil
 }
 

@@ -11,13 +11,18 @@ import (
 func trimPod(pod *corev1.Pod) {
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	spec, status := &pod.Spec, &pod.Status
+	waiting := spec.NodeName == "" // its ConfigMaps matter until it is bound
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+			if waiting {
+				containers[i].EnvFrom, containers[i].VolumeMounts = c.EnvFrom, c.VolumeMounts
+				containers[i].Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.ValueFrom == nil || v.ValueFrom.ConfigMapKeyRef == nil })
+			}
 		}
 	}
 	spec.Volumes = slices.Clone(slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil
+		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil && (!waiting || v.ConfigMap == nil && v.Projected == nil)
 	}))
 	spec.EphemeralContainers, spec.SecurityContext, spec.ImagePullSecrets, spec.DNSConfig, spec.HostAliases = nil, nil, nil, nil, nil
 

@@ -12,7 +12,9 @@ type Decisions struct {
 	Released []PodID
 	// Stuck lists leaving pods that are no longer waited for.
 	Stuck []PodID
-	// Changed lists groups whose History has changed.
+	// Idle lists reservation pods whose device has no user and will get none. They are to be deleted.
+	Idle []PodID
+	// Changed lists groups whose History or Home has changed.
 	Changed []GroupID
 	// Wake is when to run the next pass even if no fact arrives; zero for never.
 	Wake time.Time
@@ -28,6 +30,8 @@ type Start struct {
 type Placement struct {
 	Pod  PodID
 	Node string
+	// Devices are the shared GPUs of a fraction. A new one has yet to get its reservation pod.
+	Devices []string
 }
 
 // Claim is a step that must wait for pods to leave, with the evictions, if any,

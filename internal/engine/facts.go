@@ -48,6 +48,12 @@ type Node struct {
 	Slots  int // how many pods it takes
 	Labels map[string]string
 	Taints []Taint
+	// OtherGPUs counts towards shares the GPUs that are offered as MIG slices or through claims.
+	OtherGPUs int64
+	// GPUMiB is the memory of each whole GPU; zero if unknown.
+	GPUMiB int64
+	// Sharing says that the node's GPUs can be given out in fractions.
+	Sharing bool
 	// Unusable, unless empty, says why nothing new may start here.
 	Unusable string
 }
@@ -117,6 +123,12 @@ type Group struct {
 	// many of the top-level ones must.
 	Min       int
 	Subgroups []Subgroup
+	Locality  Locality
+
+	// Fallbacks are tried in order when Queue has no room. A group never spans pools.
+	Fallbacks []Home
+	// Barred, unless empty, says why the group may not use its queue.
+	Barred string
 
 	// History is what an earlier engine decided about the group.
 	History History
@@ -130,9 +142,10 @@ type Group struct {
 
 // Subgroup is a named part of a group.
 type Subgroup struct {
-	Name   string
-	Parent string // empty at the top level
-	Min    int    // pods, or children if it has any
+	Name     string
+	Parent   string // empty at the top level
+	Min      int    // pods, or children if it has any
+	Locality Locality
 }
 
 // History is what must be remembered about a group across a restart.
@@ -186,6 +199,10 @@ type Pod struct {
 	Phase Phase
 	Node  string    // empty until it is bound
 	Bound time.Time // when it was bound, if known
+	// Devices are the shared GPUs that a bound fraction is on.
+	Devices []string
+	// Reserves makes this the reservation pod that takes a shared GPU from the kubelet.
+	Reserves string
 	// Nominated is the node on which an earlier engine held room for the pod.
 	Nominated string
 	// Deadline is set once the pod is terminating: when it should be gone.
@@ -196,10 +213,16 @@ type Pod struct {
 
 // Needs is everything about a pod that decides where it fits.
 type Needs struct {
-	Size  Size
-	Ports []Port
-	Nodes NodeRules
-	Pods  []PodRule
+	Size     Size
+	Ports    []Port
+	Nodes    NodeRules
+	Pods     []PodRule
+	Spread   []SpreadRule
+	Fraction Fraction
+	// OtherGPUs is charged to its queue for MIG slices and claimed devices.
+	OtherGPUs int64
+	// Stocked says that the Inventory must be asked about it.
+	Stocked bool
 }
 
 // Port is a host port. An empty IP stands for every address.
@@ -214,6 +237,9 @@ type NodeRules struct {
 	Required    []NodeTerm // at least one must match, if there are any
 	Preferred   []NodeTerm
 	Tolerations []Toleration
+	// Reach lists where each of its bound volumes and allocated claims can be
+	// reached from. A term of every one must match.
+	Reach [][]NodeTerm
 }
 
 // NodeTerm matches nodes by label and by name. An empty term matches none.

@@ -15,3 +15,11 @@ func (e *Engine) Gang(id GroupID) (running, minimum int) {
 	}
 	return 0, 0
 }
+
+// Preemptibility returns which of a group's pods may be evicted.
+func (e *Engine) Preemptibility(id GroupID) Preemptibility {
+	if g := e.groups[id]; g != nil {
+		return g.Preemptibility
+	}
+	return Preemptible
+}

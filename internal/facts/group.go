@@ -2,7 +2,6 @@ package facts
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -83,10 +82,7 @@ func Group(group *v2alpha2.PodGroup, classes Classes) engine.Group {
 		g.PreemptionDelay = *delay
 	}
 	g.Min, g.Subgroups = p.minimums(spec)
-	if spec.TopologyConstraint.Topology != "" ||
-		slices.ContainsFunc(spec.SubGroups, func(s v2alpha2.SubGroup) bool { return s.TopologyConstraint.Topology != "" }) {
-		p.add("Allot cannot honour topologyConstraint")
-	}
+	g.Locality = locality(spec.TopologyConstraint)
 	g.Problem = p.first
 	return g
 }
@@ -117,7 +113,7 @@ func (p *problems) minimums(spec *v2alpha2.PodGroupSpec) (root int, subgroups []
 		return n
 	}
 	for _, s := range spec.SubGroups {
-		sub := engine.Subgroup{Name: s.Name, Parent: s.Parent}
+		sub := engine.Subgroup{Name: s.Name, Parent: s.Parent, Locality: locality(s.TopologyConstraint)}
 		switch {
 		case children[s.Name] > 0:
 			sub.Min = ofChildren("minSubGroup of subgroup "+s.Name, s.MinSubGroup, children[s.Name])

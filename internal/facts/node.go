@@ -16,6 +16,7 @@ func Node(node *corev1.Node) engine.Node {
 		Slots: int(node.Status.Allocatable.Pods().Value()), Unusable: unusable(node),
 	}
 	n.Size, _ = size(node.Status.Allocatable)
+	describeNodeGPUs(node, &n)
 	for _, t := range node.Spec.Taints {
 		n.Taints = append(n.Taints, engine.Taint{
 			Key: t.Key, Value: t.Value, Effect: string(t.Effect), Soft: t.Effect == corev1.TaintEffectPreferNoSchedule,

@@ -43,13 +43,15 @@ func Pod(pod *corev1.Pod, m Membership) engine.Pod {
 	if pod.DeletionTimestamp != nil {
 		p.Deadline = pod.DeletionTimestamp.Time
 	}
+	problem = cmp.Or(problem, describeGPUs(pod, &p))
 	if m.Group == "" {
 		return p
 	}
 
 	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), pod.Labels[api.SubGroupLabel]
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
-	p.Problem = cmp.Or(problem, unsupported(pod))
+	addSpread(pod, &p.Needs)
+	p.Problem = problem
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
 	if p.Index, problem = index(pod.Labels); p.Problem == "" {
 		p.Problem = problem
@@ -150,27 +152,4 @@ func ports(spec *corev1.PodSpec) (ports []engine.Port) {
 		add(&spec.Containers[i])
 	}
 	return ports
-}
-
-// unsupported names a constraint that the engine would otherwise ignore.
-func unsupported(pod *corev1.Pod) string {
-	for _, key := range []string{"gpu-fraction", "gpu-memory"} {
-		if _, ok := pod.Annotations[key]; ok {
-			return "Allot cannot honour the annotation " + key
-		}
-	}
-	for _, v := range pod.Spec.Volumes {
-		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
-			return "Allot cannot honour the persistent volume " + v.Name
-		}
-	}
-	for _, c := range pod.Spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable == corev1.DoNotSchedule {
-			return "Allot cannot honour spec.topologySpreadConstraints"
-		}
-	}
-	if len(pod.Spec.ResourceClaims) > 0 {
-		return "Allot cannot honour spec.resourceClaims"
-	}
-	return ""
 }

@@ -122,3 +122,42 @@ func DisruptionBudget(pdb *policyv1.PodDisruptionBudget) engine.DisruptionBudget
 		status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	return b
 }
+
+// spreadWeight is how strongly a spread that is only preferred keeps pods apart.
+const spreadWeight = 50
+
+// addSpread reads topology spread constraints.
+func addSpread(pod *corev1.Pod, needs *engine.Needs) {
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		term := engine.PodTerm{Labels: labelSelector(c.LabelSelector), TopologyKey: c.TopologyKey, Namespaces: []string{pod.Namespace}}
+		for _, key := range c.MatchLabelKeys {
+			if value, ok := pod.Labels[key]; ok {
+				term.Labels = append(slices.Clip(term.Labels), engine.Requirement{Key: key, Operator: engine.In, Values: []string{value}})
+			}
+		}
+		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
+			needs.Pods = append(needs.Pods, engine.PodRule{Pods: term, Away: true, Weight: spreadWeight})
+			continue
+		}
+		rule := engine.SpreadRule{
+			Pods: term, MaxSkew: int(c.MaxSkew),
+			IgnoreSelector: c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore,
+			HonourTaints:   c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
+		}
+		if c.MinDomains != nil {
+			rule.MinDomains = int(*c.MinDomains)
+		}
+		needs.Spread = append(needs.Spread, rule)
+	}
+}
+
+// Reach translates the node affinity of a volume or a claim. An absent one is reached from everywhere.
+func Reach(selector *corev1.NodeSelector) (terms []engine.NodeTerm, limited bool) {
+	if selector == nil {
+		return nil, false
+	}
+	for _, term := range selector.NodeSelectorTerms {
+		terms = append(terms, nodeTerm(term, 0))
+	}
+	return terms, true
+}

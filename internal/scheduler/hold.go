@@ -38,11 +38,11 @@ func (s *Scheduler) afterEarlierClaims(id engine.GroupID, task func()) {
 func (s *Scheduler) recordHolds(holds []placed) bool {
 	return s.writer.each(len(holds), func(i int) bool {
 		h := holds[i]
-		if err := s.nominate(h.pod, h.node); err != nil {
-			s.log.Warn("cannot record held room", "pod", name(h.pod), "node", h.node, "error", err)
+		if err := s.nominate(h.pod, h.Node); err != nil {
+			s.log.Warn("cannot record held room", "pod", name(h.pod), "node", h.Node, "error", err)
 			return false
 		}
-		s.Reporter.PodEvent(h.pod, corev1.EventTypeNormal, "Pipelined", fmt.Sprintf("Pod %s was pipelined to node %s", name(h.pod), h.node))
+		s.Reporter.PodEvent(h.pod, corev1.EventTypeNormal, "Pipelined", fmt.Sprintf("Pod %s was pipelined to node %s", name(h.pod), h.Node))
 		return true
 	}, func(int) {})()
 }

@@ -6,7 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/cluster"
@@ -31,9 +33,10 @@ func (s *Scheduler) watch() {
 	c, e := s.Cluster, s.engine
 	follow(s, c.Pods, s.setPod, s.removePod)
 	follow(s, c.Groups, s.setGroup, s.removeGroup)
-	follow(s, c.Nodes,
-		func(node *corev1.Node) { e.SetNode(facts.Node(node)) },
-		func(node *corev1.Node) { e.RemoveNode(node.Name) })
+	follow(s, c.Nodes, s.setNode, func(node *corev1.Node) { e.RemoveNode(node.Name) })
+	follow(s, c.Topologies,
+		func(topology *kai.Topology) { e.SetTopology(facts.Topology(topology)) },
+		func(topology *kai.Topology) { e.RemoveTopology(topology.Name) })
 	follow(s, c.Queues,
 		func(queue *v2.Queue) { e.SetQueue(facts.Queue(queue)) },
 		func(queue *v2.Queue) { e.RemoveQueue(queue.Name) })
@@ -56,10 +59,43 @@ func (s *Scheduler) readClasses() {
 	}
 	if !maps.Equal(classes, s.classes) {
 		s.classes = classes
-		for _, group := range s.groups {
-			s.setGroup(group)
-		}
+		s.rereadGroups()
 	}
+}
+
+func (s *Scheduler) readOrg() {
+	s.engine.SetPools(s.org.Pools())
+	s.rereadGroups()
+}
+
+func (s *Scheduler) rereadGroups() {
+	for _, group := range s.groups {
+		s.setGroup(group)
+	}
+}
+
+// loop is what the inventory may ask of the scheduler.
+type loop struct{ *Scheduler }
+
+func (l loop) Post(apply func()) { l.inbox.post(apply) }
+func (l loop) Retry()            { l.engine.Retry() }
+
+func (l loop) RereadPod(uid types.UID) {
+	if pod := l.pods[engine.PodID(uid)]; pod != nil {
+		l.setPod(pod)
+	}
+}
+
+func (l loop) RereadNode(name string) {
+	if node := l.Cluster.Nodes.Get("", name); node != nil {
+		l.setNode(node)
+	}
+}
+
+func (s *Scheduler) setNode(node *corev1.Node) {
+	fact := facts.Node(node)
+	s.inventory.DescribeNode(node, &fact)
+	s.engine.SetNode(fact)
 }
 
 func (s *Scheduler) rereadPods(affected func(*corev1.Pod) bool) {
@@ -72,16 +108,26 @@ func (s *Scheduler) rereadPods(affected func(*corev1.Pod) bool) {
 
 func (s *Scheduler) setGroup(group *v2alpha2.PodGroup) {
 	fact := facts.Group(group, s.classes)
+	s.org.DescribeGroup(group, s.samples[fact.ID], &fact)
 	s.groups[fact.ID] = group
 	s.engine.SetGroup(fact)
-	if group.UID != "" {
-		s.Reporter.Charge(fact)
-	}
+	s.recordHome(fact.ID)
 	if _, was := s.semi[fact.ID]; fact.Preemptibility == engine.SemiPreemptible {
 		s.semi[fact.ID] = true
 	} else if was {
 		delete(s.semi, fact.ID)
 		s.Reporter.Core(fact.ID, nil)
+	}
+}
+
+// recordHome passes on where a stored group is charged.
+func (s *Scheduler) recordHome(id engine.GroupID) {
+	if group := s.groups[id]; group != nil && group.UID != "" {
+		home := s.engine.Home(id)
+		s.Reporter.Charge(id, home.Queue, s.engine.Preemptibility(id) == engine.NonPreemptible)
+		if s.samples[id] != nil { // otherwise it may be another scheduler's
+			s.org.RecordHome(group, home)
+		}
 	}
 }
 
@@ -99,6 +145,7 @@ func (s *Scheduler) removeGroup(group *v2alpha2.PodGroup) {
 func (s *Scheduler) forgetGroup(id engine.GroupID) {
 	delete(s.groups, id)
 	delete(s.semi, id)
+	delete(s.samples, id)
 	s.engine.RemoveGroup(id)
 }
 
@@ -127,13 +174,19 @@ func (s *Scheduler) setPod(pod *corev1.Pod) {
 		m.NamespaceLabels = namespace.Labels
 	}
 	fact := facts.Pod(pod, m)
+	fact.Reserves = s.sharing.Reserves(pod)
+	s.inventory.DescribePod(pod, &fact)
 	if old := s.pods[fact.ID]; old != nil && s.groupOf(old) != fact.Group {
 		s.leaveGroup(old)
 	}
-	// A lone pod's group is formed here and stored later, so that no write comes before its bind.
-	if group := s.groups[fact.Group]; m.Lone && (group == nil || group.UID == "") {
-		group = grouper.LoneGroup(pod, func(class string) bool { return s.classes[class] != nil })
-		group.CreationTimestamp = pod.CreationTimestamp
+	group, first := s.groups[fact.Group], m.Group != "" && s.samples[fact.Group] == nil
+	if first {
+		s.samples[fact.Group] = pod
+	}
+	if m.Lone && (group == nil || group.UID == "") {
+		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+		s.setGroup(grouper.LoneGroup(pod, func(class string) bool { return s.classes[class] != nil }))
+	} else if first && group != nil {
 		s.setGroup(group)
 	}
 	s.pods[fact.ID] = pod
@@ -141,11 +194,19 @@ func (s *Scheduler) setPod(pod *corev1.Pod) {
 	s.coreMayChange(fact.Group)
 }
 
+// foresee takes in a pod that Allot has just created, unless the watch has already.
+func (s *Scheduler) foresee(pod *corev1.Pod) {
+	if s.pods[engine.PodID(pod.UID)] == nil {
+		s.setPod(pod)
+	}
+}
+
 func (s *Scheduler) removePod(pod *corev1.Pod) {
 	id := engine.PodID(pod.UID)
 	if old := s.pods[id]; old != nil {
 		delete(s.pods, id)
 		s.engine.RemovePod(id)
+		s.inventory.ForgetPod(old)
 		s.leaveGroup(old)
 	}
 }
@@ -153,6 +214,9 @@ func (s *Scheduler) removePod(pod *corev1.Pod) {
 func (s *Scheduler) leaveGroup(pod *corev1.Pod) {
 	id := s.groupOf(pod)
 	s.coreMayChange(id)
+	if s.groups[id] == nil {
+		delete(s.samples, id)
+	}
 	if group := s.groups[id]; group != nil && group.UID == "" && s.membership(pod).Lone {
 		s.forgetGroup(id)
 	}

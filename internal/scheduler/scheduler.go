@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ import (
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/inventory"
+	"allot.sh/allot/internal/org"
+	"allot.sh/allot/internal/sharing"
 	"allot.sh/allot/internal/status"
 )
 
@@ -30,7 +34,9 @@ type Options struct {
 	Ours func(*corev1.Pod) bool
 	// BesideKAI says that a KAI scheduler works in the same cluster.
 	BesideKAI bool
-	Metrics   *Metrics
+	// Namespace and Image are Allot's own, for the pods that reserve shared GPUs.
+	Namespace, Image string
+	Metrics          *Metrics
 }
 
 // Scheduler schedules one cluster's pods, once.
@@ -40,15 +46,20 @@ type Scheduler struct {
 	Reporter *status.Reporter
 	log      *slog.Logger
 
-	inbox  inbox
-	writer *writer
+	org     *org.Org
+	sharing *sharing.Sharing
+	inbox   inbox
+	writer  *writer
 
 	// The rest belongs to the loop.
 	engine *engine.Engine
 	pods   map[engine.PodID]*corev1.Pod // those that the engine knows
 	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
-	groups  map[engine.GroupID]*v2alpha2.PodGroup
-	classes facts.Classes
+	groups map[engine.GroupID]*v2alpha2.PodGroup
+	// samples holds one pod of each group, for what a workload says only on its pods.
+	samples   map[engine.GroupID]*corev1.Pod
+	inventory *inventory.Inventory
+	classes   facts.Classes
 	// semi holds the semi-preemptible groups, and whether their core may have changed.
 	semi map[engine.GroupID]bool
 	// lastClaim is closed when each group's latest writes about holds are done.
@@ -56,24 +67,45 @@ type Scheduler struct {
 }
 
 // New registers a Scheduler with a cluster that is not yet running.
-func New(o Options) *Scheduler {
+func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	s := &Scheduler{
 		Options: o, log: o.Cluster.Log, inbox: inbox{ready: make(chan struct{}, 1)}, writer: newWriter(),
 		engine: engine.New(o.Settings), pods: map[engine.PodID]*corev1.Pod{}, classes: facts.Classes{},
-		groups: map[engine.GroupID]*v2alpha2.PodGroup{}, semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
+		samples: map[engine.GroupID]*corev1.Pod{},
+		groups:  map[engine.GroupID]*v2alpha2.PodGroup{}, semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
 	}
 	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.groupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
+	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, Created: func(pod *corev1.Pod) {
+		s.inbox.post(func() { s.foresee(pod) })
+	}})
+	var orgChanged atomic.Bool // a burst of changes is read once
+	if s.org, err = org.New(ctx, o.Cluster, func() {
+		if !orgChanged.Swap(true) {
+			s.inbox.post(func() { orgChanged.Store(false); s.readOrg() })
+		}
+	}); err != nil {
+		return nil, err
+	}
+	if s.inventory, err = inventory.New(ctx, o.Cluster, loop{s}); err != nil {
+		return nil, err
+	}
+	s.engine.SetInventory(s.inventory)
 	s.watch()
-	return s
+	return s, nil
 }
 
 // Run schedules until the context ends, and then finishes the binds that it has
 // begun, unless abort has ended too. The cluster must have synced, so that the
 // first pass sees everything.
 func (s *Scheduler) Run(ctx, abort context.Context) {
-	var reporting sync.WaitGroup
-	defer reporting.Wait()
-	reporting.Go(func() { s.Reporter.Run(ctx) })
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { s.Reporter.Run(ctx) })
+	beside.Go(func() {
+		if err := s.org.Run(ctx); err != nil && ctx.Err() == nil {
+			s.log.Error("projects and node pools are no longer kept current", "error", err)
+		}
+	})
 	defer s.writer.start(abort)()
 
 	alarm := time.NewTimer(0)
@@ -86,9 +118,7 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 		case <-s.inbox.ready:
 		case <-alarm.C:
 		}
-		for _, apply := range s.inbox.take() {
-			apply()
-		}
+		s.inbox.drain()
 		now := time.Now().Round(0)
 		decisions := s.engine.Pass(now)
 		s.Metrics.passes.Observe(time.Since(now).Seconds())
@@ -115,6 +145,10 @@ func (s *Scheduler) carryOut(d *engine.Decisions) {
 	}
 	for _, id := range d.Changed {
 		s.recordHistory(id)
+		s.recordHome(id)
+	}
+	for _, pod := range s.podsByID(d.Idle) {
+		s.releaseDevice(pod)
 	}
 	s.release(d.Released)
 	for _, claim := range d.Claims {
@@ -172,10 +206,12 @@ func (in *inbox) post(apply func()) {
 	}
 }
 
-func (in *inbox) take() []func() {
+func (in *inbox) drain() {
 	in.mu.Lock()
-	defer in.mu.Unlock()
 	work := in.work
 	in.work = nil
-	return work
+	in.mu.Unlock()
+	for _, apply := range work {
+		apply()
+	}
 }

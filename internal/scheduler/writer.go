@@ -17,6 +17,8 @@ import (
 const (
 	// parallelWrites bounds the binds, holds and evictions in flight.
 	parallelWrites = 32
+	// maxPreparing bounds the pods of one step that wait for their shared GPUs at once.
+	maxPreparing = 128
 	// With more than rush of them under way, status waits.
 	rush = 8
 	// A write that fails for a reason that may pass is tried maxTries times.

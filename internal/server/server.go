@@ -36,6 +36,8 @@ type Options struct {
 	Install bool
 	// Namespace is Allot's own.
 	Namespace string
+	// Image is Allot's own, which the pods that reserve shared GPUs run.
+	Image string
 	// Names are the scheduler names that pods may use; DefaultNames if empty.
 	Names    []string
 	Settings *engine.Settings
@@ -128,7 +130,12 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 		return err
 	}
 	kai := watchForKAI(c)
-	sched := scheduler.New(scheduler.Options{Cluster: c, Settings: *s.Settings, Ours: ours, BesideKAI: besideKAI, Metrics: s.metrics})
+	sched, err := scheduler.New(ctx, scheduler.Options{
+		Cluster: c, Settings: *s.Settings, Ours: ours, BesideKAI: besideKAI, Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics,
+	})
+	if err != nil {
+		return err
+	}
 	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) {
 		sched.Reporter.PodEvent(pod, corev1.EventTypeWarning, "PodGrouperWarning", message)
 	}})

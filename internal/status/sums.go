@@ -103,14 +103,14 @@ func (r *Reporter) podChanged(before, after *corev1.Pod) {
 }
 
 // Charge notes the queue that a stored group is charged to, and whether all of it is non-preemptible.
-func (r *Reporter) Charge(group engine.Group) {
-	queue, protected, changed := group.Queue, group.Preemptibility == engine.NonPreemptible, false
-	r.change(group.ID, func(g *groupState) {
+func (r *Reporter) Charge(id engine.GroupID, queue string, protected bool) {
+	changed := false
+	r.change(id, func(g *groupState) {
 		changed = g.queue != queue || g.protected != protected
 		g.stored, g.queue, g.protected = true, queue, protected
 	})
 	if changed {
-		r.recordLane.mark(string(group.ID))
+		r.recordLane.mark(string(id))
 		r.queueLane.mark(allQueues)
 	}
 }

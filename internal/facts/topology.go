@@ -1,0 +1,23 @@
+package facts
+
+import (
+	kai "allot.sh/allot/api/kai/v1alpha1"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/engine"
+)
+
+// Topology translates a topology.
+func Topology(topology *kai.Topology) engine.Topology {
+	t := engine.Topology{Name: topology.Name}
+	for _, level := range topology.Spec.Levels {
+		t.Levels = append(t.Levels, engine.Level{Label: level.NodeLabel, Alias: level.Alias})
+	}
+	return t
+}
+
+func locality(c v2alpha2.TopologyConstraint) engine.Locality {
+	if c.Topology == "" {
+		return engine.Locality{}
+	}
+	return engine.Locality{Topology: c.Topology, Required: c.RequiredTopologyLevel, Preferred: c.PreferredTopologyLevel}
+}
