@@ -16,7 +16,7 @@ const modelLabel = "nvidia.com/gpu.product"
 var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func nodeFact(node trace.Node) engine.Node {
-	fact := engine.Node{Name: node.Name, Size: engine.Size{Amounts: node.Size}, Slots: math.MaxInt32}
+	fact := engine.Node{Name: node.Name, Size: engine.Size{Amounts: node.Size}, Slots: math.MaxInt32, Sharing: true}
 	if node.Model != "" {
 		fact.Labels = map[string]string{modelLabel: node.Model}
 	}
@@ -53,8 +53,8 @@ func podFacts(j *job, created time.Time, grace time.Duration) []engine.Pod {
 			Needs:     engine.Needs{Size: engine.Size{Amounts: j.PodSize(i)}, Nodes: rules},
 			Grace:     grace,
 		}
-		if j.Size[engine.GPU]%engine.OneGPU != 0 {
-			pods[i].Problem = "fractions of a GPU are not supported"
+		if needs, share := &pods[i].Needs, j.Size[engine.GPU]; share%engine.OneGPU != 0 {
+			needs.Size.Amounts[engine.GPU], needs.Fraction = 0, engine.Fraction{Devices: 1, Share: share}
 		}
 	}
 	return pods

@@ -59,16 +59,17 @@ func (r *replay) wait(j *job) {
 }
 
 func (r *replay) start(j *job, placements []engine.Placement) {
-	nodeOf := make(map[engine.PodID]string, len(placements))
+	placeOf := make(map[engine.PodID]engine.Placement, len(placements))
 	for _, placement := range placements {
-		nodeOf[placement.Pod] = placement.Node
+		placeOf[placement.Pod] = placement
 	}
-	run := Run{Start: r.now, Outcome: Running, Nodes: make([]string, len(j.pods))}
+	run := Run{Start: r.now, Outcome: Running, Places: make([]string, len(j.pods))}
 	for i := range j.pods {
 		pod := &j.pods[i]
-		pod.Node, pod.Phase, pod.Bound = nodeOf[pod.ID], engine.Running, r.clock()
+		pod.Node, pod.Devices = placeOf[pod.ID].Node, placeOf[pod.ID].Devices
+		pod.Phase, pod.Bound = engine.Running, r.clock()
 		r.engine.SetPod(*pod)
-		run.Nodes[i] = pod.Node
+		run.Places[i] = r.shared.enter(pod)
 	}
 	j.state, j.Runs = working, append(j.Runs, run)
 	if j.Duration != trace.Endless {
@@ -92,8 +93,9 @@ func (r *replay) evict(j *job, rule engine.Rule) {
 
 // release frees the GPUs of a job whose work is done or whose grace is over.
 func (r *replay) release(j *job) {
-	for _, pod := range j.pods {
-		r.engine.RemovePod(pod.ID)
+	for i := range j.pods {
+		r.engine.RemovePod(j.pods[i].ID)
+		r.shared.leave(&j.pods[i])
 	}
 	run := j.lastRun()
 	run.End = r.now

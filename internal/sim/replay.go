@@ -26,6 +26,7 @@ type replay struct {
 
 	jobs    map[engine.GroupID]*job
 	records []*Record
+	shared  sharedGPUs
 }
 
 // Replay runs a scenario until nothing more can happen, its time is up or ctx is
@@ -56,6 +57,7 @@ func newReplay(scenario Scenario) *replay {
 		wake:     never,
 		arrivals: slices.Clone(scenario.Jobs),
 		jobs:     map[engine.GroupID]*job{},
+		shared:   sharedGPUs{},
 	}
 	slices.SortStableFunc(r.arrivals, func(a, b trace.Job) int { return cmp.Compare(a.Submit, b.Submit) })
 	for _, node := range scenario.Nodes {

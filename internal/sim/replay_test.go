@@ -43,7 +43,7 @@ func story(result Result) string {
 			if run.Outcome == Evicted {
 				outcome = run.Rule.String()
 			}
-			lines = append(lines, fmt.Sprintf("%s %g-%g %s %s", job.Name, run.Start.Seconds(), run.End.Seconds(), outcome, strings.Join(run.Nodes, " ")))
+			lines = append(lines, fmt.Sprintf("%s %g-%g %s %s", job.Name, run.Start.Seconds(), run.End.Seconds(), outcome, strings.Join(run.Places, " ")))
 		}
 		if len(job.Runs) == 0 {
 			lines = append(lines, job.Name+" never started")
@@ -73,6 +73,16 @@ old 90-160 finished node-0
 newer 160-165 finished node-0
 urgent 40-90 finished node-0
 settled at 165`,
+	}, {
+		name: "fractions share a GPU, which is whole again when the last has gone", nodes: "1x2",
+		jobs: "most,a,0,100,1,0.6\nmore,a,1,200,1,0.7\nrest,a,2,148,1,0.4\nwhole,a,3,10,1,1\nlate,a,170,10,2,0.5",
+		want: `
+most 0-100 finished node-0/0
+more 1-201 finished node-0/1
+rest 2-150 finished node-0/0
+whole 150-160 finished node-0
+late 170-180 finished node-0/0 node-0/0
+settled at 201`,
 	}, {
 		name: "with no grace, a reclaim takes no time", nodes: "1x8",
 		jobs:   "borrower,a,0,100,1,8\nowner,b,30,50,1,4",
@@ -151,10 +161,10 @@ settled at 1`,
 }
 
 func TestJobsThatNeverStartSayWhy(t *testing.T) {
-	scenario := scenarioOf(t, "1x8", "fraction,a,0,1,1,0.5\nhuge,a,0,1,1,16\nlost,b,0,1,1,1")
+	scenario := scenarioOf(t, "1x8", "huge,a,0,1,1,16\nlost,b,0,1,1,1")
 	scenario.Queues = scenario.Queues[:1]
 	jobs := Replay(t.Context(), scenario).Jobs
-	for i, want := range []string{"fractions of a GPU", "GPU", "not exist"} {
+	for i, want := range []string{"GPU", "not exist"} {
 		if job := jobs[i]; job.Reason == "" || !strings.Contains(job.Message, want) {
 			t.Errorf("%s: %s: %q lacks %q", job.Name, job.Reason, job.Message, want)
 		}
@@ -185,7 +195,7 @@ func TestTheExampleCouldReallyHappen(t *testing.T) {
 		var work time.Duration
 		for _, run := range job.Runs {
 			work += run.Work
-			for i, node := range run.Nodes {
+			for i, node := range run.Places {
 				changes[node][run.Start] += job.PodSize(i)[engine.GPU]
 				changes[node][run.End] -= job.PodSize(i)[engine.GPU]
 			}

@@ -57,7 +57,7 @@ type Run struct {
 	Work       time.Duration // from Start until it finished or was told to leave
 	Outcome    Outcome
 	Rule       engine.Rule // under which it was told to leave, if it was
-	Nodes      []string    // one for each pod
+	Places     []string    // of each pod: "node", or "node/index" for a fraction of a GPU
 }
 
 // Outcome says how a run ended.

@@ -78,10 +78,10 @@ func TestACycleOfParentsCountsEachJobOnce(t *testing.T) {
 
 func TestWriteRuns(t *testing.T) {
 	result := sim.Result{Jobs: []*sim.Record{
-		job("=1+1", "q", 1, 0, sim.Run{End: 10 * time.Millisecond, Outcome: sim.Finished, Nodes: []string{"a", "b"}}),
+		job("=1+1", "q", 1, 0, sim.Run{End: 10 * time.Millisecond, Outcome: sim.Finished, Places: []string{"a", "b"}}),
 		job("x,y", "q", 1, 0,
-			sim.Run{Start: 100 * time.Second, End: 1000 * hour, Outcome: sim.Evicted, Nodes: []string{"@a"}},
-			sim.Run{Start: 1000 * hour, End: 1001 * hour, Outcome: sim.Running, Nodes: []string{"b"}}),
+			sim.Run{Start: 100 * time.Second, End: 1000 * hour, Outcome: sim.Evicted, Places: []string{"@a"}},
+			sim.Run{Start: 1000 * hour, End: 1001 * hour, Outcome: sim.Running, Places: []string{"b"}}),
 		job("waiting", "q", 1, 0),
 	}}
 	const want = `job,start,end,outcome,placement

@@ -22,7 +22,7 @@ func WriteRuns(w io.Writer, result sim.Result) error {
 			if run.Outcome != sim.Running {
 				end = exactSeconds(run.End)
 			}
-			row := []string{asText(job.Name), exactSeconds(run.Start), end, string(run.Outcome), asText(strings.Join(run.Nodes, ";"))}
+			row := []string{asText(job.Name), exactSeconds(run.Start), end, string(run.Outcome), asText(strings.Join(run.Places, ";"))}
 			if err := writer.Write(row); err != nil {
 				return err
 			}
