@@ -31,6 +31,7 @@ func (e *Engine) claim(g *group, rule Rule) {
 			e.holdForMove(s.pod, s.node)
 		}
 	}
+	g.evicting = g.evicting || len(c.Evictions) > 0
 	e.windfall = !freed.within(taken, freed)
 	e.addClaim(c)
 }
@@ -78,6 +79,7 @@ func (e *Engine) takeDecisions() Decisions {
 	holds := map[PodID]bool{}
 	for i := range slices.Backward(out.Claims) {
 		c := &out.Claims[i]
+		e.groups[c.Group].evicting = false
 		c.Holds = slices.DeleteFunc(c.Holds, func(hold Placement) bool {
 			if e.pods[hold.Pod].state != held || holds[hold.Pod] {
 				return true

@@ -33,6 +33,7 @@ type group struct {
 	firstBound     time.Time // stands in for a start that was never recorded
 	backoff        backoff
 	sparedUntil    time.Time // after an eviction was refused
+	evicting       bool      // it has claimed evictions in the current pass
 	holdsUnsettled bool      // it has changed since its holds were last checked
 	wake           time.Time // of its alarm
 	gist           string    // of the verdict last reported

@@ -90,8 +90,11 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 
 // seatAsWished seats every pod of the step where it was held, or none.
 func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
-	// A pod that follows another fits only after it, whatever their order.
-	for todo := slices.Clone(s.pods); len(todo) > 0; {
+	// A pod that must be near its own kind may fit only as the first of them,
+	// and one that follows another fits only after it.
+	todo := slices.Clone(s.pods)
+	slices.SortStableFunc(todo, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
+	for len(todo) > 0 {
 		before := len(todo)
 		todo = slices.DeleteFunc(todo, func(p *pod) bool {
 			n := p.wish

@@ -26,6 +26,7 @@ type line struct {
 	searched bool // victims have been looked for before
 	// owed says that the last search was put off, or met pods that were not bound yet.
 	owed      bool
+	outranks  int // how many priorities were below its own when it was blocked
 	obstacles obstacles
 
 	diagnosis diagnosis
@@ -93,6 +94,7 @@ func (l *line) enter() {
 
 func (e *Engine) block(l *line) {
 	l.withdraw()
+	l.outranks = l.queue.tier(l.priority)
 	l.blocked, e.blocked = true, append(e.blocked, l)
 }
 
@@ -113,13 +115,17 @@ func (e *Engine) reopen(roomFreed bool) {
 		if l.members.Len() == 0 {
 			return true
 		}
-		// A change in who holds or asks for what can only give victims to a line within its fair share.
-		if l.owed || l.options || e.hasClaim(l.queue, &l.step) || roomFreed && l.couldUseRoom() {
+		if e.couldHaveVictims(l) || roomFreed && l.couldUseRoom() {
 			l.blocked = false
 			l.enter()
 		}
 		return !l.blocked
 	})
+}
+
+// couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.
+func (e *Engine) couldHaveVictims(l *line) bool {
+	return l.owed || l.options || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step)
 }
 
 // couldUseRoom is false for the commonest line of a busy cluster: it asks for more

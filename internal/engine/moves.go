@@ -50,19 +50,26 @@ func (e *Engine) inheritMoves(g *group) {
 		return
 	}
 	used := map[*move]bool{}
-	for {
-		before := len(used)
-		for _, p := range g.nextStep(waitingPods).pods {
-			i := slices.IndexFunc(e.moves, func(m *move) bool {
-				return m.Owner == p.Owner && m.Size.Amounts == p.shape.Amounts && !used[m]
-			})
-			if i >= 0 {
+	moveFor := func(p *pod) int {
+		return slices.IndexFunc(e.moves, func(m *move) bool {
+			return m.Owner == p.Owner && m.Size.Amounts == p.shape.Amounts && !used[m]
+		})
+	}
+	// The step that the group would take by itself may be one for which nothing is held.
+	heirs := source{active, func(to []*pod, leaf *part, n int) []*pod {
+		return drawWaiting(to, leaf, n, func(p *pod) bool { return moveFor(p) >= 0 })
+	}}
+	for before := -1; len(used) > before; {
+		before = len(used)
+		s := g.nextStep(heirs)
+		if len(s.pods) == 0 {
+			s = g.nextStep(waitingPods)
+		}
+		for _, p := range s.pods {
+			if i := moveFor(p); i >= 0 {
 				used[e.moves[i]], p.heir = true, true
 				e.setState(p, held, e.moves[i].standIn.node)
 			}
-		}
-		if len(used) == before {
-			break
 		}
 	}
 	e.dropMoves(func(m *move) bool { return used[m] })

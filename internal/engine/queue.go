@@ -26,8 +26,9 @@ type queue struct {
 	fault    *Reason
 	serial   int
 
-	// priorities counts the queue's own groups that have pods to lose, by priority.
-	priorities map[int]int
+	// priorities are those of the queue's own groups that have pods to lose, in rising order.
+	priorities []int
+	atPriority []int // how many such groups have each
 	side       side // what the current search makes of this leaf
 
 	// What is waiting to be tried in this pass. See order.go.
@@ -77,7 +78,7 @@ func (e *Engine) buildTrees() {
 		return cmp.Or(cmp.Compare(b.Rank, a.Rank), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 	})
 	for i, q := range queues {
-		*q = queue{Queue: q.Queue, serial: i, priorities: map[int]int{}, pool: e.poolNamed(q.Pool)}
+		*q = queue{Queue: q.Queue, serial: i, pool: e.poolNamed(q.Pool)}
 	}
 	for _, q := range queues {
 		if q.fault = e.faultOf(q); q.fault == nil {
@@ -165,8 +166,12 @@ func (q *queue) add(c *charge, sign int) {
 		return
 	}
 	if c.evictable {
-		if q.priorities[c.priority] += sign; q.priorities[c.priority] == 0 {
-			delete(q.priorities, c.priority)
+		i, found := slices.BinarySearch(q.priorities, c.priority)
+		if !found {
+			q.priorities, q.atPriority = slices.Insert(q.priorities, i, c.priority), slices.Insert(q.atPriority, i, 0)
+		}
+		if q.atPriority[i] += sign; q.atPriority[i] == 0 {
+			q.priorities, q.atPriority = slices.Delete(q.priorities, i, i+1), slices.Delete(q.atPriority, i, i+1)
 		}
 	}
 	q.reorder()
@@ -190,13 +195,13 @@ func (q *queue) overLimit(s *step) *queue {
 }
 
 // mayStart reports whether the step can be bound now: it does not pass the group's
-// earlier ones, and stays within the limits even if every eviction is refused.
+// earlier steps or evictions, and stays within the limits even if every eviction is refused.
 func (g *group) mayStart(s *step) bool {
 	q := g.queue
 	for q != nil && q.allocated.plus(q.evicted).plus(s.amounts).within(q.Limit, s.amounts) {
 		q = q.parent
 	}
-	return q == nil && g.counts[held] == 0
+	return q == nil && g.counts[held] == 0 && !g.evicting
 }
 
 // overQuota returns the lowest queue, from this one up, whose quota cannot cover a protected step.
@@ -218,12 +223,8 @@ func (q *queue) contains(other *queue) bool {
 }
 
 // tier counts the priorities in the queue that would lose a pod before this one.
-func (q *queue) tier(priority int) (below int) {
-	for p := range q.priorities {
-		if p < priority {
-			below++
-		}
-	}
+func (q *queue) tier(priority int) int {
+	below, _ := slices.BinarySearch(q.priorities, priority)
 	return below
 }
 

@@ -213,6 +213,21 @@ func (s *search) reversible(pc *piece) bool {
 		d.other.kept().plus(pc.amounts).within(d.other.mayKeep(true), s.step.amounts)
 }
 
+// relapses reports whether a group that has been evicted before would now, by
+// evicting in its turn, grow its queue past its entitlement. That could be
+// reclaimed again, and so on for ever.
+func (s *search) relapses() bool {
+	if s.rule != Preempt || s.group.History.Evicted.IsZero() {
+		return false
+	}
+	for q := s.group.queue; q.parent != nil; q = q.parent {
+		if !q.kept().plus(s.step.amounts).within(q.entitlement, s.step.amounts.minus(q.taken)) {
+			return true
+		}
+	}
+	return false
+}
+
 // hardship grades a victim: 0 if its queue is above its entitlement, 1 if it is
 // only above its quota, and 2 if the excess is all a sibling's.
 func (s *search) hardship(g *group) int {

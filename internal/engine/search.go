@@ -58,6 +58,10 @@ func (s *search) run() bool {
 		return false
 	}
 	s.spareUnneeded()
+	if s.relapses() {
+		s.line.owed = true // until the shares change
+		return false
+	}
 	for i := range s.trial.pieces {
 		if pc := &s.trial.pieces[i]; !pc.spared && s.reversible(pc) {
 			return false

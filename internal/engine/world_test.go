@@ -160,7 +160,7 @@ func (w *world) run(d time.Duration) {
 
 // settle runs passes at one moment until they decide nothing.
 func (w *world) settle() {
-	for range 100 {
+	for range 30 {
 		w.reconcile()
 		d := w.engine.Pass(w.now)
 		if err := w.engine.Audit(); err != nil {
