@@ -190,8 +190,7 @@ func (s *search) reclaimable(pc *piece, d *side) bool {
 	}
 	own, other := d.own.kept().plus(asked), before.minus(pc.amounts)
 	for _, r := range resources {
-		if asked[r] > 0 && own[r] > d.own.fair[r] && d.other.fair[r] > 0 &&
-			saturation(own[r], d.own.fair[r]) >= saturation(other[r], d.other.fair[r]) {
+		if asked[r] > 0 && own[r] > d.own.fair[r] && saturation(own[r], d.own.fair[r]) >= saturation(other[r], d.other.fair[r]) {
 			return false
 		}
 	}

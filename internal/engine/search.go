@@ -58,8 +58,8 @@ func (s *search) run() bool {
 		return false
 	}
 	s.spareUnneeded()
-	if s.relapses() {
-		s.line.owed = true // until the shares change
+	if s.relapses() || s.strandsHold() {
+		s.line.owed = true // until the shares or the holds change
 		return false
 	}
 	for i := range s.trial.pieces {
@@ -71,6 +71,21 @@ func (s *search) run() bool {
 	return !slices.ContainsFunc(s.trial.seats, func(seat seat) bool {
 		return seat.node != nil && seat.pod.attraction() != nil && !seat.sound()
 	})
+}
+
+// strandsHold reports whether some held pod must be near a victim.
+func (s *search) strandsHold() bool {
+	if !slices.ContainsFunc(s.trial.pieces, func(pc piece) bool { return slices.ContainsFunc(pc.victims(), (*pod).awaited) }) {
+		return false
+	}
+	for g := range s.holding {
+		for p := range g.pods() {
+			if p.state == held && p.attraction() != nil && !(&seat{pod: p, node: p.node, views: laterOnly}).sound() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // makeRoom evicts for, and seats, as many of some equal pods as it can, and returns how many.
