@@ -52,9 +52,10 @@ func (a Amounts) exceeds(bound, asked Amounts) (Resource, bool) {
 	return 0, false
 }
 
+// within is the opposite of exceeds, spelt out since it is on every hot path.
 func (a Amounts) within(bound, asked Amounts) bool {
-	_, over := a.exceeds(bound, asked)
-	return !over
+	return (a[GPU] <= bound[GPU] || asked[GPU] <= 0) && (a[CPU] <= bound[CPU] || asked[CPU] <= 0) &&
+		(a[Memory] <= bound[Memory] || asked[Memory] <= 0)
 }
 
 // Size is what a pod asks for or a node offers.

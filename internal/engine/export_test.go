@@ -88,7 +88,7 @@ func (a *audit) checkPools() {
 		var capacity Amounts
 		for _, n := range in.nodes {
 			if n.usable() {
-				freeGPUs += max(0, n.free(later)[GPU])
+				freeGPUs += max(0, n.free()[GPU])
 				capacity = capacity.plus(a.offerOf(n))
 			}
 		}
@@ -137,7 +137,7 @@ func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 		if !n.usable() || !p.shape.filter.Admits(&n.Node) || !n.fits(p, laterOnly) {
 			continue
 		}
-		free := float64(max(0, n.free(later)[r]))
+		free := float64(max(0, n.free()[r]))
 		if strategy == Spread {
 			free = -free / float64(n.Size.Amounts[r])
 		}

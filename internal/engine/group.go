@@ -115,8 +115,9 @@ func (e *Engine) refreshGroups() {
 	if len(e.moves) > 0 {
 		slices.SortFunc(e.touched, compareGroups) // the first to come inherits a move
 	}
-	for i := 0; i < len(e.touched); i++ { // a refresh may touch more groups
-		e.refresh(e.touched[i])
+	for done := 0; done < len(e.touched); { // a refresh may touch more groups
+		e.refresh(e.touched[done])
+		done++
 	}
 	clear(e.touched)
 	e.touched = e.touched[:0]

@@ -44,7 +44,7 @@ func (l *ladder) lowest(s *shape) int {
 }
 
 func (l *ladder) put(n *node, at *rung) {
-	free, total := max(0, n.free(later)[l.resource]), n.Size.Amounts[l.resource]
+	free, total := max(0, n.free()[l.resource]), n.Size.Amounts[l.resource]
 	height := l.packHeight(free)
 	if l.strategy == Spread {
 		height = int(spreadRungs * (total - free) / max(total, 1))

@@ -98,7 +98,8 @@ func (e *Engine) forgetIfUnused(n *node) {
 
 func (n *node) usable() bool { return n.pool != nil && n.Unusable == "" }
 
-func (n *node) free(v view) Amounts { return n.Size.Amounts.minus(n.loads[v].amounts) }
+// free is what the node has left once the leaving pods have gone and the held ones have come.
+func (n *node) free() Amounts { return n.Size.Amounts.minus(n.loads[later].amounts) }
 
 // count adds the pod to the node's loads, or with a negative sign takes it off.
 func (n *node) count(p *pod, views []view, sign int) {

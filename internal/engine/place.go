@@ -33,7 +33,7 @@ func (e *Engine) placeStep(g *group, s *step, views []view) (culprit *pod) {
 // place seats all the pods on nodes within the set, or anywhere if that is nil.
 // Taking the best node for each pod in turn is exact for equal pods. For mixed
 // ones, and ones that must be near each other, a few other ways are tried.
-func (pl *placer) place(pods []*pod, within bitset.Set) (culprit *pod) {
+func (pl *placer) place(pods []*pod, within bitset.Set) (culprit *pod) { //nolint:unparam // like the rest of the placer, it takes any set
 	mixed := slices.ContainsFunc(pods, func(p *pod) bool { return !p.like(pods[0]) })
 	if mixed {
 		pods = slices.Clone(pods)
@@ -172,7 +172,7 @@ func (pl *placer) fillNearby(pods []*pod, within bitset.Set) bool {
 				domains = append(domains, byValue[value])
 			}
 			d := byValue[value]
-			d.nodes, d.free = append(d.nodes, n), d.free.plus(n.free(later))
+			d.nodes, d.free = append(d.nodes, n), d.free.plus(n.free())
 		}
 	}
 	slices.SortStableFunc(domains, func(a, b *domain) int {
@@ -219,7 +219,7 @@ func (pl *placer) distinctFits(p *pod, within bitset.Set) (nodes []*node) {
 	const most, looks = 4, 16
 	looked := 0
 	pl.eachFit(p, within, func(n *node) bool {
-		if p.sociable() || !slices.ContainsFunc(nodes, func(m *node) bool { return m.free(later) == n.free(later) }) {
+		if p.sociable() || !slices.ContainsFunc(nodes, func(m *node) bool { return m.free() == n.free() }) {
 			nodes = append(nodes, n)
 		}
 		looked++

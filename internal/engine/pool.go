@@ -132,7 +132,7 @@ func (p *pool) rank() {
 		}
 		p.byCPUBesideGPU.put(n, &n.rungs[0])
 		p.byGPU.put(n, &n.rungs[1])
-		free := max(0, n.free(later)[GPU])
+		free := max(0, n.free()[GPU])
 		p.freeGPUs += free - n.freeGPUs
 		n.freeGPUs = free
 	}

@@ -29,7 +29,7 @@ type queue struct {
 	// priorities are those of the queue's own groups that have pods to lose, in rising order.
 	priorities []int
 	atPriority []int // how many such groups have each
-	side       side // what the current search makes of this leaf
+	side       side  // what the current search makes of this leaf
 
 	// What is waiting to be tried in this pass. See order.go.
 	open     sorted.Set[*line]  // of a leaf

@@ -85,7 +85,7 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 		return nil
 	}
 	fits := func() bool { return n.fits(p, laterOnly) }
-	short := shortage{amounts: p.shape.Amounts.minus(n.free(later)), pod: p, node: n}
+	short := shortage{amounts: p.shape.Amounts.minus(n.free()), pod: p, node: n}
 	s.candidates = s.addCandidates(s.candidates[:0], n, &short)
 	start := s.trial.mark()
 	defer s.trial.undo(start)
@@ -102,7 +102,7 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	}
 
 	q := &quote{node: n, cost: s.costSince(start)}
-	seats := roomFor(p.shape, n.free(later))
+	seats := roomFor(p.shape, n.free())
 	for i := start.pieces; i < len(s.trial.pieces); i++ {
 		pc := &s.trial.pieces[i]
 		if !pc.spared {

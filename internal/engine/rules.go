@@ -42,8 +42,10 @@ func (e *Engine) mayEvict(g *group, s *step, rule Rule, l *line) bool {
 // hasClaim reports whether the step keeps its leaf within its fair share, while
 // some queue beside its path to the root holds more than it may keep.
 func (e *Engine) hasClaim(leaf *queue, s *step) bool {
-	if !leaf.allocated.plus(s.amounts).within(leaf.fair, s.amounts) {
-		return false
+	for _, r := range [...]Resource{GPU, CPU, Memory} {
+		if asked := s.amounts[r]; asked > 0 && leaf.allocated[r]+asked > leaf.fair[r] {
+			return false
+		}
 	}
 	for own := leaf; own.parent != nil; own = own.parent {
 		owed := own.guarantees(s)

@@ -15,7 +15,7 @@ func (s *search) spareUnneeded() {
 			sp.seatOf[seat.pod] = i
 		}
 	}
-	for i := len(s.trial.pieces) - 1; i >= 0; i-- {
+	for i := range slices.Backward(s.trial.pieces) {
 		if pc := &s.trial.pieces[i]; !pc.enclosed() {
 			sp.try(pc)
 		}

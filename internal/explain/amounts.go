@@ -27,7 +27,9 @@ func Number(r engine.Resource, amount int64) string {
 }
 
 // Amount writes an amount with its unit, such as "0.5 GPUs" or "4 GB memory".
-func Amount(r engine.Resource, amount int64) string { return Number(r, amount) + " " + words[r].request }
+func Amount(r engine.Resource, amount int64) string {
+	return Number(r, amount) + " " + words[r].request
+}
 
 // refusal describes a step that a queue's limit, quota or fair share cannot cover.
 func refusal(reason engine.Reason) string {
