@@ -59,7 +59,7 @@ const (
 )
 
 // ReceivedResourceTypeAnnotation is written on a pod as it is bound: "Regular"
-// for whole devices or none.
+// for whole devices or none, and "Fraction" for a part of one or more.
 const ReceivedResourceTypeAnnotation = "received-resource-type"
 
 // Annotations that Allot writes on a PodGroup. Times are in RFC 3339.
@@ -79,6 +79,10 @@ const (
 	// were evicted to run on other nodes. It is present only until they return.
 	MovesAnnotation = "allot.sh/moves"
 )
+
+// ResumeAnnotation, on a workload, is versioned JSON that says Allot has suspended
+// it to evict its pods. It is present only until Allot resumes it.
+const ResumeAnnotation = "allot.sh/resume"
 
 // Names that apply when a workload gives none.
 const (

@@ -35,6 +35,7 @@ func defaults(namespace string) []defaultObject {
 		priorityClass(api.PriorityClassBuildPreemptible, 75, "Interactive work that may go over quota. Preemptible."),
 		priorityClass(api.PriorityClassBuild, 100, "Interactive work within quota. Not preemptible."),
 		priorityClass(api.PriorityClassInference, 125, "Serving, within quota. Not preemptible."),
+		priorityClass(Reservation, 1_000_000_000, "Only for the pods with which Allot reserves shared GPUs."),
 		queue(defaultParentQueue, ""),
 		queue(api.DefaultQueue, defaultParentQueue),
 	}

@@ -23,10 +23,10 @@ const (
 )
 
 // Install returns once the cluster serves Allot's CRDs and has the namespace,
-// the priority classes and the default queues.
+// the priority classes, the default queues and the access rules.
 //
-// It updates the CRDs that it created and changes nothing else that exists, so
-// it only reads when all is in place. Several may run at once.
+// It updates the CRDs and rules that it created and changes nothing else that
+// exists, so it only reads when all is in place. Several may run at once.
 func Install(ctx context.Context, config *rest.Config, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -43,7 +43,10 @@ func Install(ctx context.Context, config *rest.Config, namespace string) error {
 	if err := installAll(ctx, client, crds); err != nil {
 		return err
 	}
-	return installAll(ctx, client, defaults(namespace))
+	if err := installAll(ctx, client, defaults(namespace)); err != nil {
+		return err
+	}
+	return installAccess(ctx, client, namespace)
 }
 
 type installable interface {

@@ -29,6 +29,10 @@ func TestInstall(t *testing.T) {
 	f := fixture{cluster.Config, dynamic.NewForConfigOrDie(cluster.Config)}
 	_ = t.Run("several at once fill an empty cluster", f.fillsEmptyCluster) &&
 		t.Run("only reads when all is in place", f.onlyReads) &&
+		t.Run("only schedulers give out shared GPUs", f.guardsSharedGPUs) &&
+		t.Run("a reservation pod may change only itself", f.confinesReservationPods) &&
+		t.Run("a queue with children cannot be deleted", f.keepsParentQueues) &&
+		t.Run("updates its own policy", f.updatesOwnRule) &&
 		t.Run("keeps edited queues and classes", f.keepsEdits) &&
 		t.Run("updates its own CRD", f.updatesOwnCRD) &&
 		t.Run("leaves another's CRD alone", f.leavesForeignCRD) &&

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api"
 )
 
 const (
@@ -21,6 +23,7 @@ const (
 	GPUsPerNode = 8
 
 	nodesPerRack = 4
+	gpuResource  = "nvidia.com/gpu"
 )
 
 // Racks returns count simulated nodes, four to a rack.
@@ -35,7 +38,7 @@ func Racks(count int) []*corev1.Node {
 }
 
 // Node returns a Ready simulated node with 128 CPUs, 1 TiB of memory and room
-// for 110 pods. Its GPUs have 80 GiB each.
+// for 110 pods. Its GPUs have 80 GiB each, and can be shared.
 func Node(name string, gpus int) *corev1.Node {
 	labels := map[string]string{SimulatedLabel: "true", corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}
 	capacity := corev1.ResourceList{
@@ -44,8 +47,10 @@ func Node(name string, gpus int) *corev1.Node {
 		corev1.ResourceEphemeralStorage: resource.MustParse("4Ti"),
 		corev1.ResourcePods:             resource.MustParse("110"),
 	}
+	conditions := []corev1.NodeCondition{simulatedCondition(corev1.NodeReady)}
 	if gpus > 0 {
-		capacity["nvidia.com/gpu"] = *resource.NewQuantity(int64(gpus), resource.DecimalSI)
+		conditions = append(conditions, simulatedCondition(api.SharingReadyCondition))
+		capacity[gpuResource] = *resource.NewQuantity(int64(gpus), resource.DecimalSI)
 		labels["nvidia.com/gpu.count"] = strconv.Itoa(gpus)
 		labels["nvidia.com/gpu.memory"] = "81920"
 		labels["nvidia.com/gpu.product"] = "Simulated-GPU"
@@ -56,15 +61,19 @@ func Node(name string, gpus int) *corev1.Node {
 			Capacity:    capacity,
 			Allocatable: capacity.DeepCopy(),
 			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated"},
-			Conditions: []corev1.NodeCondition{{
-				Type:               corev1.NodeReady,
-				Status:             corev1.ConditionTrue,
-				Reason:             "Simulated",
-				Message:            "This node is simulated and runs no containers",
-				LastHeartbeatTime:  metav1.Now(),
-				LastTransitionTime: metav1.Now(),
-			}},
+			Conditions:  conditions,
 		},
+	}
+}
+
+func simulatedCondition(kind corev1.NodeConditionType) corev1.NodeCondition {
+	return corev1.NodeCondition{
+		Type:               kind,
+		Status:             corev1.ConditionTrue,
+		Reason:             "Simulated",
+		Message:            "This node is simulated and runs no containers",
+		LastHeartbeatTime:  metav1.Now(),
+		LastTransitionTime: metav1.Now(),
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api"
 )
 
 // Annotations on a pod that steer the stand-in kubelet. Both are Go durations,
@@ -77,9 +79,14 @@ func annotatedDuration(pod *corev1.Pod, key string, absent time.Duration) (time.
 	return duration, nil
 }
 
+// running also does a reservation pod's one job, which is to name the GPU that it holds.
 func running(pod *corev1.Pod, now time.Time) *corev1.Pod {
 	state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(now)}}
-	return withStatus(pod, now, corev1.PodRunning, state)
+	pod = withStatus(pod, now, corev1.PodRunning, state)
+	if limits := pod.Spec.Containers[0].Resources.Limits; pod.Labels[api.GPUGroupLabel] != "" && !limits.Name(gpuResource, "").IsZero() {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, api.GPUUUIDAnnotation, "GPU-"+string(pod.UID))
+	}
+	return pod
 }
 
 func ended(pod *corev1.Pod, now time.Time, exitCode int32) *corev1.Pod {

@@ -143,10 +143,15 @@ func (s *Scheduler) releaseDevice(pod *corev1.Pod) {
 	s.writer.tasks.Go(func() {
 		for pause := retryAfter; !s.writer.stopping.Load(); pause = min(2*pause, 5*time.Second) {
 			err := s.writer.request(func(ctx context.Context) error { return s.sharing.Release(ctx, pod) })
-			if err == nil {
+			switch {
+			case apierrors.IsNotFound(err): // it may have been foreseen after the watch saw it go
+				s.inbox.post(func() { s.removePod(pod) })
 				return
+			case err != nil:
+				s.log.Warn("cannot release a shared GPU", "pod", name(pod), "error", err)
+			case s.Cluster.Pods.Get(pod.Namespace, pod.Name) != nil:
+				return // the watch will tell when it has gone
 			}
-			s.log.Warn("cannot release a shared GPU", "pod", name(pod), "error", err)
 			time.Sleep(pause)
 		}
 	})

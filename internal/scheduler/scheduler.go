@@ -75,7 +75,7 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 		groups:  map[engine.GroupID]*v2alpha2.PodGroup{}, semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
 	}
 	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.groupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
-	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, Created: func(pod *corev1.Pod) {
+	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, BesideKAI: o.BesideKAI, Created: func(pod *corev1.Pod) {
 		s.inbox.post(func() { s.foresee(pod) })
 	}})
 	var orgChanged atomic.Bool // a burst of changes is read once

@@ -76,7 +76,7 @@ func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
 		return p
 	}
 	if p.group = r.GroupOf(pod); p.group != "" && pod.Status.Phase != corev1.PodSucceeded {
-		if p.requested = facts.Requests(pod); pod.Spec.NodeName != "" {
+		if p.requested = facts.RequestsWithFraction(pod); pod.Spec.NodeName != "" {
 			p.allocated = p.requested
 		}
 	}
@@ -122,7 +122,7 @@ func (r *Reporter) Core(id engine.GroupID, pods []*corev1.Pod) {
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			names = append(names, pod.Name)
-			add(&held, facts.Requests(pod), +1)
+			add(&held, facts.RequestsWithFraction(pod), +1)
 		}
 	}
 	r.change(id, func(g *groupState) { g.core, g.nonPreemptible = names, held })

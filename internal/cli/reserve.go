@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"allot.sh/allot/internal/sharing"
+)
+
+func newReserveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    sharing.Command + " NAMESPACE POD",
+		Short:  "Publish the GPU that this reservation pod was given, and hold it until stopped",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := new(connection).config()
+			if err != nil {
+				return err
+			}
+			client, err := corev1client.NewForConfig(config)
+			if err != nil {
+				return err
+			}
+			if err := sharing.Publish(cmd.Context(), client.Pods(args[0]), args[1]); err != nil {
+				return err
+			}
+			<-cmd.Context().Done()
+			return nil
+		},
+	}
+}

@@ -1,0 +1,103 @@
+# Who may do what. $NAMESPACE stands for Allot's own.
+#
+# The API server evaluates these policies by itself, so they hold while Allot is
+# down and block nothing else.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: allot-shared-gpus}
+spec:
+  matchConstraints:
+    resourceRules:
+    # A status update may change metadata, and a Binding's is copied to its pod.
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE, UPDATE]
+      resources: [pods, pods/status, pods/binding, bindings]
+  variables:
+  - name: labels
+    expression: object.metadata.?labels.orValue({})
+  - name: annotations
+    expression: object.metadata.?annotations.orValue({})
+  - name: oldLabels
+    expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+  - name: oldAnnotations
+    expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  - name: changedLabels
+    expression: >-
+      variables.labels.filter(k, variables.labels[?k] != variables.oldLabels[?k]) +
+      variables.oldLabels.filter(k, !(k in variables.labels))
+  - name: changedAnnotations
+    expression: >-
+      variables.annotations.filter(k, variables.annotations[?k] != variables.oldAnnotations[?k]) +
+      variables.oldAnnotations.filter(k, !(k in variables.annotations))
+  # Whoever may bind pods in every namespace: Allot under any identity, or KAI's binder during a move.
+  - name: isScheduler
+    expression: authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+  validations:
+  - message: only the scheduler may write the runai-gpu-group labels
+    reason: Forbidden
+    expression: >-
+      !variables.changedLabels.exists(k, k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/')) ||
+      variables.isScheduler
+  - message: only the scheduler may write the nvidia.com/container.<name>.gpus.devices annotations
+    reason: Forbidden
+    expression: >-
+      !variables.changedAnnotations.exists(k, k.startsWith('nvidia.com/container.') && k.endsWith('.gpus.devices')) ||
+      variables.isScheduler
+  - message: a pod's fraction cannot change once it has been given a GPU
+    reason: Forbidden
+    expression: >-
+      !variables.oldLabels.exists(k, k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/')) ||
+      !variables.changedAnnotations.exists(k,
+        k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name',
+              'allot.sh/gpu-memory-derived', 'kai.scheduler/gpu-compute-sharing-mode'] ||
+        k.startsWith('nvidia.com/container.') || k.startsWith('kai.scheduler/container.')) ||
+      variables.isScheduler
+  # RBAC cannot narrow the role below to the caller's own pod.
+  - message: a reservation pod may only publish the UUID of its own GPU
+    reason: Forbidden
+    expression: >-
+      request.userInfo.username != 'system:serviceaccount:' + request.namespace + ':allot-gpu-reservation' ||
+      object.metadata.uid in request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([]) &&
+      object.spec == oldObject.spec && variables.changedLabels.size() == 0 &&
+      variables.changedAnnotations.all(k, k == 'run.ai/reserve_for_gpu_index')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: allot-shared-gpus}
+spec: {policyName: allot-shared-gpus, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: allot-parent-queues}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [scheduling.run.ai], apiVersions: ["*"], operations: [DELETE], resources: [queues]}
+  validations:
+  - expression: oldObject.?status.?childQueues.orValue([]).size() == 0
+    messageExpression: "'delete or move its child queues first: ' + oldObject.status.childQueues.join(', ')"
+    message: delete or move its child queues first
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: allot-parent-queues}
+spec: {policyName: allot-parent-queues, validationActions: [Deny]}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: allot-gpu-reservation, namespace: "$NAMESPACE"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: allot-gpu-reservation, namespace: "$NAMESPACE"}
+rules:
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: allot-gpu-reservation, namespace: "$NAMESPACE"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: allot-gpu-reservation}
+subjects:
+- {kind: ServiceAccount, name: allot-gpu-reservation, namespace: "$NAMESPACE"}

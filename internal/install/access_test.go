@@ -1,0 +1,146 @@
+package install
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/internal/localcluster/clustertest"
+)
+
+const devicesKey = "nvidia.com/container.main.gpus.devices"
+
+func (f fixture) as(user rest.ImpersonationConfig) kubernetes.Interface {
+	config := rest.CopyConfig(f.config)
+	config.Impersonate = user
+	return kubernetes.NewForConfigOrDie(config)
+}
+
+func newPod(meta metav1.ObjectMeta) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}}}
+}
+
+// guardsSharedGPUs has a user who may do anything in one namespace, and a scheduler that is no administrator.
+func (f fixture) guardsSharedGPUs(t *testing.T) {
+	ctx, admin := t.Context(), kubernetes.NewForConfigOrDie(f.config)
+	binding := func(role, user string) (metav1.ObjectMeta, rbacv1.RoleRef, []rbacv1.Subject) {
+		return metav1.ObjectMeta{Name: user}, rbacv1.RoleRef{Kind: "ClusterRole", Name: role}, []rbacv1.Subject{{Kind: "User", Name: user}}
+	}
+	var local rbacv1.RoleBinding
+	local.ObjectMeta, local.RoleRef, local.Subjects = binding("cluster-admin", "user")
+	_, err := admin.RbacV1().RoleBindings("default").Create(ctx, &local, metav1.CreateOptions{})
+	must(t, err)
+	var global rbacv1.ClusterRoleBinding
+	global.ObjectMeta, global.RoleRef, global.Subjects = binding("system:kube-scheduler", "scheduler")
+	_, err = admin.RbacV1().ClusterRoleBindings().Create(ctx, &global, metav1.CreateOptions{})
+	must(t, err)
+
+	user := f.as(rest.ImpersonationConfig{UserName: "user"}).CoreV1()
+	pods := user.Pods("default")
+	forgeries := []metav1.ObjectMeta{
+		{Name: "p", Annotations: map[string]string{devicesKey: "GPU-1"}},
+		{Name: "p", Labels: map[string]string{"runai-gpu-group": "a"}},
+		{Name: "p", Labels: map[string]string{"runai-gpu-group/a": "a"}},
+	}
+	eventuallyRefused(t, "only the scheduler", func() error {
+		_, err := pods.Create(ctx, newPod(forgeries[0]), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	for _, forged := range forgeries {
+		_, err := pods.Create(ctx, newPod(forged), metav1.CreateOptions{})
+		wantError(t, err, "only the scheduler")
+	}
+	pod, err := pods.Create(ctx, newPod(metav1.ObjectMeta{Name: "p"}), metav1.CreateOptions{})
+	must(t, err)
+	node := corev1.ObjectReference{Kind: "Node", Name: "n"}
+	for _, forged := range forgeries {
+		changed := pod.DeepCopy()
+		changed.Labels, changed.Annotations = forged.Labels, forged.Annotations
+		_, err = pods.Update(ctx, changed, metav1.UpdateOptions{})
+		wantError(t, err, "only the scheduler")
+		_, err = pods.UpdateStatus(ctx, changed, metav1.UpdateOptions{})
+		wantError(t, err, "only the scheduler")
+		bind := &corev1.Binding{ObjectMeta: forged, Target: node}
+		wantError(t, pods.Bind(ctx, bind, metav1.CreateOptions{}), "only the scheduler")
+		wantError(t, user.RESTClient().Post().Namespace("default").Resource("bindings").Body(bind).Do(ctx).Error(), "only the scheduler")
+	}
+
+	patch := func(metadata string) error {
+		_, err := pods.Patch(ctx, "p", types.MergePatchType, []byte(`{"metadata": `+metadata+`}`), metav1.PatchOptions{})
+		return err
+	}
+	must(t, patch(`{"annotations": {"gpu-fraction": "0.5"}}`))
+	_, err = admin.CoreV1().Pods("default").Patch(ctx, "p", types.MergePatchType,
+		[]byte(`{"metadata": {"labels": {"runai-gpu-group": "a"}}}`), metav1.PatchOptions{})
+	must(t, err)
+	scheduler := f.as(rest.ImpersonationConfig{UserName: "scheduler"}).CoreV1().Pods("default")
+	must(t, scheduler.Bind(ctx, &corev1.Binding{ObjectMeta: forgeries[0], Target: node}, metav1.CreateOptions{}))
+
+	wantError(t, patch(`{"labels": {"runai-gpu-group": null}}`), "only the scheduler")
+	wantError(t, patch(`{"annotations": {"`+devicesKey+`": "GPU-2"}}`), "only the scheduler")
+	wantError(t, patch(`{"annotations": {"gpu-fraction": "0.1"}}`), "cannot change")
+	wantError(t, patch(`{"annotations": {"nvidia.com/container.main.gpu-memory.limit": "80Gi"}}`), "cannot change")
+	must(t, patch(`{"labels": {"team": "a"}, "annotations": {"note": "b"}}`))
+	must(t, pods.Delete(ctx, "p", metav1.DeleteOptions{}))
+}
+
+func (f fixture) confinesReservationPods(t *testing.T) {
+	admin := kubernetes.NewForConfigOrDie(f.config).CoreV1().Pods(DefaultNamespace)
+	own, err := admin.Create(t.Context(), newPod(metav1.ObjectMeta{Name: "own"}), metav1.CreateOptions{})
+	must(t, err)
+	_, err = admin.Create(t.Context(), newPod(metav1.ObjectMeta{Name: "other"}), metav1.CreateOptions{})
+	must(t, err)
+	pods := f.as(rest.ImpersonationConfig{
+		UserName: "system:serviceaccount:" + DefaultNamespace + ":" + Reservation,
+		Extra:    map[string][]string{"authentication.kubernetes.io/pod-uid": {string(own.UID)}},
+	}).CoreV1().Pods(DefaultNamespace)
+	patch := func(name, text string) error {
+		_, err := pods.Patch(t.Context(), name, types.StrategicMergePatchType, []byte(text), metav1.PatchOptions{})
+		return err
+	}
+	const publish = `{"metadata": {"annotations": {"run.ai/reserve_for_gpu_index": "GPU-1"}}}`
+	must(t, patch("own", publish))
+	wantError(t, patch("other", publish), "its own GPU")
+	wantError(t, patch("own", `{"spec": {"containers": [{"name": "main", "image": "another"}]}}`), "its own GPU")
+}
+
+func (f fixture) keepsParentQueues(t *testing.T) {
+	queues := f.client.Resource(v2.Resource)
+	remove := func(name string) error {
+		return queues.Delete(t.Context(), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	_, err := queues.Patch(t.Context(), defaultParentQueue, types.MergePatchType,
+		[]byte(`{"status": {"childQueues": ["default-queue"]}}`), metav1.PatchOptions{}, "status")
+	must(t, err)
+	eventuallyRefused(t, "child queues first: default-queue", func() error { return remove(defaultParentQueue) })
+	must(t, remove("default-queue"))
+}
+
+func (f fixture) updatesOwnRule(t *testing.T) {
+	policies := schema.GroupVersionResource{Group: "admissionregistration.k8s.io", Version: "v1", Resource: "validatingadmissionpolicies"}
+	current := f.get(t, policies, "allot-parent-queues")
+	f.patch(t, policies, current.GetName(), `[{"op": "remove", "path": "/metadata/annotations"},
+		{"op": "replace", "path": "/spec/validations/0/expression", "value": "true"}]`)
+	must(t, Install(t.Context(), f.config, DefaultNamespace))
+	f.wantSame(t, policies, current, "spec")
+}
+
+// eventuallyRefused allows for the moment that the API server takes to load a new policy.
+func eventuallyRefused(t *testing.T, part string, try func() error) {
+	t.Helper()
+	clustertest.Eventually(t, func() error {
+		if err := try(); err == nil || !strings.Contains(err.Error(), part) {
+			return fmt.Errorf("want a refusal with %q, got: %w", part, err)
+		}
+		return nil
+	})
+}
