@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -28,6 +30,27 @@ func NewWatch[T Object](c *Cluster, client cache.Getter, resource, fieldSelector
 	source := cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
 		o.FieldSelector = fieldSelector
 	})
+	return newWatch(c, source, resource, example, trim)
+}
+
+// NewNameWatch watches which objects of a resource exist. Their contents are never read.
+func NewNameWatch(c *Cluster, resource schema.GroupVersionResource) (*Watch[*metav1.PartialObjectMetadata], error) {
+	client, err := metadata.NewForConfig(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return client.Resource(resource).List(ctx, o)
+		},
+		WatchFuncWithContext: client.Resource(resource).Watch,
+	}
+	return newWatch(c, source, resource.Resource, &metav1.PartialObjectMetadata{}, func(object *metav1.PartialObjectMetadata) {
+		object.Labels, object.Annotations, object.OwnerReferences = nil, nil, nil
+	}), nil
+}
+
+func newWatch[T Object](c *Cluster, source cache.ListerWatcher, resource string, example T, trim func(T)) *Watch[T] {
 	informer := cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{})
 	// Neither call can fail before the informer runs.
 	_ = informer.SetTransform(func(item any) (any, error) {
