@@ -140,6 +140,9 @@ func (s *Scheduler) bindCancelled(id engine.PodID) {
 
 // releaseDevice deletes an idle reservation pod, trying until that works: its GPU is lost until then.
 func (s *Scheduler) releaseDevice(pod *corev1.Pod) {
+	if s.BesideKAI && pod.Namespace != s.Namespace {
+		return // KAI may be about to bind to it
+	}
 	s.writer.tasks.Go(func() {
 		for pause := retryAfter; !s.writer.stopping.Load(); pause = min(2*pause, 5*time.Second) {
 			err := s.writer.request(func(ctx context.Context) error { return s.sharing.Release(ctx, pod) })

@@ -79,9 +79,10 @@ func (w *writer) each(n int, write func(i int) (ok bool), skip func(i int)) (wai
 	w.pending.Add(int64(n))
 	for i := range n {
 		w.slots <- struct{}{}
+		tooLate := failed.Load()
 		writes.Go(func() {
 			defer func() { <-w.slots; w.pending.Add(-1) }()
-			if failed.Load() {
+			if tooLate {
 				skip(i)
 			} else if !write(i) {
 				failed.Store(true)

@@ -58,6 +58,8 @@ const (
 
 	// ReasonInvalidQueue means that the queue, or one above it, cannot be used as written.
 	ReasonInvalidQueue = "InvalidQueue"
+	// ReasonQueueNotAllowed means that the group's namespace may not use its queue.
+	ReasonQueueNotAllowed = "QueueNotAllowed"
 	// ReasonInvalidPodGroup means that the group cannot be scheduled as written.
 	ReasonInvalidPodGroup = "InvalidPodGroup"
 	// ReasonPodGroupDoesNotExist, on a pod, means that the group it names is missing.

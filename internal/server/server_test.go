@@ -1,0 +1,32 @@
+package server_test
+
+import (
+	"testing"
+)
+
+// TestOnAPIServer runs each case with an Allot of its own, one after another, on one real API server.
+func TestOnAPIServer(t *testing.T) {
+	cluster := startCluster(t)
+	for _, c := range []struct {
+		name string
+		run  func(*rig)
+	}{
+		{"reasons", eachWaitHasItsOwnReason},
+		{"autoscaler", autoscalersSeeOnlyWhatNodesWouldCure},
+		{"lone", aLonePodGetsItsGroup},
+		{"invalid", invalidObjectsStopNothingElse},
+		{"sums", queueAndGroupStatusAreKeptCurrent},
+		{"quiet", nothingIsWrittenAtRest},
+		{"hold", heldRoomOutlivesARestart},
+		{"move", aMovedJobsPlaceOutlivesARestart},
+		{"protections", protectionsOutliveARestart},
+		{"record", anEvictionIsCountedOnceAndExplained},
+		{"refused-eviction", aRefusedEvictionIsPlannedAround},
+		{"refused-bind", aJobThatCannotBindStepsAside},
+		{"broken", aGangThatCannotBindWholeIsCleanedUp},
+		{"leader", oneReplicaWorksAtATime},
+		{"kai", aRunningKAIKeepsItsName},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.run(newRig(t, cluster, c.name)) })
+	}
+}
