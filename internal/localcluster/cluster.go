@@ -21,6 +21,8 @@ type Options struct {
 	Controllers bool
 	// Kubelet runs the stand-in kubelet for nodes that have SimulatedLabel.
 	Kubelet bool
+	// FeatureGates, such as "A=true,B=false", are those of Kubernetes' programs.
+	FeatureGates string
 	// Nodes are created at the start.
 	Nodes []*corev1.Node
 	// Log receives progress. Nil discards it.

@@ -27,6 +27,7 @@ var controllers = []string{
 	"daemonset-controller",
 	"deployment-controller",
 	"disruption-controller",
+	"ephemeral-volume-controller",
 	"garbage-collector-controller",
 	"job-controller",
 	"namespace-controller",
@@ -68,7 +69,8 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 	if err := c.await(ctx, etcd, func(ctx context.Context) error { return dial(ctx, ports[0]) }); err != nil {
 		return err
 	}
-	c.launch(paths[apiServer], apiServerFlags(etcdURL, apiPort, options.Controllers))
+	gates := "--feature-gates=" + options.FeatureGates
+	c.launch(paths[apiServer], append(apiServerFlags(etcdURL, apiPort, options.Controllers), gates))
 	if err := c.await(ctx, apiServer, c.apiServerReady); err != nil {
 		return err
 	}
@@ -78,7 +80,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 	if !options.Controllers {
 		return nil
 	}
-	c.launch(paths[controllerManager], controllerManagerFlags())
+	c.launch(paths[controllerManager], append(controllerManagerFlags(), gates))
 	return c.await(ctx, controllerManager, c.controllersReady)
 }
 
