@@ -22,6 +22,9 @@ const (
 	amdGPU    corev1.ResourceName = "amd.com/gpu"
 )
 
+// IsGPU reports whether an extended resource is a number of whole GPUs.
+func IsGPU(name corev1.ResourceName) bool { return name == NvidiaGPU || name == amdGPU }
+
 // size converts a list of resources, apart from the count of pods. An amount
 // that is out of range is cut to the range, and named in the problem.
 func size(list corev1.ResourceList) (s engine.Size, problem string) {
@@ -40,7 +43,7 @@ func size(list corev1.ResourceList) (s engine.Size, problem string) {
 		case corev1.ResourceMemory:
 			s.Amounts[engine.Memory] = amount(name, q, 0, 1)
 		default:
-			isGPU := name == NvidiaGPU || name == amdGPU
+			isGPU := IsGPU(name)
 			if isGPU {
 				s.Amounts[engine.GPU] += amount(name, q, resource.Micro, engine.OneGPU)
 			}

@@ -1,53 +1,113 @@
 // Package inventory knows what pods need besides room on a node: claimed devices, volumes and ConfigMaps.
+//
+// What holds on every node goes into a pod's fact: its problem, its charge, and
+// the nodes that reach what it has already. What depends on the node is asked
+// by the engine, through Refusal, and stored through a Reservation.
 package inventory
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inventory/devices"
+	"allot.sh/allot/internal/inventory/stock"
+	"allot.sh/allot/internal/inventory/volumes"
 )
 
-// Loop is the scheduler's loop, to which the Inventory belongs.
-type Loop interface {
-	// Post runs a function in the loop. The other methods may be called only there.
-	Post(func())
-	// RereadPod and RereadNode have a fact described again.
-	RereadPod(types.UID)
-	RereadNode(name string)
-	// Retry has waiting pods tried again.
-	Retry()
+// Inventory belongs to the scheduler's loop.
+type Inventory struct {
+	life       context.Context
+	tracker    *stock.Tracker
+	configMaps configMaps
+	volumes    *volumes.Volumes
+	devices    *devices.Devices // nil if the cluster does not serve claims
+	// preparing holds the reservation that each pod is being bound with.
+	preparing map[types.UID]*Reservation
 }
 
-// Inventory belongs to the scheduler's loop.
-type Inventory struct{}
+// New registers an Inventory with a cluster that is not yet running. When the context ends, no step is waited for any longer.
+func New(ctx context.Context, c *cluster.Cluster, loop stock.Loop) (*Inventory, error) {
+	tracker := stock.NewTracker(loop)
+	names, err := cluster.NewNameWatch(c, corev1.SchemeGroupVersion.WithResource("configmaps"))
+	if err != nil {
+		return nil, err
+	}
+	core, storage, resource := c.Kube.CoreV1().RESTClient(), c.Kube.StorageV1().RESTClient(), c.Kube.ResourceV1().RESTClient()
+	in := &Inventory{life: ctx, tracker: tracker, configMaps: newConfigMaps(tracker, names), preparing: map[types.UID]*Reservation{}}
+	in.volumes = volumes.New(volumes.Options{
+		Tracker: tracker, Kube: c.Kube, Nodes: c.Nodes,
+		Claims:            cluster.NewWatch(c, core, "persistentvolumeclaims", "", &corev1.PersistentVolumeClaim{}, nil),
+		PersistentVolumes: cluster.NewWatch(c, core, "persistentvolumes", "", &corev1.PersistentVolume{}, nil),
+		Classes:           cluster.NewWatch(c, storage, "storageclasses", "", &storagev1.StorageClass{}, nil),
+		Drivers:           cluster.NewWatch(c, storage, "csidrivers", "", &storagev1.CSIDriver{}, nil),
+		CSINodes:          cluster.NewWatch(c, storage, "csinodes", "", &storagev1.CSINode{}, nil),
+		Capacities:        cluster.NewWatch(c, storage, "csistoragecapacities", "", &storagev1.CSIStorageCapacity{}, nil),
+	})
 
-// New registers an Inventory with a cluster that is not yet running.
-func New(context.Context, *cluster.Cluster, Loop) (*Inventory, error) { return &Inventory{}, nil }
+	switch err := resource.Get().Do(ctx).Error(); {
+	case apierrors.IsNotFound(err):
+		c.Log.Info("the cluster does not serve " + resourcev1.SchemeGroupVersion.String() + ", so pods with resource claims will wait")
+	case err != nil:
+		return nil, fmt.Errorf("ask whether the cluster serves %s: %w", resourcev1.SchemeGroupVersion, err)
+	default:
+		in.devices = devices.New(ctx, devices.Options{
+			Tracker: tracker, Kube: c.Kube, Log: c.Log, Pods: c.Pods, Nodes: c.Nodes,
+			Claims:  cluster.NewWatch(c, resource, "resourceclaims", "", &resourcev1.ResourceClaim{}, nil),
+			Slices:  cluster.NewWatch(c, resource, "resourceslices", "", &resourcev1.ResourceSlice{}, nil),
+			Classes: cluster.NewWatch(c, resource, "deviceclasses", "", &resourcev1.DeviceClass{}, nil),
+		})
+	}
+	return in, nil
+}
 
-// DescribePod adds to the fact of any pod that the engine is told of.
-func (*Inventory) DescribePod(*corev1.Pod, *engine.Pod) {}
+// DescribePod adds to the fact of any pod that the engine is told of. It may have other pods reread.
+func (in *Inventory) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
+	if pod.DeletionTimestamp != nil {
+		in.abandon(pod)
+	}
+	in.tracker.Forget(pod.UID)
+	in.configMaps.describePod(pod, fact)
+	in.volumes.DescribePod(pod, fact)
+	if in.devices != nil {
+		in.devices.DescribePod(pod, fact)
+	} else if len(pod.Spec.ResourceClaims) > 0 {
+		stock.Refuse(fact, "DynamicResources", "spec.resourceClaims needs the API %s, which the cluster did not serve when Allot started", resourcev1.SchemeGroupVersion)
+	}
+	in.tracker.Described(pod.UID, fact)
+}
 
 // ForgetPod is called for each described pod that goes.
-func (*Inventory) ForgetPod(*corev1.Pod) {}
+func (in *Inventory) ForgetPod(pod *corev1.Pod) {
+	in.abandon(pod)
+	in.tracker.Forget(pod.UID)
+	in.volumes.ForgetPod(pod.UID)
+	if in.devices != nil {
+		in.devices.ForgetPod(pod.UID)
+	}
+	in.tracker.Settle()
+}
 
 // DescribeNode adds to a node's fact.
-func (*Inventory) DescribeNode(*corev1.Node, *engine.Node) {}
+func (in *Inventory) DescribeNode(node *corev1.Node, fact *engine.Node) {
+	if in.devices != nil {
+		in.devices.DescribeNode(node, fact)
+	}
+}
 
 // Refusal implements [engine.Inventory].
-func (*Inventory) Refusal(engine.PodID, string, []engine.PodID) string { return "" }
-
-// Reservation is the claims and volumes chosen for one step. Its methods run outside the loop.
-type Reservation struct{}
-
-// Reserve chooses for the pods of a step, in memory. It returns nil if they need nothing.
-func (*Inventory) Reserve([]engine.Placement) *Reservation { return nil }
-
-// Prepare stores the choices and waits until they have taken effect.
-func (*Reservation) Prepare(context.Context) error { return nil }
-
-// Finish is called once after Prepare, with the pods that were not bound.
-func (*Reservation) Finish(context.Context, []engine.PodID) {}
+func (in *Inventory) Refusal(pod engine.PodID, node string, beside []engine.PodID) string {
+	if in.devices != nil {
+		if refusal := in.devices.Refusal(pod, node, beside); refusal != "" {
+			return refusal
+		}
+	}
+	return in.volumes.Refusal(pod, node, beside)
+}

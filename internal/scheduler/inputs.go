@@ -80,6 +80,14 @@ type loop struct{ *Scheduler }
 func (l loop) Post(apply func()) { l.inbox.post(apply) }
 func (l loop) Retry()            { l.engine.Retry() }
 
+func (l loop) Queue(id engine.GroupID) string { return l.engine.Home(id).Queue }
+
+func (l loop) Warn(pod *corev1.Pod, reason, message string) {
+	l.Reporter.PodEvent(pod, corev1.EventTypeWarning, reason, message)
+}
+
+func (l loop) RereadPods(affected func(*corev1.Pod) bool) { l.rereadPods(affected) }
+
 func (l loop) RereadPod(uid types.UID) {
 	if pod := l.pods[engine.PodID(uid)]; pod != nil {
 		l.setPod(pod)

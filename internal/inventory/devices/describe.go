@@ -1,0 +1,172 @@
+package devices
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inventory/stock"
+)
+
+// DescribePod adds a pod's claims to its fact.
+func (d *Devices) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
+	extended := d.describeExtended(pod, fact)
+	if fact.Phase == engine.Succeeded || len(pod.Spec.ResourceClaims) == 0 && !extended && pod.Status.ExtendedResourceClaimStatus == nil {
+		d.ForgetPod(pod.UID)
+		return
+	}
+	u := d.users[pod.UID]
+	if u == nil {
+		u = &user{}
+		d.users[pod.UID] = u
+	}
+	u.pod, u.node, u.extended, u.queued = pod, cmp.Or(fact.Node, u.node), extended, nil
+	fact.Needs.Stocked = true
+
+	keys, named := d.resolve(pod, fact)
+	own := len(keys)
+	if key := stock.Key(pod.Namespace, extendedClaimName(pod)); d.stored.Read(pod.UID, key) != nil || d.claims[key] != nil && d.claims[key].plan != nil {
+		keys = append(keys, key)
+	}
+	d.use(u, keys, roleOf(fact))
+	for i, c := range u.claims {
+		if c.allocation != nil {
+			stock.Confine(fact, c.allocation.NodeSelector)
+		}
+		if i < own && c.object != nil { // extended resources are charged as what the pod asked for
+			d.describeClaim(u, c, slices.Contains(named, c.key), fact)
+		}
+	}
+	if stock.Waits(fact) && u.node == "" && !u.busy && u.hasLeftovers() {
+		d.sweep(u)
+	}
+}
+
+// resolve returns the keys of a pod's claims, and of those among them that it names itself.
+func (d *Devices) resolve(pod *corev1.Pod, fact *engine.Pod) (keys, named []string) {
+	for _, entry := range pod.Spec.ResourceClaims {
+		name, fromTemplate, err := resourceclaim.Name(pod, &entry)
+		switch {
+		case err != nil && entry.ResourceClaimTemplateName != nil:
+			stock.Refuse(fact, check, "no ResourceClaim has been made yet from ResourceClaimTemplate %q", *entry.ResourceClaimTemplateName)
+			continue
+		case err != nil:
+			stock.Refuse(fact, check, "spec.resourceClaims entry %q names neither a claim nor a template", entry.Name)
+			continue
+		case name == nil: // the claim controller found that none is needed
+			continue
+		}
+		key := stock.Key(pod.Namespace, *name)
+		switch object := d.stored.Read(pod.UID, key); {
+		case object == nil:
+			stock.Refuse(fact, check, "ResourceClaim %q not found", *name)
+		case object.DeletionTimestamp != nil:
+			stock.Refuse(fact, check, "ResourceClaim %q is being deleted", *name)
+		case fromTemplate && resourceclaim.IsForPod(pod, object, false) != nil:
+			stock.Refuse(fact, check, "ResourceClaim %q was not made for this pod", *name)
+		case len(object.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize && !reservedFor(object, pod.UID):
+			stock.Refuse(fact, check, "ResourceClaim %q is in use by %d pods, which is the most it can be", *name, len(object.Status.ReservedFor))
+		}
+		if !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+		if !fromTemplate {
+			named = append(named, key)
+		}
+	}
+	return keys, named
+}
+
+func (d *Devices) describeClaim(u *user, c *claim, named bool, fact *engine.Pod) {
+	var gpus int64
+	if c.allocation != nil {
+		gpus = d.catalog.trueCharge(&c.object.Spec, c.allocation)
+		for _, pool := range poolsOf(c.allocation) {
+			d.Tracker.Depend(u.pod.UID, pool.topic())
+		}
+	} else {
+		d.Tracker.Depend(u.pod.UID, catalogTopic)
+		if !d.validate(c.object, fact) {
+			return
+		}
+		gpus = d.catalog.worstCharge(&c.object.Spec)
+		if len(c.users) > 1 && stock.Waits(fact) && d.isLocal(&c.object.Spec) {
+			keepTogether(c.object, fact)
+		}
+	}
+	if c.users[u] {
+		fact.Needs.OtherGPUs += gpus
+	}
+	if named && gpus > 0 {
+		u.queued = append(u.queued, c)
+		if c.object.Labels[api.QueueLabel] == "" {
+			stock.Refuse(fact, check, "ResourceClaim %q is for GPUs and can be shared, so it needs the label %s with the pod's queue", c.object.Name, api.QueueLabel)
+		}
+	}
+}
+
+// validate refuses a claim that no node could meet.
+func (d *Devices) validate(object *resourcev1.ResourceClaim, fact *engine.Pod) bool {
+	room := int64(resourcev1.AllocationResultsMaxSize)
+	for i := range object.Spec.Devices.Requests {
+		least := int64(resourcev1.AllocationResultsMaxSize + 1)
+		for _, o := range optionsOf(&object.Spec.Devices.Requests[i]) {
+			if d.catalog.classes.Objects[o.class] == nil {
+				stock.Refuse(fact, check, "DeviceClass %q of ResourceClaim %q not found", o.class, object.Name)
+				return false
+			}
+			least = min(least, max(o.count, 1))
+		}
+		if room -= least; room < 0 {
+			stock.Refuse(fact, check, "the count of request %q takes ResourceClaim %q past the %d devices that a claim can have",
+				object.Spec.Devices.Requests[i].Name, object.Name, resourcev1.AllocationResultsMaxSize)
+			return false
+		}
+	}
+	return true
+}
+
+// isLocal reports whether some request of a claim can be met only by devices that are tied to a node.
+func (d *Devices) isLocal(spec *resourcev1.ResourceClaimSpec) bool {
+	return slices.ContainsFunc(spec.Devices.Requests, func(request resourcev1.DeviceRequest) bool {
+		return !slices.ContainsFunc(optionsOf(&request), func(o option) bool { return d.catalog.survey(o.class).remote })
+	})
+}
+
+// keepTogether makes the users of a claim share a node before it is known which. The label is only in their facts.
+func keepTogether(object *resourcev1.ResourceClaim, fact *engine.Pod) {
+	mark := "user of claim " + object.Name
+	labels := map[string]string{mark: ""}
+	maps.Copy(labels, fact.Labels)
+	fact.Labels = labels
+	fact.Needs.Pods = append(fact.Needs.Pods, engine.PodRule{Pods: engine.PodTerm{
+		Labels: engine.Selector{{Key: mark, Operator: engine.Exists}}, TopologyKey: corev1.LabelHostname, Namespaces: []string{object.Namespace},
+	}})
+}
+
+// ForgetPod drops a pod that has gone.
+func (d *Devices) ForgetPod(uid types.UID) {
+	if u := d.users[uid]; u != nil {
+		d.use(u, nil, u.role)
+		delete(d.users, uid)
+	}
+}
+
+// DescribeNode adds the GPUs in a node's slices to its fact.
+func (d *Devices) DescribeNode(node *corev1.Node, fact *engine.Node) {
+	if len(d.catalog.byNode[node.Name]) == 0 {
+		return
+	}
+	gpus := d.catalog.gpusOn(node.Name)
+	if gpus > 0 {
+		fact.Sharing = false // a fraction's GPU is taken from a device plugin
+	}
+	fact.OtherGPUs += max(0, gpus-d.offerExtended(node, fact))
+}

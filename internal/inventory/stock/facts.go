@@ -1,0 +1,33 @@
+package stock
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+)
+
+// Waits reports whether a pod is Allot's to place, and has no node yet.
+func Waits(fact *engine.Pod) bool { return fact.Group != "" && fact.Node == "" }
+
+// Refuse gives a waiting pod a problem, unless it has one. The check is a name such as "VolumeBinding".
+func Refuse(fact *engine.Pod, check, format string, args ...any) {
+	if Waits(fact) && fact.Problem == "" {
+		fact.Problem = check + ": " + fmt.Sprintf(format, args...)
+	}
+}
+
+// Confine keeps a pod to the nodes that a selector matches. A nil selector matches all.
+func Confine(fact *engine.Pod, selector *corev1.NodeSelector) {
+	if terms, limited := facts.Reach(selector); limited && fact.Group != "" {
+		fact.Needs.Nodes.Reach = append(fact.Needs.Nodes.Reach, terms)
+	}
+}
+
+// Refused is the error for a node that was chosen, and then gave a refusal after all.
+func Refused(check, node, refusal string) error {
+	return fmt.Errorf("%s: node %s%s", check, node, strings.TrimPrefix(refusal, "node(s)"))
+}
