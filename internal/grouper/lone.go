@@ -1,14 +1,12 @@
 package grouper
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/objects"
 )
 
 // GroupOf returns the PodGroup that one of Allot's pods is in now, or "" if it
@@ -19,7 +17,7 @@ func GroupOf(pod *corev1.Pod) (name string, lone bool) {
 	if len(pod.OwnerReferences) > 0 || skipped(pod) || sparkApplication(pod) != "" {
 		return name, false
 	}
-	if own := groupName(pod); name == "" || name == own {
+	if own := v2alpha2.NameFor(pod); name == "" || name == own {
 		return own, true
 	}
 	return name, false
@@ -28,19 +26,10 @@ func GroupOf(pod *corev1.Pod) (name string, lone bool) {
 // LoneGroup returns the PodGroup that the grouper will write for a lone pod,
 // so that the scheduler need not wait for it.
 func LoneGroup(pod *corev1.Pod, classExists func(string) bool) *v2alpha2.PodGroup {
-	self := owner{pod, podKind}
-	group := newGroup(groupName(pod), self, lineage{[]owner{self}, self, pod}, api.PriorityClassTrain, classExists)
+	self := objects.FromPod(pod)
+	group := settings{owners: []*objects.Object{self}, top: self, pod: pod, classExists: classExists}.podGroup(genericGroup(self, nil))
 	group.CreationTimestamp = pod.CreationTimestamp
 	return group
-}
-
-// groupName is the usual name of an object's group.
-func groupName(object metav1.Object) string {
-	name, uid := object.GetName(), string(object.GetUID())
-	if room := validation.DNS1123SubdomainMaxLength - len("pg--") - len(uid); len(name) > room {
-		name = strings.TrimRight(name[:max(room, 0)], ".")
-	}
-	return "pg-" + name + "-" + uid
 }
 
 func skipped(object metav1.Object) bool {
@@ -48,9 +37,9 @@ func skipped(object metav1.Object) bool {
 }
 
 // sparkApplication returns the ID that Spark gives a driver and its executors.
-func sparkApplication(pod *corev1.Pod) string {
-	if pod.Labels["spark-app-name"] == "" {
+func sparkApplication(pod metav1.Object) string {
+	if pod.GetLabels()["spark-app-name"] == "" {
 		return ""
 	}
-	return pod.Labels["spark-app-selector"]
+	return pod.GetLabels()["spark-app-selector"]
 }

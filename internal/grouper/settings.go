@@ -3,78 +3,69 @@ package grouper
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling"
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/objects"
+	"allot.sh/allot/workloadmap"
 )
 
-var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
-
-// owner is an object in a pod's chain of owners.
-type owner struct {
-	metav1.Object
-	kind schema.GroupVersionKind
-}
-
-// lineage is where a group's settings are read from.
-type lineage struct {
-	owners []owner // those whose settings count, nearest first
-	top    owner
-	pod    *corev1.Pod
+// settings are the labels and annotations that say how a group is scheduled.
+type settings struct {
+	owners       []*objects.Object // those whose settings count, nearest first
+	top          *objects.Object
+	pod          *corev1.Pod // the group's oldest
+	defaultClass string
+	classExists  func(string) bool
 }
 
 // notCopied are annotations that would mislead on a PodGroup, or that the
 // scheduler keeps there itself.
 var notCopied = []string{
-	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.LastStartAnnotation,
-	api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
+	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
+	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
 }
 
-// newGroup returns a group of minimum 1 with the settings that labels and annotations give it.
-func newGroup(name string, of owner, from lineage, defaultClass string, classExists func(string) bool) *v2alpha2.PodGroup {
+// podGroup completes what a workload map has decided.
+func (s settings) podGroup(group workloadmap.Group) *v2alpha2.PodGroup {
+	labels, annotations := metav1.Object.GetLabels, metav1.Object.GetAnnotations
+	spec := group.Spec
+	spec.Queue = s.queue()
+	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class(), s.defaultClass, api.PriorityClassTrain)
+	spec.Preemptibility = v2alpha2.Preemptibility(s.first(labels, api.PreemptibilityLabel, isPreemptibility))
+	spec.PreemptionDelay = scheduling.Duration(s.first(annotations, api.PreemptionDelayAnnotation, isDelay))
+	spec.StalenessGracePeriod = scheduling.Duration(s.first(annotations, api.StalenessGracePeriodAnnotation, isDuration))
+	spec.SafeToDisrupt = boolean(s.first(annotations, api.SafeToDisruptAnnotation, isBoolean))
+	spec.TopologyConstraint = cmp.Or(spec.TopologyConstraint, topologyIn(s.top.Annotations))
 	return &v2alpha2.PodGroup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: from.pod.Namespace, Name: name, Labels: from.labels(), Annotations: from.annotations(),
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: of.kind.GroupVersion().String(), Kind: of.kind.Kind, Name: of.GetName(), UID: of.GetUID(),
-			}},
+			Namespace: s.pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: s.annotations(),
+			OwnerReferences: []metav1.OwnerReference{group.Owner},
 		},
-		Spec: v2alpha2.PodGroupSpec{
-			MinMember:         new(int32(1)),
-			Queue:             from.queue(),
-			PriorityClassName: cmp.Or(from.class(classExists), defaultClass),
-			Preemptibility:    v2alpha2.Preemptibility(from.first(metav1.Object.GetLabels, api.PreemptibilityLabel, isPreemptibility)),
-			PreemptionDelay:   scheduling.Duration(from.first(metav1.Object.GetAnnotations, api.PreemptionDelayAnnotation, isDelay)),
-			StalenessGracePeriod: scheduling.Duration(
-				from.first(metav1.Object.GetAnnotations, api.StalenessGracePeriodAnnotation, isDuration)),
-			SafeToDisrupt:      boolean(from.first(metav1.Object.GetAnnotations, api.SafeToDisruptAnnotation, isBoolean)),
-			TopologyConstraint: topologyIn(from.top.GetAnnotations()),
-		},
+		Spec: spec,
 	}
 }
 
-func (l lineage) label(key string) string { return cmp.Or(l.top.GetLabels()[key], l.pod.Labels[key]) }
+func (s settings) label(key string) string { return cmp.Or(s.top.Labels[key], s.pod.Labels[key]) }
 
-func (l lineage) queue() string {
-	project := l.label(api.ProjectLabel)
-	if pool := l.pod.Labels[api.NodePoolLabel]; project != "" && pool != "" {
+func (s settings) queue() string {
+	project := s.label(api.ProjectLabel)
+	if pool := s.pod.Labels[api.NodePoolLabel]; project != "" && pool != "" {
 		project += "-" + pool
 	}
-	return cmp.Or(l.label(api.QueueLabel), project, api.DefaultQueue)
+	return cmp.Or(s.label(api.QueueLabel), project, api.DefaultQueue)
 }
 
-func (l lineage) class(exists func(string) bool) string {
-	for _, o := range l.owners {
-		name := cmp.Or(o.GetLabels()[api.PriorityClassLabel], l.pod.Labels[api.PriorityClassLabel], l.pod.Spec.PriorityClassName)
-		if name != "" && exists(name) {
+func (s settings) class() string {
+	for _, o := range s.owners {
+		name := cmp.Or(o.Labels[api.PriorityClassLabel], s.pod.Labels[api.PriorityClassLabel], s.pod.Spec.PriorityClassName)
+		if name != "" && s.classExists(name) {
 			return name
 		}
 	}
@@ -82,38 +73,36 @@ func (l lineage) class(exists func(string) bool) string {
 }
 
 // first returns the first valid value of a label or annotation, trying the owners and then the pod.
-func (l lineage) first(in func(metav1.Object) map[string]string, key string, valid func(string) bool) string {
-	for _, o := range l.owners {
+func (s settings) first(in func(metav1.Object) map[string]string, key string, valid func(string) bool) string {
+	for _, o := range s.owners {
 		if value, ok := in(o)[key]; ok && valid(value) {
 			return value
 		}
 	}
-	if value, ok := in(l.pod)[key]; ok && valid(value) {
+	if value, ok := in(s.pod)[key]; ok && valid(value) {
 		return value
 	}
 	return ""
 }
 
-func (l lineage) labels() map[string]string {
-	labels := map[string]string{}
-	maps.Copy(labels, l.top.GetLabels())
+func (s settings) labels() map[string]string {
+	labels := objects.Overlay(s.top.Labels, nil)
 	for _, key := range []string{api.NodePoolLabel, api.UserLabel} {
-		if value := l.label(key); value != "" {
+		if value := s.label(key); value != "" {
 			labels[key] = value
 		}
 	}
 	return labels
 }
 
-func (l lineage) annotations() map[string]string {
-	annotations := map[string]string{}
-	maps.Copy(annotations, l.top.GetAnnotations())
+func (s settings) annotations() map[string]string {
+	annotations := objects.Overlay(s.top.Annotations, nil)
 	for _, key := range notCopied {
 		delete(annotations, key)
 	}
-	kind := l.top.kind
+	kind := s.top.Kind
 	annotations[api.TopOwnerAnnotation] = fmt.Sprintf("name: %q\nuid: %q\ngroup: %q\nversion: %q\nkind: %q\n",
-		l.top.GetName(), l.top.GetUID(), kind.Group, kind.Version, kind.Kind)
+		s.top.Name, s.top.UID, kind.Group, kind.Version, kind.Kind)
 	return annotations
 }
 

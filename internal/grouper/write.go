@@ -5,47 +5,121 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"time"
 
+	"golang.org/x/sync/errgroup"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/objects"
+	"allot.sh/allot/workloadmap"
 )
 
-// writeGroup creates a group, or patches what differs.
-func (g *Grouper) writeGroup(ctx context.Context, want *v2alpha2.PodGroup) error {
-	client := g.Cluster.GroupClient(want.Namespace)
+const (
+	// parallelWrites bounds the writes in flight for one family.
+	parallelWrites = 16
+	// watchPatience bounds the wait for the watches to show a family's writes.
+	watchPatience = time.Second
+)
+
+// change is one write.
+type change struct {
+	what    string
+	members []workloadmap.Member // the pods that have no group if it fails
+	do      func(context.Context) error
+	shown   func() bool // whether the watch has caught up with it
+	err     error
+}
+
+// write makes the cluster match a plan: first the groups, then their pods.
+func (g *Grouper) write(ctx context.Context, p *plan) {
+	var groups, pods []*change
+	for _, group := range p.groups {
+		if c := g.groupChange(group); c != nil {
+			groups = append(groups, c)
+		}
+	}
+	g.apply(ctx, p, groups)
+	for _, group := range p.groups {
+		for _, member := range group.members {
+			if c := g.podChange(member, group.Name); c != nil && p.failed[member.Pod] == nil {
+				pods = append(pods, c)
+			}
+		}
+	}
+	g.apply(ctx, p, pods)
+}
+
+// apply makes changes and waits to see them. Otherwise the next look at the
+// family would repeat them, and the scheduler could see a pod join a group
+// before it sees the group's new minimum.
+func (g *Grouper) apply(ctx context.Context, p *plan, changes []*change) {
+	if len(changes) == 0 {
+		return
+	}
+	var writes errgroup.Group
+	writes.SetLimit(parallelWrites)
+	for _, c := range changes {
+		writes.Go(func() error {
+			if c.err = g.budget.Wait(ctx); c.err == nil {
+				c.err = c.do(ctx)
+			}
+			return nil
+		})
+	}
+	_ = writes.Wait() // each change has its own error
+	ctx, cancel := context.WithTimeout(ctx, watchPatience)
+	defer cancel()
+	for _, c := range changes {
+		if c.err == nil {
+			_ = wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(context.Context) (bool, error) { return c.shown(), nil })
+			continue
+		}
+		for _, member := range c.members {
+			p.failed[member.Pod] = passing{fmt.Errorf("cannot %s: %w", c.what, c.err)}
+		}
+	}
+}
+
+// groupChange creates a group or patches what differs. It is nil if nothing does.
+func (g *Grouper) groupChange(want plannedGroup) *change {
 	found := g.Cluster.Groups.Get(want.Namespace, want.Name)
-	if found == nil {
-		if err := g.budget.Wait(ctx); err != nil {
+	var next *v2alpha2.PodGroup
+	if found != nil {
+		if next = revise(found, want.PodGroup); !madeByGrouper(found) || sameGroup(found, next) {
+			return nil
+		}
+	}
+	client := g.Cluster.GroupClient(want.Namespace)
+	return &change{
+		what: "write the PodGroup " + want.Name, members: want.members,
+		do: func(ctx context.Context) error {
+			if found == nil {
+				_, err := client.Create(ctx, want.PodGroup, metav1.CreateOptions{})
+				return err
+			}
+			patch, err := mergePatch(found, next)
+			if err == nil {
+				_, err = client.Patch(ctx, want.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			}
 			return err
-		}
-		// If it exists, the watch is behind, and catching up brings the workload back here.
-		if _, err := client.Create(ctx, want, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("create PodGroup %s: %w", want.Name, err)
-		}
-		return nil
+		},
+		shown: func() bool {
+			now := g.Cluster.Groups.Get(want.Namespace, want.Name)
+			return now != found && (now == nil || found == nil || sameGroup(now, revise(now, want.PodGroup)))
+		},
 	}
-	next := revise(found, want)
-	if equality.Semantic.DeepEqual(found, next) {
-		return nil
-	}
-	patch, err := mergePatch(found, next)
-	if err == nil {
-		err = g.budget.Wait(ctx)
-	}
-	if err == nil {
-		_, err = client.Patch(ctx, want.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if err != nil {
-		return fmt.Errorf("update PodGroup %s: %w", want.Name, err)
-	}
-	return nil
+}
+
+func sameGroup(a, b *v2alpha2.PodGroup) bool {
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(a.Spec, b.Spec)
 }
 
 // revise returns an existing group as it should be. Where a group is charged
@@ -60,16 +134,8 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 	added := maps.Clone(want.Labels)
 	delete(added, api.QueueLabel)
 	delete(added, api.NodePoolLabel)
-	next.Labels, next.Annotations = overlay(found.Labels, added), overlay(found.Annotations, want.Annotations)
+	next.Labels, next.Annotations = objects.Overlay(found.Labels, added), objects.Overlay(found.Annotations, want.Annotations)
 	return &next
-}
-
-// overlay returns a new map with the entries of both, preferring over's.
-func overlay(under, over map[string]string) map[string]string {
-	both := make(map[string]string, len(under)+len(over))
-	maps.Copy(both, under)
-	maps.Copy(both, over)
-	return both
 }
 
 func mergePatch(from, to *v2alpha2.PodGroup) ([]byte, error) {
@@ -84,26 +150,39 @@ func mergePatch(from, to *v2alpha2.PodGroup) ([]byte, error) {
 	return jsonpatch.CreateMergePatch(before, after)
 }
 
-// join puts a pod in its group and subgroup with one patch, so that the
-// scheduler never sees the one without the other.
-func (g *Grouper) join(ctx context.Context, pod *corev1.Pod, group, subgroup string) error {
-	if pod.Annotations[api.PodGroupAnnotation] == group && (subgroup == "" || pod.Labels[api.SubGroupLabel] == subgroup) {
+// podChange puts a pod in its group and subgroup with one patch, so that the
+// scheduler never sees the one without the other. It is nil if the pod is there.
+func (g *Grouper) podChange(member workloadmap.Member, group string) *change {
+	pod := member.Pod
+	joined := func(pod *corev1.Pod) bool {
+		return pod.Annotations[api.PodGroupAnnotation] == group && pod.Labels[api.SubGroupLabel] == member.SubGroup
+	}
+	if joined(pod) {
 		return nil
 	}
-	// The UID cannot be changed, so the patch fails on another pod of the same name.
-	change := metav1.ObjectMeta{UID: pod.UID, Annotations: map[string]string{api.PodGroupAnnotation: group}}
-	if subgroup != "" {
-		change.Labels = map[string]string{api.SubGroupLabel: subgroup}
+	return &change{
+		what: "join the PodGroup " + group, members: []workloadmap.Member{member},
+		do: func(ctx context.Context) error {
+			type fields = map[string]*string // in which nil removes one
+			labels := fields{api.SubGroupLabel: nil}
+			if member.SubGroup != "" {
+				labels[api.SubGroupLabel] = &member.SubGroup
+			}
+			// The UID cannot be changed, so the patch fails on another pod of the same name.
+			patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
+				"uid": pod.UID, "labels": labels, "annotations": fields{api.PodGroupAnnotation: &group},
+			}})
+			if err == nil {
+				_, err = g.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			}
+			if apierrors.IsNotFound(err) {
+				return nil
+			}
+			return err
+		},
+		shown: func() bool {
+			now := g.Cluster.Pods.Get(pod.Namespace, pod.Name)
+			return now == nil || now.UID != pod.UID || joined(now)
+		},
 	}
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: change})
-	if err == nil {
-		err = g.budget.Wait(ctx)
-	}
-	if err == nil {
-		_, err = g.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("put the pod in PodGroup %s: %w", group, err)
-	}
-	return nil
 }
