@@ -23,6 +23,8 @@ type Options struct {
 	Kubelet bool
 	// FeatureGates, such as "A=true,B=false", are those of Kubernetes' programs.
 	FeatureGates string
+	// APIs, such as "group/v1beta1=true", turns API versions on or off.
+	APIs string
 	// Nodes are created at the start.
 	Nodes []*corev1.Node
 	// Log receives progress. Nil discards it.

@@ -70,7 +70,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 		return err
 	}
 	gates := "--feature-gates=" + options.FeatureGates
-	c.launch(paths[apiServer], append(apiServerFlags(etcdURL, apiPort, options.Controllers), gates))
+	c.launch(paths[apiServer], append(apiServerFlags(etcdURL, apiPort, options.Controllers), gates, "--runtime-config="+options.APIs))
 	if err := c.await(ctx, apiServer, c.apiServerReady); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func (s *Scheduler) watch() {
 		func(topology *kai.Topology) { e.SetTopology(facts.Topology(topology)) },
 		func(topology *kai.Topology) { e.RemoveTopology(topology.Name) })
 	follow(s, c.Queues,
-		func(queue *v2.Queue) { e.SetQueue(facts.Queue(queue)) },
+		func(queue *v2.Queue) { e.SetQueue(facts.Queue(queue)); s.org.CatchUp(queue); s.readOrg() },
 		func(queue *v2.Queue) { e.RemoveQueue(queue.Name) })
 	follow(s, c.Budgets,
 		func(pdb *policyv1.PodDisruptionBudget) { e.SetDisruptionBudget(facts.DisruptionBudget(pdb)) },
@@ -63,9 +63,12 @@ func (s *Scheduler) readClasses() {
 	}
 }
 
+// readOrg takes in the pools' settings and every group again, if the organisation has changed.
 func (s *Scheduler) readOrg() {
-	s.engine.SetPools(s.org.Pools())
-	s.rereadGroups()
+	if s.orgChanged.Swap(false) {
+		s.engine.SetPools(s.org.Pools())
+		s.rereadGroups()
+	}
 }
 
 func (s *Scheduler) rereadGroups() {

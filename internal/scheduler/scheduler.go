@@ -32,6 +32,8 @@ type Options struct {
 	Settings engine.Settings
 	// Ours reports whether a pod names this scheduler.
 	Ours func(*corev1.Pod) bool
+	// Names are all that pods may call Allot, even one that is left to KAI for now.
+	Names []string
 	// BesideKAI says that a KAI scheduler works in the same cluster.
 	BesideKAI bool
 	// Namespace and Image are Allot's own, for the pods that reserve shared GPUs.
@@ -50,6 +52,8 @@ type Scheduler struct {
 	sharing *sharing.Sharing
 	inbox   inbox
 	writer  *writer
+	// orgChanged has a burst of changes to the organisation read once.
+	orgChanged atomic.Bool
 
 	// The rest belongs to the loop.
 	engine *engine.Engine
@@ -78,12 +82,11 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, BesideKAI: o.BesideKAI, Created: func(pod *corev1.Pod) {
 		s.inbox.post(func() { s.foresee(pod) })
 	}})
-	var orgChanged atomic.Bool // a burst of changes is read once
-	if s.org, err = org.New(ctx, o.Cluster, func() {
-		if !orgChanged.Swap(true) {
-			s.inbox.post(func() { orgChanged.Store(false); s.readOrg() })
+	if s.org, err = org.New(ctx, org.Options{Cluster: o.Cluster, Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, Changed: func() {
+		if !s.orgChanged.Swap(true) {
+			s.inbox.post(s.readOrg)
 		}
-	}); err != nil {
+	}}); err != nil {
 		return nil, err
 	}
 	if s.inventory, err = inventory.New(ctx, o.Cluster, loop{s}); err != nil {

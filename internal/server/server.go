@@ -131,7 +131,8 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 	}
 	kai := watchForKAI(c)
 	sched, err := scheduler.New(ctx, scheduler.Options{
-		Cluster: c, Settings: *s.Settings, Ours: ours, BesideKAI: besideKAI, Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics,
+		Cluster: c, Settings: *s.Settings, Ours: ours, Names: s.Names, BesideKAI: besideKAI,
+		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics,
 	})
 	if err != nil {
 		return err
