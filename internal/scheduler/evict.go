@@ -39,6 +39,7 @@ func (s *Scheduler) claim(c engine.Claim) {
 			s.log.Info("evicting", "rule", c.Rule, "for", c.Group, "pods", len(victims))
 		}
 		// Those that a disruption budget may save go first, one at a time.
+		victims = s.suspend(victims, c.Rule, true)
 		for len(victims) > 0 && victims[0].Guarded {
 			if !s.evict(victims[0], c.Rule) {
 				for _, v := range victims[1:] {
@@ -48,6 +49,7 @@ func (s *Scheduler) claim(c engine.Claim) {
 			}
 			victims = victims[1:]
 		}
+		victims = s.suspend(victims, c.Rule, false)
 		s.writer.each(len(victims), func(i int) bool { return s.evict(victims[i], c.Rule) }, func(i int) { s.evictionCancelled(victims[i]) })()
 	})
 }

@@ -46,7 +46,9 @@ type Scheduler struct {
 	Options
 	// Reporter writes status and events for it.
 	Reporter *status.Reporter
-	log      *slog.Logger
+	// Suspend, if set before Run, may stop the pods of a whole group in place of evicting them.
+	Suspend func(ctx context.Context, pods []*corev1.Pod) (stopped []*corev1.Pod)
+	log     *slog.Logger
 
 	org     *org.Org
 	sharing *sharing.Sharing

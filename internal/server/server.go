@@ -23,6 +23,7 @@ import (
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/scheduler"
+	"allot.sh/allot/internal/suspender"
 )
 
 // reachTimeout bounds the first request to the API server.
@@ -143,6 +144,11 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 	if err != nil {
 		return err
 	}
+	suspensions, err := suspender.New(c, groups)
+	if err != nil {
+		return err
+	}
+	sched.Suspend = suspensions.Stop
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { c.Run(ctx); return nil })
@@ -156,6 +162,7 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 		s.Log.Info("scheduling", "names", names, "nodes", len(c.Nodes.List()))
 		tasks.Go(func() error { sched.Run(ctx, abort); return nil })
 		tasks.Go(func() error { return groups.Run(ctx) })
+		tasks.Go(func() error { return suspensions.Run(ctx) })
 		return kai.waitForChange(ctx, besideKAI)
 	})
 	return tasks.Wait()

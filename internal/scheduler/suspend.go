@@ -1,0 +1,48 @@
+package scheduler
+
+import (
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// parallelSuspensions is few, because the workloads' controllers have rate limits of their own.
+const parallelSuspensions = 16
+
+// suspend stops the groups that go whole by suspending their workloads, where it
+// can, and returns the victims that are left. It takes either the groups that
+// have a disruption budget or those that have none.
+func (s *Scheduler) suspend(victims []victim, rule engine.Rule, guarded bool) []victim {
+	if s.Suspend == nil {
+		return victims
+	}
+	groups, hasBudget := map[engine.GroupID][]*corev1.Pod{}, map[engine.GroupID]bool{}
+	byPod := map[*corev1.Pod]victim{}
+	for _, v := range victims {
+		if v.Whole {
+			groups[v.Group], byPod[v.pod] = append(groups[v.Group], v.pod), v
+			hasBudget[v.Group] = hasBudget[v.Group] || v.Guarded
+		}
+	}
+	var stopped sync.Map
+	var suspensions errgroup.Group
+	suspensions.SetLimit(parallelSuspensions)
+	for id, pods := range groups {
+		if hasBudget[id] != guarded {
+			continue
+		}
+		suspensions.Go(func() error {
+			for _, pod := range s.Suspend(s.writer.ctx, pods) {
+				stopped.Store(pod, true)
+				s.announceEviction(byPod[pod], rule)
+			}
+			return nil
+		})
+	}
+	_ = suspensions.Wait() // what was not stopped is evicted
+	return slices.DeleteFunc(victims, func(v victim) bool { _, ok := stopped.Load(v.pod); return ok })
+}
