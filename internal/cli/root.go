@@ -28,6 +28,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(newUpCommand(), newServeCommand(), newSimulateCommand(), newReserveCommand())
+	root.AddCommand(newMapCommand(), newSuspendCommand(), newResumeCommand(), newConvertCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
