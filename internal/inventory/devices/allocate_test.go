@@ -38,7 +38,7 @@ func TestPickyPodIsServedInAnyOrder(t *testing.T) {
 		w.ask("picky", exactly("gpu", 1, where("device.attributes['gpu.example.com'].index == 0"+strings.Repeat(" ", spaces))))
 		w.expectRefusal("", "any", "n1", "picky")
 		w.expectRefusal("", "picky", "n1", "any")
-		_, devices := w.reserve("n1", "any", "picky")
+		_, devices := w.reserve("any", "picky")
 		w.expectDevices(devices, "any=d1 picky=d0")
 	}
 }
@@ -68,11 +68,11 @@ func TestDevicesOfPodsThatHaveGoneAreWaitedFor(t *testing.T) {
 	w.ask("b", exactly("gpu", 1))
 	w.expectRefusal("", "b", "n1", "a")
 
-	r, devices := w.reserve("n1", "a")
+	r, devices := w.reserve("a")
 	if w.expectDevices(devices, "a=d1"); r.bookings[0].plan.after != nil {
 		t.Error("a waits although a device is free")
 	}
-	r, devices = w.reserve("n1", "b")
+	r, devices = w.reserve("b")
 	if w.expectDevices(devices, "b=d0"); len(r.bookings[0].plan.after) != 1 {
 		t.Error("b does not wait for the claim that has its device")
 	}
@@ -100,7 +100,7 @@ func TestNetworkDevicesAreSharedBetweenNodes(t *testing.T) {
 		t.Fatalf("two pods got one link: %v", err)
 	}
 	w.expectRefusal("", "b", "n2")
-	w.reserve("n1", "a")
+	w.reserve("a")
 	w.expectRefusal(noDevices, "b", "n2")
 
 	w.pod("a2", "a", "", "a")
@@ -156,7 +156,7 @@ func TestAnswersMatchACount(t *testing.T) {
 			w.expectRefusal(noDevices, name, "n1", beside...)
 		default:
 			w.expectRefusal("", name, "n1", beside...)
-			steps[name], _ = w.reserve("n1", name)
+			steps[name], _ = w.reserve(name)
 		}
 	}
 	for name := range counts {

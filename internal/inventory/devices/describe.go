@@ -2,7 +2,6 @@ package devices
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,7 +97,7 @@ func (d *Devices) describeClaim(u *user, c *claim, named bool, fact *engine.Pod)
 		}
 		gpus = d.catalog.worstCharge(&c.object.Spec)
 		if len(c.users) > 1 && stock.Waits(fact) && d.isLocal(&c.object.Spec) {
-			keepTogether(c.object, fact)
+			stock.KeepTogether(fact, d.stored.Topic(c.key))
 		}
 	}
 	if c.users[u] {
@@ -138,17 +137,6 @@ func (d *Devices) isLocal(spec *resourcev1.ResourceClaimSpec) bool {
 	return slices.ContainsFunc(spec.Devices.Requests, func(request resourcev1.DeviceRequest) bool {
 		return !slices.ContainsFunc(optionsOf(&request), func(o option) bool { return d.catalog.survey(o.class).remote })
 	})
-}
-
-// keepTogether makes the users of a claim share a node before it is known which. The label is only in their facts.
-func keepTogether(object *resourcev1.ResourceClaim, fact *engine.Pod) {
-	mark := "user of claim " + object.Name
-	labels := map[string]string{mark: ""}
-	maps.Copy(labels, fact.Labels)
-	fact.Labels = labels
-	fact.Needs.Pods = append(fact.Needs.Pods, engine.PodRule{Pods: engine.PodTerm{
-		Labels: engine.Selector{{Key: mark, Operator: engine.Exists}}, TopologyKey: corev1.LabelHostname, Namespaces: []string{object.Namespace},
-	}})
 }
 
 // ForgetPod drops a pod that has gone.

@@ -45,7 +45,7 @@ func TestChargeFollowsSlicesAndThenTheAllocation(t *testing.T) {
 	w.expectCharge("p", 2*one)
 	w.gpus("n2", 8)
 	w.expectCharge("p", 8*one)
-	w.reserve("n1", "p")
+	w.reserve("p")
 	w.expectCharge("p", 2*one)
 	if reach := w.PodFacts["p"].Needs.Nodes.Reach; len(reach) != 1 || reach[0][0].Name[0].Values[0] != "n1" {
 		t.Errorf("reach is %v, want n1", reach)
@@ -144,7 +144,7 @@ func TestMIGIsChargedByItsPart(t *testing.T) {
 	w.slice("n1", "gpu.example.com", "nodeName: n1", "{name: small, attributes: {profile: {string: 1g.10gb}}}, {name: large, attributes: {profile: {string: 3g.40gb}}}")
 	w.ask("p", exactly("gpu", 1))
 	w.expectCharge("p", 3*one/7)
-	w.reserve("n1", "p")
+	w.reserve("p")
 	w.expectCharge("p", one/7)
 }
 
@@ -153,7 +153,7 @@ func TestUnchargedClassIsFlagged(t *testing.T) {
 	w.slice("nics", "nic.example.com", "nodeName: n1", "{name: eth}")
 	w.ask("charged", exactly("gpu", 1))
 	w.ask("free", exactly("nic", 1))
-	w.reserve("n1", "charged", "free")
+	w.reserve("charged", "free")
 	if len(w.Warnings) != 1 || !strings.HasPrefix(w.Warnings[0], "free DevicesNotCharged: Devices of class [nic]") {
 		t.Errorf("warnings are %q", w.Warnings)
 	}
@@ -179,7 +179,7 @@ func TestExtendedResources(t *testing.T) {
 	w.expectRefusal("", "plain", "n2")
 	w.expectRefusal(noDevices, "implicit", "n2")
 	w.expectRefusal(noDevices, "plain", "n1", "implicit")
-	_, devices := w.reserve("n1", "plain")
+	_, devices := w.reserve("plain")
 	w.expectDevices(devices, "extended-resources-plain=d0 extended-resources-plain=d1")
 	w.expectCharge("plain", 0)
 	w.expectRefusal(noDevices, "implicit", "n1", "plain")

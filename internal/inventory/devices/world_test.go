@@ -122,16 +122,17 @@ func (w *world) expectProblem(pod, part string) {
 	}
 }
 
-// reserve starts a step on one node, and returns it with its devices.
-func (w *world) reserve(node string, pods ...string) (*Reservation, []string) {
+// reserve starts a step on n1, and returns it with its devices.
+func (w *world) reserve(pods ...string) (*Reservation, []string) {
 	w.Helper()
 	var placements []engine.Placement
 	for _, pod := range stocktest.IDs(pods...) {
-		placements = append(placements, engine.Placement{Pod: pod, Node: node})
+		placements = append(placements, engine.Placement{Pod: pod, Node: "n1"})
 	}
 	r, err := w.devices.Reserve(placements)
 	if r == nil {
 		w.Fatalf("%v reserved nothing: %v", pods, err)
+		return nil, nil
 	}
 	w.Drain()
 	var devices []string

@@ -241,16 +241,17 @@ func (d *Devices) sweep(u *user) {
 			names = append(names, c.object.Name)
 		}
 	}
-	swept := func() (bool, error) {
+	swept := func() bool {
 		now := d.Pods.ByKey(stock.Key(pod.Namespace, pod.Name))
 		return (now == nil || now.Status.ExtendedResourceClaimStatus == nil) && !slices.ContainsFunc(names, func(name string) bool {
 			return isLeftover(d.Claims.ByKey(stock.Key(pod.Namespace, name)), pod)
-		}), nil
+		})
 	}
 	u.busy = true
 	go func() {
 		d.release(d.life, pod, names)
-		_ = stock.Await(d.life, sweepPause, nil, swept) // running late is the pause before the next sweep
+		// Running late is the pause before the next sweep.
+		_ = stock.Await(d.life, sweepPause, nil, func() (bool, error) { return swept(), nil })
 		d.Tracker.Do(func() {
 			for _, name := range names {
 				d.stored.Refresh(stock.Key(pod.Namespace, name))

@@ -2,6 +2,7 @@ package stock
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,18 @@ func Confine(fact *engine.Pod, selector *corev1.NodeSelector) {
 	if terms, limited := facts.Reach(selector); limited && fact.Group != "" {
 		fact.Needs.Nodes.Reach = append(fact.Needs.Nodes.Reach, terms)
 	}
+}
+
+// KeepTogether makes the pods that use one thing share a node, before it is known
+// which. It does so by pod affinity, to a label that is only in their facts.
+func KeepTogether(fact *engine.Pod, used Topic) {
+	mark := "uses " + used.Kind + " " + used.Name
+	labels := map[string]string{mark: ""}
+	maps.Copy(labels, fact.Labels)
+	fact.Labels = labels
+	fact.Needs.Pods = append(fact.Needs.Pods, engine.PodRule{Pods: engine.PodTerm{
+		Labels: engine.Selector{{Key: mark, Operator: engine.Exists}}, TopologyKey: corev1.LabelHostname, Namespaces: []string{fact.Namespace},
+	}})
 }
 
 // Refused is the error for a node that was chosen, and then gave a refusal after all.

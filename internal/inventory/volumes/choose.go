@@ -51,13 +51,16 @@ func (v *Volumes) Refusal(pod engine.PodID, nodeName string, beside []engine.Pod
 	if u.late == nil {
 		return ""
 	}
-	_, refusal := v.choose(v.Nodes.ByKey(nodeName), append(others, u))
+	_, refusal := v.choose(v.Nodes.ByKey(nodeName), append(others, u), nil)
 	return refusal
 }
 
 // choose finds a way to bind every late claim of some pods on a node, or else gives a refusal.
 // The order depends only on the claims, so Reserve finds what Refusal found.
-func (v *Volumes) choose(node *corev1.Node, users []*user) (choices []*choice, refusal string) {
+//
+// A choice already made for the same step stands even if this node cannot reach it. The
+// step then fails, but with the claim bound, so that the next one knows where to go.
+func (v *Volumes) choose(node *corev1.Node, users []*user, made map[*choice][]*corev1.Node) (choices []*choice, refusal string) {
 	if node == nil {
 		return nil, noVolume
 	}
@@ -77,6 +80,10 @@ func (v *Volumes) choose(node *corev1.Node, users []*user) (choices []*choice, r
 	}
 	slices.SortFunc(s.free, func(a, b *corev1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
 	for _, claim := range slices.Compact(claims) {
+		if c := v.planned[keyOf(claim)]; made[c] != nil {
+			choices = append(choices, c)
+			continue
+		}
 		c, refusal := s.bind(claim)
 		if refusal != "" {
 			return nil, refusal

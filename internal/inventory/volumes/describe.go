@@ -39,6 +39,7 @@ func (v *Volumes) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
 		}
 	}
 	v.dropSole(pod.UID, u.sole)
+	v.await(pod.UID, u.late, fact)
 	stocked := u.late != nil || u.attached != nil
 	if delete(v.users, pod.UID); stocked || u.sole != nil {
 		v.users[pod.UID] = new(u)
@@ -49,6 +50,7 @@ func (v *Volumes) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
 // ForgetPod drops a pod that has gone.
 func (v *Volumes) ForgetPod(uid types.UID) {
 	v.dropSole(uid, nil)
+	v.await(uid, nil, nil)
 	delete(v.users, uid)
 }
 
@@ -112,6 +114,26 @@ func (v *Volumes) describeClaim(pod types.UID, claim *corev1.PersistentVolumeCla
 		v.attach(pod, u, attachment{class.Provisioner, keyOf(claim)})
 		if stock.Waits(fact) {
 			u.late = append(u.late, claim)
+		}
+	}
+}
+
+// await records a pod's late claims. Pods that share one which only a single node can mount are kept together.
+func (v *Volumes) await(pod types.UID, late []*corev1.PersistentVolumeClaim, fact *engine.Pod) {
+	for _, claim := range late {
+		key := keyOf(claim)
+		if v.awaiting.Add(key, pod) && len(v.awaiting[key]) == 2 {
+			v.Tracker.Changed(v.claims.Topic(key))
+		}
+		if len(v.awaiting[key]) > 1 && !isShared(claim) {
+			stock.KeepTogether(fact, v.claims.Topic(key))
+		}
+	}
+	if before := v.users[pod]; before != nil {
+		for _, old := range before.late {
+			if !slices.ContainsFunc(late, func(claim *corev1.PersistentVolumeClaim) bool { return claim.Name == old.Name }) {
+				v.awaiting.Remove(keyOf(old), pod)
+			}
 		}
 	}
 }

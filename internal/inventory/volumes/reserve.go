@@ -47,7 +47,7 @@ func (v *Volumes) Reserve(placements []engine.Placement) (*Reservation, error) {
 	r := &Reservation{volumes: v, nodes: map[*choice][]*corev1.Node{}}
 	for _, name := range slices.Sorted(maps.Keys(byNode)) {
 		node := v.Nodes.ByKey(name)
-		choices, refusal := v.choose(node, byNode[name])
+		choices, refusal := v.choose(node, byNode[name], r.nodes)
 		if refusal != "" {
 			r.end()
 			return nil, stock.Refused(check, name, refusal)

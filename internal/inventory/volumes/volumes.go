@@ -48,6 +48,8 @@ type Volumes struct {
 	limited stock.Index[string, string]
 
 	users map[types.UID]*user
+	// awaiting holds the pods that wait to bind each late claim.
+	awaiting stock.Index[string, types.UID]
 	// sole gives the one pod that may use each ReadWriteOncePod claim.
 	sole map[string]types.UID
 	// planned holds, by claim, the choices of the steps being bound, and spoken the volumes in them.
@@ -60,7 +62,8 @@ func New(o Options) *Volumes {
 	v := &Volumes{
 		Options: o, free: nearby[*corev1.PersistentVolume]{}, capacities: nearby[*storagev1.CSIStorageCapacity]{},
 		promised: stock.Index[string, *corev1.PersistentVolume]{}, limited: stock.Index[string, string]{},
-		users: map[types.UID]*user{}, sole: map[string]types.UID{}, planned: map[string]*choice{}, spoken: map[string]bool{},
+		awaiting: stock.Index[string, types.UID]{},
+		users:    map[types.UID]*user{}, sole: map[string]types.UID{}, planned: map[string]*choice{}, spoken: map[string]bool{},
 	}
 	v.claims = stock.NewMirror(o.Tracker, "PersistentVolumeClaim", o.Claims, nil)
 	v.volumes = stock.NewMirror(o.Tracker, "PersistentVolume", o.PersistentVolumes, v.volumeChanged)

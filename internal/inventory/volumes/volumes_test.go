@@ -168,6 +168,27 @@ func TestStaticVolumes(t *testing.T) {
 	w.expectRefusal("", "a", "n2")
 }
 
+func TestUsersOfALateClaimAreKeptTogether(t *testing.T) {
+	w := newWorld(t)
+	w.ask("a", "local", "1Gi")
+	if w.PodFacts["a"].Needs.Pods != nil {
+		t.Error("a lone user has a rule about others")
+	}
+	w.pod("b", "", "a")
+	for name, fact := range w.PodFacts {
+		if len(fact.Needs.Pods) != 1 {
+			t.Errorf("%s is not tied to the claim's other user", name)
+		}
+	}
+	w.disk("only", "n1", "1Gi", "")
+	w.expectRefusal("", "b", "n1", "a")
+
+	w.bound("a", "ReadWriteOnce")
+	if len(w.volumes.awaiting)+len(w.volumes.users) != 0 {
+		t.Errorf("left behind: %v %v", w.volumes.awaiting, w.volumes.users)
+	}
+}
+
 func TestProvisioning(t *testing.T) {
 	w := newWorld(t)
 	w.classes.Set("fast", `provisioner: csi, volumeBindingMode: WaitForFirstConsumer,
