@@ -22,6 +22,7 @@ type term struct {
 
 	members map[*pod]struct{} // every pod that matches, placed or not
 	near    map[string]nearby
+	version int                // rises when near changes
 	placed  [len(allViews)]int // matching pods, on nodes that have the key
 }
 
@@ -100,6 +101,7 @@ func (t *term) count(n *node, v view, matching, repelling int) {
 	near.matching[v] += matching
 	near.repelling[v] += repelling
 	t.placed[v] += matching
+	t.version++
 	if t.near[value] = near; near == (nearby{}) {
 		delete(t.near, value)
 	}
@@ -114,7 +116,7 @@ func (t *term) around(n *node) (nearby, bool) {
 }
 
 // sociable reports whether other pods can decide where this one goes, or it them.
-func (p *pod) sociable() bool { return len(p.matches)+len(p.shape.rules) > 0 }
+func (p *pod) sociable() bool { return len(p.matches)+len(p.shape.rules)+len(p.shape.spreads) > 0 }
 
 // awaited reports whether placing the pod might let a waiting one start.
 func (p *pod) awaited() bool {
@@ -131,11 +133,11 @@ func (p *pod) attraction() *term {
 	return nil
 }
 
-// repels reports whether p must be kept away from other.
+// repels reports whether p must be kept away from other, or spread out from it.
 func (p *pod) repels(other *pod) bool {
 	return slices.ContainsFunc(p.shape.rules, func(r rule) bool {
 		return r.required() && r.away && slices.Contains(other.matches, r.term)
-	})
+	}) || slices.ContainsFunc(p.shape.spreads, func(s *spread) bool { return slices.Contains(other.matches, s.term) })
 }
 
 func (n *node) countTerms(p *pod, v view, sign int) {
@@ -168,6 +170,9 @@ func (n *node) unwelcome(p *pod, v view) CauseKind {
 		if near, _ := t.around(n); near.repelling[v] > 0 {
 			return OthersAntiAffinity
 		}
+	}
+	if v == later && slices.ContainsFunc(p.shape.spreads, func(s *spread) bool { return !s.allows(p, n) }) {
+		return Skewed
 	}
 	return noCause
 }

@@ -24,6 +24,14 @@ func (w *world) do(command string, args []string) {
 		w.addNodes(name, rest)
 	case "queue":
 		w.addQueues(name, rest)
+	case "topology":
+		t := engine.Topology{Name: name}
+		for _, level := range rest {
+			label, alias := pair(level)
+			t.Levels = append(t.Levels, engine.Level{Label: label, Alias: alias})
+		}
+		w.topologies[name] = t
+		w.engine.SetTopology(t)
 	case "job":
 		w.addJobs(name, rest)
 	case "pods":
@@ -47,6 +55,8 @@ func (w *world) do(command string, args []string) {
 		w.run(duration(cmp.Or(name, "0s")))
 	case "running":
 		w.sayRunning()
+	case "ranks":
+		w.sayRanks(name)
 	case "shares":
 		w.sayShares(args)
 	case "why":
@@ -74,7 +84,7 @@ func copies(name, separator string, n int) (names []string) {
 }
 
 func (w *world) addNodes(name string, args []string) {
-	spec := nodeSpec{Node: engine.Node{Slots: 110, Labels: map[string]string{}}}
+	spec := nodeSpec{Node: engine.Node{Slots: 110, Sharing: true, Labels: map[string]string{}}}
 	apply(&spec, nodeOptions, append([]string{"gpus=8", "cpus=32", "memory=512"}, args...))
 	for _, name := range copies(name, "", spec.copies) {
 		n := spec.Node
@@ -197,6 +207,9 @@ func (w *world) drop(kind, name string) {
 	case "queue":
 		delete(w.queues, name)
 		w.engine.RemoveQueue(name)
+	case "topology":
+		delete(w.topologies, name)
+		w.engine.RemoveTopology(name)
 	case "budget":
 		delete(w.budgets, name)
 		w.engine.RemoveDisruptionBudget("ns", name)

@@ -22,12 +22,16 @@ func (e *Engine) claim(g *group, rule Rule) {
 		if pc.spared {
 			continue
 		}
-		c.Evictions, freed = e.evict(c.Evictions, pc.victims()), freed.plus(pc.amounts)
+		if freed = freed.plus(pc.amounts); pc.holds {
+			e.release(pc.victims())
+			continue
+		}
+		c.Evictions = e.evict(c.Evictions, pc.victims())
 		pc.group.History.Evicted = e.now
 		e.out.Changed = append(e.out.Changed, pc.group.ID)
 	}
 	for _, s := range seats {
-		if taken = taken.plus(s.pod.shape.Amounts); s.pod.state == leaving {
+		if taken = taken.plus(s.pod.charge); s.pod.state == leaving {
 			e.holdForMove(s.pod, s.node)
 		}
 	}
@@ -42,11 +46,22 @@ func (e *Engine) give(seats []seat, s state) []Placement {
 	for _, seat := range seats {
 		if p := seat.pod; p.state == waiting {
 			e.setState(p, s, seat.node)
-			placements = append(placements, Placement{Pod: p.ID, Node: seat.node.Name})
+			placements = append(placements, Placement{Pod: p.ID, Node: seat.node.Name, Devices: e.nameDevices(p)})
 			e.roomFreed = e.roomFreed || p.awaited()
 		}
 	}
 	return placements
+}
+
+// release takes pods' holds from them.
+func (e *Engine) release(pods []*pod) {
+	for _, p := range pods {
+		at := p.node
+		e.setState(p, waiting, nil)
+		e.forgetIfUnused(at)
+		e.out.Released, p.heir = append(e.out.Released, p.ID), false
+	}
+	e.roomFreed = true
 }
 
 func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {

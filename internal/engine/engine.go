@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/engine/fairshare"
 )
 
@@ -14,15 +15,21 @@ type Engine struct {
 	now      time.Time // of the current or last pass
 	out      Decisions // of the current pass
 
-	nodes   map[string]*node
-	queues  map[string]*queue
-	groups  map[GroupID]*group
-	pods    map[PodID]*pod
-	budgets map[string][]*budget // by namespace, sorted by name
-	pools   []*pool              // sorted by name
+	nodes      map[string]*node
+	queues     map[string]*queue
+	groups     map[GroupID]*group
+	pods       map[PodID]*pod
+	budgets    map[string][]*budget // by namespace, sorted by name
+	topologies map[string]*topology
+	poolFacts  []Pool
+	inventory  Inventory
+	pools      []*pool // sorted by name
 
-	index       []*node // the nodes that have a fact, sorted by name
-	nodeVersion int     // rises whenever index is rebuilt
+	index       []*node             // the nodes that have a fact, sorted by name
+	nodeVersion int                 // rises whenever index is rebuilt
+	largestCard int64               // in MiB, of the GPUs that can be shared
+	byMemory    map[*pod]struct{}   // the pods whose charge depends on that
+	roaming     map[*group]struct{} // the groups with fallbacks, whose home depends on their pods' nodes
 
 	shapes  map[string]*shape
 	filters map[string]*filter
@@ -37,10 +44,11 @@ type Engine struct {
 	windfall                    bool // the last claim freed more than it took
 	touched                     []*group
 
-	blocked []*line // tried and failed; may include lines that have since emptied
-	holding map[*group]struct{}
-	moves   []*move
-	overdue []*group // broken gangs whose grace has run out
+	blocked   []*line // tried and failed; may include lines that have since emptied
+	holding   map[*group]struct{}
+	moves     []*move
+	maybeIdle []*device
+	overdue   []*group // broken gangs whose grace has run out
 
 	clock clock
 	rest  rest
@@ -57,6 +65,7 @@ type Engine struct {
 	claims     []fairshare.Claim
 	candidates []candidate
 	quoted     []*pod
+	allowed    bitset.Set
 }
 
 // New returns an engine that knows of nothing yet.
@@ -64,8 +73,8 @@ func New(settings Settings) *Engine {
 	return &Engine{
 		settings: settings,
 		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[GroupID]*group{}, pods: map[PodID]*pod{},
-		budgets: map[string][]*budget{},
-		shapes:  map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
+		budgets: map[string][]*budget{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
+		shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
 		holding: map[*group]struct{}{}, unreported: map[*group]struct{}{},
 		nodesChanged: true,
 	}

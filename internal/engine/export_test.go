@@ -27,6 +27,7 @@ func (e *Engine) Leftovers() map[string]int {
 		"nodes": len(e.nodes) + len(e.index), "queues": len(e.queues), "groups": len(e.groups), "pods": len(e.pods),
 		"budgets": len(e.budgets), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines) + len(e.blocked), "holding": len(e.holding), "moves": len(e.moves),
+		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
@@ -60,25 +61,49 @@ func (a *audit) checkNodes() {
 		a.equal("pods on "+name, len(n.pods), len(on[n]))
 		a.equal("need for "+name, n.pool != nil || len(on[n]) > 0, true)
 		for _, v := range allViews {
-			var want load
-			named := map[string]int64{}
-			for _, p := range on[n] {
-				if slices.Contains(p.state.views(), v) {
-					want.amounts, want.slots = want.amounts.plus(p.shape.Amounts), want.slots+1
-					want.ports = append(want.ports, p.shape.ports...)
-					for _, x := range p.shape.Named {
-						named[x.Name] += x.Amount
-					}
-				}
-			}
-			l := &n.loads[v]
-			a.equal("load of "+name, l.amounts, want.amounts)
-			a.equal("slots and ports of "+name, [2]int{l.slots, len(l.ports)}, [2]int{want.slots, len(want.ports)})
-			for _, x := range l.named {
-				a.equal(x.Name+" of "+name, x.Amount, named[x.Name])
-			}
+			a.checkLoad(n, v, on[n])
 		}
 	}
+}
+
+func (a *audit) checkLoad(n *node, v view, pods []*pod) {
+	var want load
+	named, devices := map[string]int64{}, map[*device]deviceLoad{}
+	for _, p := range pods {
+		if !slices.Contains(p.state.views(), v) || p.Reserves != "" && v == later && p.state != stuck {
+			continue
+		}
+		for _, d := range p.devices {
+			l := devices[d]
+			if p.Reserves == "" {
+				l.share, l.mib, l.users = l.share+p.shape.fraction.Share, l.mib+p.shape.fraction.MiB, l.users+1
+			} else {
+				l.reserved++
+			}
+			devices[d] = l
+		}
+		if p.Reserves == "" {
+			want.amounts, want.slots = want.amounts.plus(p.shape.Amounts), want.slots+1
+		}
+		want.ports = append(want.ports, p.shape.ports...)
+		for _, x := range p.shape.Named {
+			named[x.Name] += x.Amount
+		}
+	}
+	want.amounts[GPU], want.slots = want.amounts[GPU]+int64(len(devices))*OneGPU, want.slots+len(devices)
+	l := &n.loads[v]
+	a.equal("load of "+n.Name, l.amounts, want.amounts)
+	a.equal("slots and ports of "+n.Name, [2]int{l.slots, len(l.ports)}, [2]int{want.slots, len(want.ports)})
+	for _, x := range l.named {
+		a.equal(x.Name+" of "+n.Name, x.Amount, named[x.Name])
+	}
+	for _, d := range n.devices {
+		kept := d.loads[v]
+		kept.mode = ""
+		a.equal("a device of "+n.Name, kept, devices[d])
+		delete(devices, d)
+	}
+	a.equal("unlisted devices of "+n.Name, len(devices), 0)
 }
 
 func (a *audit) checkPools() {
@@ -112,12 +137,12 @@ func nameOf(n *node) string {
 
 func (a *audit) offerOf(n *node) (offered Amounts) {
 	tolerated := (&NodeRules{}).barredBy(n.Taints) == nil
-	offered = n.Size.Amounts
+	offered = n.Size.Amounts.plus(Amounts{GPU: n.OtherGPUs})
 	for _, p := range a.pods {
-		if p.group == nil && p.node == n && p.state != leaving {
-			offered = offered.minus(p.shape.Amounts)
+		if p.group == nil && p.node == n && p.state != leaving && p.Reserves == "" {
+			offered = offered.minus(a.chargeOf(p, p.node))
 		}
-		live := p.group != nil && p.group.Pool == n.Pool && p.state != done && p.state != refused && p.state != absent
+		live := p.group != nil && slices.ContainsFunc(p.group.homes, func(h Home) bool { return h.Pool == n.Pool }) && p.state != done && p.state != refused && p.state != absent
 		tolerated = tolerated || live && p.shape.filter.barredBy(n.Taints) == nil
 	}
 	if !tolerated {
@@ -129,7 +154,7 @@ func (a *audit) offerOf(n *node) (offered Amounts) {
 // scoreEveryNode is the naive twin of the ladders. It holds for whole GPUs and cores, up to 32 of them.
 func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 	r, strategy := GPU, a.settings.GPUStrategy
-	if p.shape.Amounts[GPU] == 0 {
+	if p.shape.Amounts[GPU] == 0 && p.shape.fraction.Devices == 0 {
 		r, strategy = CPU, a.settings.CPUStrategy
 	}
 	var least []float64
@@ -176,13 +201,13 @@ func (a *audit) checkQueues() {
 			switch g := p.group; {
 			case g == nil || !q.contains(g.queue):
 			case p.state == waiting && g.schedulable():
-				asked = asked.plus(p.shape.Amounts)
+				asked = asked.plus(a.chargeOf(p, p.node))
 			case p.state == leaving && p.Deadline.IsZero():
-				evicted = evicted.plus(p.shape.Amounts)
+				evicted = evicted.plus(a.chargeOf(p, p.node))
 			case p.state.allocated():
-				allocated = allocated.plus(p.shape.Amounts)
+				allocated = allocated.plus(a.chargeOf(p, p.node))
 				if g.Preemptibility == NonPreemptible || g.Preemptibility == SemiPreemptible && p.core {
-					protected = protected.plus(p.shape.Amounts)
+					protected = protected.plus(a.chargeOf(p, p.node))
 				}
 			}
 		}

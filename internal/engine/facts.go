@@ -21,6 +21,8 @@ type Settings struct {
 	BrokenGrace time.Duration
 	// StuckMargin is how long past its deadline a leaving pod is still waited for.
 	StuckMargin time.Duration
+	// GPUReserveMiB is set aside on each shared GPU for the driver.
+	GPUReserveMiB int64
 	// MoveHold is how long a moved pod's new place is held for its replacement,
 	// on top of the pod's own grace period.
 	MoveHold time.Duration

@@ -59,26 +59,3 @@ type Inventory interface {
 	// get equal answers until the caller reports a change with [Engine.Retry].
 	Refusal(pod PodID, node string, beside []PodID) string
 }
-
-// SetTopology adds or changes a topology.
-func (e *Engine) SetTopology(Topology) {}
-
-// RemoveTopology forgets a topology.
-func (e *Engine) RemoveTopology(string) {}
-
-// SetPools replaces all pools' settings.
-func (e *Engine) SetPools([]Pool) {}
-
-// SetInventory must be called before any stocked pod is reported.
-func (e *Engine) SetInventory(Inventory) {}
-
-// Retry has every blocked line tried again, because the inventory has changed.
-func (e *Engine) Retry() { e.roomFreed = true }
-
-// Home returns the queue and pool that a group is charged to now.
-func (e *Engine) Home(id GroupID) Home {
-	if g := e.groups[id]; g != nil {
-		return Home{g.Queue, g.Pool}
-	}
-	return Home{}
-}

@@ -18,13 +18,18 @@ type group struct {
 	asked, allocated Amounts // by waiting pods, and by those whose state is allocated
 	evicted          Amounts // by leaving pods whose eviction may yet be refused
 	size             int     // all its pods
-	ownerless        int     // of its bound pods
+	fixed            int     // its bound pods that are not movable
 	charged          charge  // what it adds to queue and to each queue above
 
-	Group          // whose History the engine keeps current
-	problem string // the fact's, or what is wrong with the subgroups
-	leaves  map[string]*part
-	strays  part // pods that belong to no leaf; they never start
+	Group             // whose History the engine keeps current
+	problem   string  // the fact's, or what is wrong with the subgroups
+	fault     *Reason // why a group that is valid in itself may not start
+	homes     []Home  // its own, and then its fallbacks
+	home      Home    // where it is charged
+	shownHome Home    // as last reported
+	visiting  Home    // the one being tried
+	leaves    map[string]*part
+	strays    part // pods that belong to no leaf; they never start
 
 	step step
 	line *line
@@ -33,6 +38,7 @@ type group struct {
 	firstBound     time.Time // stands in for a start that was never recorded
 	backoff        backoff
 	sparedUntil    time.Time // after an eviction was refused
+	holdsTaken     bool      // its holds are victims in the current trial
 	evicting       bool      // it has claimed evictions in the current pass
 	holdsUnsettled bool      // it has changed since its holds were last checked
 	wake           time.Time // of its alarm
@@ -88,7 +94,12 @@ func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
 		e.roomFreed = true // its pods may have become victims
 	}
 	g.Group, g.known, g.size = fact, known, 0
-	g.buildParts()
+	e.buildParts(g)
+	if g.listHomes(); len(g.homes) > 1 {
+		e.roaming[g] = struct{}{}
+	} else if len(e.roaming) > 0 {
+		delete(e.roaming, g)
+	}
 	for _, p := range pods {
 		g.admit(p)
 		e.tally(p, +1)
@@ -127,7 +138,9 @@ func (e *Engine) refresh(g *group) {
 	e.leaveLine(g)
 	e.inheritMoves(g)
 	g.touched = false
-	e.recharge(g)
+	if e.recharge(g); len(g.homes) > 1 && g.home != g.shownHome {
+		g.shownHome, e.out.Changed = g.home, append(e.out.Changed, g.ID)
+	}
 	if g.counts[held] > 0 {
 		e.holding[g], g.holdsUnsettled = struct{}{}, true
 	} else if len(e.holding) > 0 {
@@ -168,7 +181,7 @@ func (e *Engine) refresh(g *group) {
 }
 
 func (g *group) schedulable() bool {
-	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && (!g.Parked || g.placed() > 0)
+	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && g.fault == nil && (!g.Parked || g.placed() > 0)
 }
 
 // placed counts the pods that are bound, or about to be, and are staying.
@@ -209,7 +222,7 @@ func (g *group) dismiss(p *pod) {
 
 // tally adds the pod to the counts of its group and leaf, or with a negative sign takes it out.
 func (g *group) tally(p *pod, sign int) {
-	leaf, amounts := p.part, p.shape.Amounts.times(sign)
+	leaf, amounts := p.part, p.charge.times(sign)
 	g.counts[p.state] += sign
 	leaf.counts[p.state] += int32(sign)
 	if p.state.allocated() {
@@ -225,8 +238,8 @@ func (g *group) tally(p *pod, sign int) {
 		}
 	case bound:
 		leaf.running = leaf.running.plus(amounts)
-		if p.Owner == "" {
-			g.ownerless += sign
+		if !p.movable() {
+			g.fixed += sign
 		}
 	case leaving:
 		if p.Deadline.IsZero() {

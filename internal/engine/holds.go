@@ -74,7 +74,7 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil {
 		return false
 	}
-	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || e.placeStep(g, s, bothViews) == nil) {
+	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || !s.byMemory && e.placeInFreeRoom(g, s, bothViews) == nil) {
 		e.start(g)
 		return true
 	}
@@ -84,6 +84,7 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 	seats, _ := e.trial.finish()
 	for _, seat := range seats {
 		e.setState(seat.pod, held, seat.node)
+		e.nameDevices(seat.pod)
 	}
 	return true
 }
@@ -105,9 +106,12 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 			return fits
 		})
 		if len(todo) == before {
-			e.trial.undo(mark{})
-			return false
+			break
 		}
+	}
+	if len(todo) > 0 || g.root.located && !e.keepsTogether() {
+		e.trial.undo(mark{})
+		return false
 	}
 	return true
 }

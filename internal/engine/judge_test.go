@@ -45,6 +45,10 @@ func (w *world) judge(d engine.Decisions) {
 			failf("only part of %s starts", p.Group)
 		}
 	}
+	o.judgeDevices(d)
+	for _, s := range d.Starts {
+		o.judgeLocality(o.jobs[s.Group])
+	}
 	for _, c := range d.Claims {
 		o.judgeClaim(c)
 	}
@@ -80,27 +84,27 @@ func (o *outcome) unevictedNode(p *pod) string {
 
 func (o *outcome) misfit(p *pod, name string, where func(*pod) string) string {
 	n, known := o.nodes[name]
-	if !known || n.Unusable != "" || n.Pool != o.jobs[p.Group].Pool || !p.Needs.Nodes.Admits(&n) {
+	if !known || n.Unusable != "" || o.queueOn(o.jobs[p.Group], name) == "" || !p.Needs.Nodes.Admits(&n) {
 		return "the node is not for it"
 	}
-	free, slots := counted(n.Size), n.Slots
+	free, slots := counted(n.Size, n.OtherGPUs), n.Slots
 	for _, other := range o.pods {
 		at := where(other)
 		if other != p && (o.repels(p, name, other, at) || o.repels(other, at, p, name)) {
 			return "it is too near " + other.Name
 		}
-		if at != name {
+		if at != name || other.Reserves != "" {
 			continue
 		}
 		if other != p && len(p.Needs.Ports) > 0 && slices.Equal(p.Needs.Ports, other.Needs.Ports) {
 			return "its port is taken"
 		}
-		for i, amount := range counted(other.Needs.Size) {
+		for i, amount := range counted(other.Needs.Size, other.Needs.OtherGPUs) {
 			free[i] -= amount
 		}
 		slots--
 	}
-	for i, amount := range counted(p.Needs.Size) {
+	for i, amount := range counted(p.Needs.Size, p.Needs.OtherGPUs) {
 		if amount > 0 && free[i] < 0 || slots < 0 {
 			return "the node is overfilled"
 		}
@@ -108,12 +112,13 @@ func (o *outcome) misfit(p *pod, name string, where func(*pod) string) string {
 	return ""
 }
 
-// counted lists the amounts, and last the one named resource that scripts have.
-func counted(s engine.Size) (all [4]int64) {
+// counted lists the amounts, the one named resource that scripts have, and the devices that are claimed.
+func counted(s engine.Size, devices int64) (all [5]int64) {
 	copy(all[:], s.Amounts[:])
 	for _, named := range s.Named {
 		all[3] += named.Amount
 	}
+	all[4] = devices
 	return all
 }
 
@@ -134,8 +139,8 @@ func (w *world) path(name string) (path []string) {
 
 func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 	mine := o.jobs[p.Group]
-	for _, name := range o.path(mine.Queue) {
-		for r, asked := range p.Needs.Size.Amounts {
+	for _, name := range o.path(o.queueOn(mine, where(p))) {
+		for r, asked := range o.charge(p, where(p)) {
 			all, protected := o.holdings(name, r, where)
 			if asked > 0 && all > o.queues[name].Limit[r] {
 				return "it passes the limit of " + name
@@ -150,10 +155,14 @@ func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 
 func (o *outcome) holdings(queue string, resource int, where func(*pod) string) (all, protected int64) {
 	for _, p := range o.pods {
-		if j := o.jobs[p.Group]; j != nil && where(p) != "" && j.Pool == o.queues[queue].Pool && slices.Contains(o.path(j.Queue), queue) {
-			all += p.Needs.Size.Amounts[resource]
+		j, node := o.jobs[p.Group], where(p)
+		if j == nil || node == "" {
+			continue
+		}
+		if home := o.engine.Home(j.ID); home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
+			all += o.charge(p, node)[resource]
 			if j.Preemptibility == engine.NonPreemptible {
-				protected += p.Needs.Size.Amounts[resource]
+				protected += o.charge(p, node)[resource]
 			}
 		}
 	}
@@ -200,7 +209,8 @@ func (o *outcome) judgeClaim(c engine.Claim) {
 
 // protection returns what should have kept the pod from being evicted.
 func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
-	victim, claimant := o.jobs[p.Group], o.jobs[c.Group]
+	victim, claimant := new(*o.jobs[p.Group]), new(*o.jobs[c.Group])
+	victim.Queue, claimant.Queue = o.runningIn(victim), o.engine.Home(c.Group).Queue
 	switch {
 	case !p.running():
 		return "it does not run"
@@ -258,8 +268,8 @@ func (o *outcome) judgeThrift(c engine.Claim) {
 		return
 	}
 	for _, p := range o.pods {
-		// Room that is held for a move, or that a stuck pod keeps, is not in the outcome.
-		if j := o.jobs[p.Group]; j != nil && len(j.History.Moves) > 0 || p.stop > p.Grace {
+		// The outcome knows nothing of room that is held for a move or that a stuck pod keeps, nor of what holds take of devices.
+		if j := o.jobs[p.Group]; j != nil && len(j.History.Moves) > 0 || p.stop > p.Grace || p.Needs.Fraction.Devices > 0 || len(p.Needs.Spread) > 0 {
 			return
 		}
 	}

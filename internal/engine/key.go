@@ -46,6 +46,10 @@ func (k key) nodeRules(r *NodeRules) key {
 	for _, t := range r.Tolerations {
 		k = k.text(t.Key).text(t.Value).flag(t.AnyValue).text(t.Effect)
 	}
+	k = k.count(len(r.Reach))
+	for _, terms := range r.Reach {
+		k = k.nodeTerms(terms)
+	}
 	return k
 }
 
@@ -73,7 +77,12 @@ func (k key) needs(n *Needs) key {
 	for i, rule := range n.Pods {
 		k = k.podTerm(&n.Pods[i].Pods).flag(rule.Away).count(rule.Weight)
 	}
-	return k
+	k = k.count(len(n.Spread))
+	for i, rule := range n.Spread {
+		k = k.podTerm(&n.Spread[i].Pods).count(rule.MaxSkew).count(rule.MinDomains).flag(rule.IgnoreSelector).flag(rule.HonourTaints)
+	}
+	f := &n.Fraction
+	return k.count(f.Devices).number(f.Share).number(f.MiB).text(f.Mode).number(n.OtherGPUs).flag(n.Stocked)
 }
 
 func (k key) hardTaints(taints []Taint) key {

@@ -21,7 +21,7 @@ type line struct {
 	// What its members have in common, kept here since blocked lines are looked over often.
 	step     step // without pods
 	priority int
-	options  bool // other steps could stand in for this one
+	options  bool // other steps or homes could stand in for this one
 
 	searched bool // victims have been looked for before
 	// owed says that the last search was put off, or met pods that were not bound yet.
@@ -40,10 +40,15 @@ func (l *line) Compare(other *line) int { return l.head().Compare(other.head()) 
 func (e *Engine) joinLine(g *group) {
 	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
 	// What else the group has, or could do instead, is its own affair.
-	alone := g.placed()+g.counts[held] > 0 || g.root.hasOptions() || e.now.Before(g.delayEnds())
+	alone := g.placed()+g.counts[held] > 0 || g.root.hasOptions() || e.now.Before(g.delayEnds()) ||
+		g.root.located && len(g.Subgroups) > 0 || slices.ContainsFunc(g.step.pods, func(p *pod) bool { return p.shape.stocked })
 	if k = k.flag(alone); alone {
 		k = k.text(string(g.ID))
 	} else {
+		k = k.text(g.Locality.Topology).text(g.Locality.Required).text(g.Locality.Preferred).count(len(g.homes))
+		for _, home := range g.homes {
+			k = k.text(home.Queue).text(home.Pool)
+		}
 		for run := range alike(g.step.pods) {
 			k = k.count(len(run)).count(run[0].shape.serial).count(len(run[0].matches))
 			for _, t := range run[0].matches {
@@ -54,7 +59,7 @@ func (e *Engine) joinLine(g *group) {
 	e.key = k
 	l := e.lines[string(k)]
 	if l == nil {
-		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions()}
+		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams()}
 		l.step.pods = nil
 		e.lines[l.key] = l
 	}
@@ -133,7 +138,7 @@ func (e *Engine) couldHaveVictims(l *line) bool {
 func (l *line) couldUseRoom() bool {
 	q := l.queue
 	q.pool.rank()
-	return l.step.amounts[GPU] <= q.pool.freeGPUs || l.obstacles != obstacles{} || q.tier(l.priority) > 0
+	return l.step.gpus <= q.pool.freeGPUs || l.obstacles != obstacles{} || q.tier(l.priority) > 0
 }
 
 // rest keeps victim searches that fail from taking all the time. After a pass

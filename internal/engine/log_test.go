@@ -36,7 +36,7 @@ func (w *world) record(d engine.Decisions) {
 			w.log = w.log[:last]
 		}
 		for _, p := range placements {
-			w.log[i].nodes = append(w.log[i].nodes, p.Node)
+			w.log[i].nodes = append(w.log[i].nodes, p.Node+w.deviceNumbers(p.Devices))
 		}
 		return &w.log[i]
 	}
@@ -48,6 +48,9 @@ func (w *world) record(d engine.Decisions) {
 			add("release "+p.family, nil)
 		}
 	}
+	for _, id := range d.Idle {
+		add("free", []engine.Placement{{Node: w.pods[id].Node, Devices: []string{w.pods[id].Reserves}}})
+	}
 	for _, s := range d.Starts {
 		add("start "+w.jobs[s.Group].family, s.Pods)
 	}
@@ -58,6 +61,27 @@ func (w *world) record(d engine.Decisions) {
 			e.victims = append(e.victims, w.pods[v.Pod])
 		}
 	}
+}
+
+// deviceNumbers numbers shared GPUs in the order in which they are first printed.
+func (w *world) deviceNumbers(devices []string) (text string) {
+	for _, id := range devices {
+		if !slices.Contains(w.devices, id) {
+			w.devices = append(w.devices, id)
+		}
+		text += fmt.Sprint("/", slices.Index(w.devices, id))
+	}
+	return text
+}
+
+func (w *world) sayRanks(job string) {
+	var nodes []string
+	for _, p := range inOrder(w.pods) {
+		if p.family == job && p.running() {
+			nodes = append(nodes, p.Node)
+		}
+	}
+	w.say("%s", strings.Join(nodes, " "))
 }
 
 func (e entry) String() string {

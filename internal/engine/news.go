@@ -22,7 +22,6 @@ type diagnosis struct {
 	version int // zero if there is none yet
 	at      time.Time
 	reasons []Reason
-	culprit *shape
 }
 
 // News returns the verdicts that have changed since it last returned them, and
@@ -72,8 +71,8 @@ func (e *Engine) News() (news []Verdict, again time.Time) {
 // review diagnoses a line afresh, and notes the members for which that is news.
 func (e *Engine) review(l *line) {
 	old, first := l.diagnosis.reasons, l.diagnosis.version == 0
-	reasons, culprit := e.diagnose(l)
-	l.diagnosis = diagnosis{e.version, e.now, reasons, culprit}
+	reasons := e.diagnose(l)
+	l.diagnosis = diagnosis{e.version, e.now, reasons}
 	if first || reflect.DeepEqual(old, reasons) {
 		return // members are unreported from when they join
 	}
@@ -93,7 +92,7 @@ func (e *Engine) review(l *line) {
 func gistOf(reasons []Reason) string {
 	var k key
 	for _, r := range reasons {
-		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).count(r.Need)
+		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).text(r.Level).count(r.Need)
 		k = k.number(r.Share.Quota[r.Resource]).number(r.Share.Limit[r.Resource]).number(r.Step[r.Resource]).count(len(r.Causes))
 		for _, c := range r.Causes {
 			k = k.count(int(c.Kind)).count(int(c.Resource)).text(c.Name)

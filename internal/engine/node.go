@@ -22,8 +22,9 @@ var (
 
 type node struct {
 	Node
-	loads [len(allViews)]load
-	pods  []*pod // those with a state that has views, in no order
+	loads   [len(allViews)]load
+	devices []*device // those that are open in some view, in no order
+	pods    []*pod    // those with a state that has views, in no order
 
 	// A node that pods name but that has no fact has no pool, index or size.
 	pool  *pool
@@ -44,6 +45,7 @@ type load struct {
 	slots   int
 	named   []NamedAmount
 	ports   []Port
+	stocked []PodID
 }
 
 // SetNode adds or changes a node.
@@ -64,6 +66,7 @@ func (e *Engine) RemoveNode(name string) {
 
 func sameNode(a, b *Node) bool {
 	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
+		a.OtherGPUs == b.OtherGPUs && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing &&
 		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
 }
 
@@ -106,6 +109,13 @@ func (n *node) count(p *pod, views []view, sign int) {
 	s := p.shape
 	for _, v := range views {
 		l := &n.loads[v]
+		if len(p.devices) > 0 {
+			n.countDevices(p, v, sign)
+		}
+		if p.Reserves != "" { // its GPU and its slot are its device's
+			l.amounts = l.amounts.plus(Amounts{CPU: s.Amounts[CPU], Memory: s.Amounts[Memory]}.times(sign))
+			continue
+		}
 		l.amounts = l.amounts.plus(s.Amounts.times(sign))
 		l.slots += sign
 		for _, named := range s.Named {
@@ -116,12 +126,10 @@ func (n *node) count(p *pod, views []view, sign int) {
 			l.named[i].Amount += int64(sign) * named.Amount
 		}
 		for _, port := range s.ports {
-			if sign > 0 {
-				l.ports = append(l.ports, port)
-			} else {
-				i := slices.Index(l.ports, port)
-				l.ports = slices.Delete(l.ports, i, i+1)
-			}
+			l.ports = addOrRemove(l.ports, port, sign)
+		}
+		if s.stocked {
+			l.stocked = addOrRemove(l.stocked, p.ID, sign)
 		}
 		if p.sociable() {
 			n.countTerms(p, v, sign)
@@ -130,6 +138,14 @@ func (n *node) count(p *pod, views []view, sign int) {
 	if n.pool != nil && !n.unranked {
 		n.unranked, n.pool.unranked = true, append(n.pool.unranked, n)
 	}
+}
+
+func addOrRemove[T comparable](list []T, item T, sign int) []T {
+	if sign > 0 {
+		return append(list, item)
+	}
+	i := slices.Index(list, item)
+	return slices.Delete(list, i, i+1)
 }
 
 func indexOfName(list []NamedAmount, name string) int {
@@ -149,7 +165,9 @@ func amountOf(list []NamedAmount, name string) int64 {
 }
 
 // holds reports whether the node is large enough for the shape, whatever is on it.
-func (n *node) holds(s *shape) bool { return n.hasRoom(s, &load{}) }
+func (n *node) holds(s *shape) bool {
+	return n.hasRoom(s, &load{}) && n.fractionsIn(s, n.Size.Amounts[GPU]) > 0
+}
 
 func (n *node) hasRoom(s *shape, l *load) bool {
 	if l.slots >= n.Slots || !l.amounts.plus(s.Amounts).within(n.Size.Amounts, s.Amounts) {
@@ -165,13 +183,17 @@ func (n *node) hasRoom(s *shape, l *load) bool {
 
 // fits checks everything that depends on the other pods. The caller checks the pod's filter.
 func (n *node) fits(p *pod, views []view) bool {
+	return n.fitsBesideDevices(p, views) && (p.shape.fraction.Devices == 0 || n.hasDevices(p.shape, views))
+}
+
+func (n *node) fitsBesideDevices(p *pod, views []view) bool {
 	for _, v := range views {
 		l := &n.loads[v]
 		if !n.hasRoom(p.shape, l) || portsClash(p.shape.ports, l.ports) || p.sociable() && n.unwelcome(p, v) != noCause {
 			return false
 		}
 	}
-	return true
+	return !p.shape.stocked || n.outOfStock(p, views) == ""
 }
 
 func portsClash(these, those []Port) bool {

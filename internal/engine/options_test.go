@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"cmp"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +14,7 @@ import (
 
 var settingsOptions = map[string]func(*engine.Settings, string){
 	"spread":              func(s *engine.Settings, _ string) { s.GPUStrategy, s.CPUStrategy = engine.Spread, engine.Spread },
+	"gpu-reserve":         func(s *engine.Settings, v string) { s.GPUReserveMiB = int64(number(v)) },
 	"preempt-min-runtime": func(s *engine.Settings, v string) { s.PreemptMinRuntime = duration(v) },
 	"reclaim-min-runtime": func(s *engine.Settings, v string) { s.ReclaimMinRuntime = duration(v) },
 }
@@ -32,6 +35,9 @@ var nodeOptions = map[string]func(*nodeSpec, string){
 	"label":      func(n *nodeSpec, v string) { key, value := pair(v); n.Labels[key] = value },
 	"taint":      func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Value: "yes"}) },
 	"soft-taint": func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Soft: true}) },
+	"gpu-mib":    func(n *nodeSpec, v string) { n.GPUMiB = int64(number(v)) },
+	"no-sharing": func(n *nodeSpec, _ string) { n.Sharing = false },
+	"devices":    func(n *nodeSpec, v string) { n.OtherGPUs = amount(v, engine.OneGPU) },
 	"cordoned":   func(n *nodeSpec, _ string) { n.Unusable = "node(s) were unschedulable" },
 }
 
@@ -80,6 +86,14 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },
 	"broken-grace":    func(j *jobSpec, v string) { j.BrokenGrace = new(duration(v)) },
 	"problem":         func(j *jobSpec, v string) { j.Problem = v },
+	"barred":          func(j *jobSpec, v string) { j.Barred = v },
+	"or": func(j *jobSpec, v string) {
+		queue, pool := pair(v)
+		j.Fallbacks = append(j.Fallbacks, engine.Home{Queue: queue, Pool: pool})
+	},
+	"topology": func(j *jobSpec, v string) { j.locality().Topology = v },
+	"within":   func(j *jobSpec, v string) { j.locality().Required = v },
+	"ideally":  func(j *jobSpec, v string) { j.locality().Preferred = v },
 	"subgroup": func(j *jobSpec, v string) {
 		path, least := pair(v)
 		parent, name, nested := strings.Cut(path, "/")
@@ -108,6 +122,20 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"tolerate": func(j *jobSpec, v string) {
 		j.pod.Needs.Nodes.Tolerations = []engine.Toleration{{Key: v, AnyValue: true}}
 	},
+	"share": func(j *jobSpec, v string) {
+		j.fraction().Share = amount(v, engine.OneGPU)
+	},
+	"mib":   func(j *jobSpec, v string) { j.fraction().MiB = int64(number(v)) },
+	"cards": func(j *jobSpec, v string) { j.fraction().Devices = number(v) },
+	"mode":  func(j *jobSpec, v string) { j.fraction().Mode = v },
+	"claim": func(j *jobSpec, v string) {
+		j.pod.Needs.Stocked, j.pod.Needs.OtherGPUs = true, amount(v, engine.OneGPU)
+	},
+	"volume": func(j *jobSpec, v string) { j.pod.Needs.Nodes.Reach = [][]engine.NodeTerm{{{Labels: label(pair(v))}}} },
+	"even": func(j *jobSpec, v string) {
+		term := engine.PodTerm{Labels: label("job", j.family), TopologyKey: v, Namespaces: []string{"ns"}}
+		j.pod.Needs.Spread = append(j.pod.Needs.Spread, engine.SpreadRule{Pods: term, MaxSkew: 1})
+	},
 	"near":        podRule(engine.PodRule{}),
 	"away":        podRule(engine.PodRule{Away: true}),
 	"prefer-near": podRule(engine.PodRule{Weight: 50}),
@@ -115,6 +143,7 @@ var jobOptions = map[string]func(*jobSpec, string){
 
 	// What the cluster does with them.
 	"on":               func(j *jobSpec, v string) { j.on = strings.Split(v, ",") },
+	"device":           func(j *jobSpec, v string) { j.pod.Devices = []string{v} },
 	"foreign":          func(j *jobSpec, _ string) { j.foreign = true },
 	"ownerless":        func(j *jobSpec, _ string) { j.ownerless, j.pod.recreate = true, "never" },
 	"stop":             func(j *jobSpec, v string) { j.pod.stop = duration(v) },
@@ -122,6 +151,22 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"recreate":         func(j *jobSpec, v string) { j.pod.recreate = v },
 	"refuse-binds":     func(j *jobSpec, v string) { j.refuseBinds = v != "no" },
 	"refuse-evictions": func(j *jobSpec, v string) { j.refuseEvictions = v != "no" },
+}
+
+// locality returns that of the last subgroup so far, or else of the group. The topology is "fabric" unless one is named.
+func (j *jobSpec) locality() *engine.Locality {
+	l := &j.Locality
+	if n := len(j.Subgroups); n > 0 {
+		l = &j.Subgroups[n-1].Locality
+	}
+	l.Topology = cmp.Or(l.Topology, "fabric")
+	return l
+}
+
+func (j *jobSpec) fraction() *engine.Fraction {
+	f := &j.pod.Needs.Fraction
+	f.Devices = max(f.Devices, 1)
+	return f
 }
 
 // podRule makes an option whose value is job:label.
@@ -160,5 +205,5 @@ func amount(v string, unit int64) int64 {
 	if v == "any" {
 		return engine.Unlimited
 	}
-	return int64(number(v)) * unit
+	return int64(math.Round(must(strconv.ParseFloat(v, 64)) * float64(unit)))
 }

@@ -78,6 +78,16 @@ func (q *queue) reorder() {
 	}
 }
 
+// nextLine returns the open line whose turn it is, in the first pool that has one.
+func (e *Engine) nextLine() *line {
+	for _, p := range e.pools {
+		if l := p.root.nextLine(); l != nil {
+			return l
+		}
+	}
+	return nil
+}
+
 // nextLine returns the open line below the queue whose turn it is, or nil.
 func (q *queue) nextLine() *line {
 	if len(q.children) == 0 {

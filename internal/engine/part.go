@@ -16,6 +16,8 @@ type part struct {
 	parent   *part
 	children []*part // sorted by name
 	min      int     // pods in a leaf, children otherwise
+	locality *locality
+	located  bool // it or a part below it has a locality
 
 	counts  [states]int32
 	running Amounts // of its bound pods
@@ -33,8 +35,12 @@ type part struct {
 
 // buildParts makes the tree of parts anew, with no pods. An invalid or unknown
 // group has no leaves, so all its pods are strays.
-func (g *group) buildParts() {
-	g.root, g.strays, g.leaves, g.problem = part{min: g.Min}, part{}, nil, g.Problem
+func (e *Engine) buildParts(g *group) {
+	g.root, g.strays, g.leaves, g.problem, g.fault = part{min: g.Min}, part{}, nil, g.Problem, nil
+	if g.Barred != "" {
+		g.fault = &Reason{Code: Barred, Text: g.Barred}
+	}
+	e.locate(g, &g.root, g.Locality)
 	if len(g.Subgroups) == 0 || g.problem != "" {
 		return
 	}
@@ -45,6 +51,9 @@ func (g *group) buildParts() {
 	if g.problem = linkParts(&g.root, parts, g.Subgroups); g.problem != "" {
 		g.root.children = nil
 		return
+	}
+	for _, s := range g.Subgroups {
+		e.locate(g, parts[s.Name], s.Locality)
 	}
 	g.root.sortChildren()
 	for name, x := range parts {

@@ -30,6 +30,7 @@ func (e *Engine) Pass(now time.Time) Decisions {
 		e.claimsChanged = len(e.out.Claims) > claims
 	}
 	e.takeRest()
+	e.closeIdleDevices()
 
 	out := e.takeDecisions()
 	if out.Wake = e.nextWake(); e.unsettled() {
@@ -61,69 +62,74 @@ func (e *Engine) catchUp() {
 // serveLines tries every open line, in order.
 func (e *Engine) serveLines() {
 	reopenings := 0
-	for _, p := range e.pools {
-		for l := p.root.nextLine(); l != nil; l = p.root.nextLine() {
-			e.windfall = false
-			if !e.serve(l) {
-				e.block(l)
-			} else if e.windfall && reopenings < maxRounds {
-				// The lines that came before this one have the first right to it.
-				reopenings++
-				e.reopen(true)
-			}
+	for l := e.nextLine(); l != nil; l = e.nextLine() {
+		e.windfall = false
+		if !e.serve(l) {
+			e.block(l)
+		} else if e.windfall && reopenings < maxRounds {
+			// The lines that came before this one have the first right to it.
+			reopenings++
+			e.reopen(true)
 		}
 	}
 }
 
-// serve finds a place for the step at the head of the line, and reports whether
-// it did. If the step has subgroups that others could stand in for, it tries those too.
+// serve finds a place for the step at the head of the line, and reports whether it did.
 func (e *Engine) serve(l *line) bool {
-	g := l.head()
 	l.owed, l.obstacles = false, obstacles{}
-	served, culprit := e.attempt(g, &g.step, l)
-
-	var passedOver []*part
-	for !served && culprit != nil && len(g.root.children) > 0 && len(passedOver) < maxOptions {
-		culprit.part.passedOver, passedOver = true, append(passedOver, culprit.part)
-		other := g.nextStep(waitingPods)
-		if len(other.pods) == 0 {
-			break
-		}
-		served, culprit = e.attempt(g, &other, l)
-	}
-	for _, x := range passedOver {
-		x.passedOver = false
-	}
+	served := e.tryHomes(l.head(), l)
 	l.searched = !served
 	e.refreshGroups()
 	return served
 }
 
+// trySteps attempts the group's step and then, if it has subgroups that others could stand in for, those.
+func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
+	served, culprit := e.attempt(g, &g.step, l, evict)
+	var passedOver []*part
+	for !served && len(g.root.children) > 0 && len(passedOver) < maxOptions {
+		culprit.part.passedOver, passedOver = true, append(passedOver, culprit.part)
+		other := g.nextStep(waitingPods)
+		if len(other.pods) == 0 {
+			break
+		}
+		served, culprit = e.attempt(g, &other, l, evict)
+	}
+	for _, x := range passedOver {
+		x.passedOver = false
+	}
+	return served
+}
+
 // attempt tries each way of placing a step, cheapest first, and commits to the
 // first that works. Otherwise it names a pod that stood in the way.
-func (e *Engine) attempt(g *group, s *step, l *line) (served bool, culprit *pod) {
-	if g.queue.overQuota(s) != nil {
-		return false, s.pods[0]
+func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool, culprit *pod) {
+	if i := slices.IndexFunc(next.pods, func(p *pod) bool { return !e.couldFit(p, g.queue.pool) }); i >= 0 {
+		return false, next.pods[i]
 	}
-	if i := slices.IndexFunc(s.pods, func(p *pod) bool { return !e.couldFit(p, g.queue.pool) }); i >= 0 {
-		return false, s.pods[i]
-	}
+	steps := slices.DeleteFunc(e.priced(next, g.queue.pool), func(s step) bool { return g.queue.overQuota(&s) != nil })
 
-	culprit = s.pods[0]
-	if g.queue.overLimit(s) == nil {
-		if g.mayStart(s) && e.placeStep(g, s, bothViews) == nil {
+	culprit = next.pods[0]
+	for i := range steps {
+		s := &steps[i]
+		if g.queue.overLimit(s) != nil {
+			continue
+		}
+		if g.mayStart(s) && e.placeInFreeRoom(g, s, bothViews) == nil {
 			e.start(g)
 			return true, nil
 		}
-		if culprit = e.placeStep(g, s, laterOnly); culprit == nil {
+		if culprit = e.placeInFreeRoom(g, s, laterOnly); culprit == nil {
 			e.claim(g, NoEviction)
 			return true, nil
 		}
 	}
 	for _, rule := range [...]Rule{Consolidate, Reclaim, Preempt} {
-		if e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
-			e.claim(g, rule)
-			return true, nil
+		for i := range steps {
+			if s := &steps[i]; evict && e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
+				e.claim(g, rule)
+				return true, nil
+			}
 		}
 	}
 	return false, culprit

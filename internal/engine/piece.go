@@ -4,9 +4,11 @@ import "slices"
 
 // piece is what can be evicted at once without leaving a gang below its
 // minimum: a surplus pod, a surplus subgroup, or all that is left of the group.
+// All of a group's holds are a piece too, and one that costs no pod.
 type piece struct {
 	group *group
 	part  *part // nil for a surplus pod
+	holds bool
 	seed  [1]*pod
 	// lifted are its pods that leave their nodes in the trial, if there are
 	// several. For a quote these are only the ones on the node in question.
@@ -21,7 +23,17 @@ type piece struct {
 // pieceOf returns the smallest piece that has the pod, given what the trial has already taken.
 func pieceOf(p *pod) piece {
 	g, x := p.group, p.part
-	pc := piece{group: g, seed: [1]*pod{p}, pods: 1, amounts: p.shape.Amounts}
+	pc := piece{group: g, seed: [1]*pod{p}, pods: 1, amounts: p.charge}
+	if p.state == held {
+		pc.holds, pc.pods, pc.amounts = true, 0, Amounts{}
+		for other := range g.pods() {
+			if other.state == held {
+				pc.lifted, pc.amounts = append(pc.lifted, other), pc.amounts.plus(other.charge)
+			}
+		}
+		slices.SortFunc(pc.lifted, (*pod).Compare)
+		return pc
+	}
 	if x.min == 0 || staying(x) > x.min && !p.Leader {
 		return pc
 	}
@@ -61,7 +73,12 @@ func (x *part) remains() (pods int, amounts Amounts) {
 }
 
 // doomed reports whether the trial has taken the pod, alone or with a part.
-func (p *pod) doomed() bool { return p.taken || p.part.doomedWhole() }
+func (p *pod) doomed() bool {
+	if p.state == held {
+		return p.group.holdsTaken
+	}
+	return p.taken || p.part.doomedWhole()
+}
 
 func (x *part) doomedWhole() bool {
 	for x != nil && !x.doomed {
@@ -76,7 +93,7 @@ func (pc *piece) whole() bool { return pc.part == &pc.group.root }
 // enclosed reports whether a wider piece has been taken around this one, so that it cannot be given back alone.
 func (pc *piece) enclosed() bool {
 	if pc.part == nil {
-		return pc.seed[0].part.doomedWhole()
+		return !pc.holds && pc.seed[0].part.doomedWhole()
 	}
 	return pc.part.parent.doomedWhole()
 }
@@ -121,11 +138,14 @@ func (pc *piece) setSpared(spared bool) {
 // count adds the piece to what is taken and lifts its pods off their nodes, or with a negative sign the reverse.
 func (pc *piece) count(sign int) {
 	amounts := pc.amounts.times(sign)
-	if p := pc.seed[0]; pc.part == nil {
+	switch p := pc.seed[0]; {
+	case pc.holds:
+		pc.group.holdsTaken = sign > 0
+	case pc.part == nil:
 		p.taken = sign > 0
 		p.part.taken += sign
 		p.part.takenAmounts = p.part.takenAmounts.plus(amounts)
-	} else {
+	default:
 		pc.part.doomed = sign > 0
 	}
 	for q := pc.group.queue; q != nil; q = q.parent {

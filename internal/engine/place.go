@@ -22,12 +22,17 @@ type placer struct {
 	pool   *pool
 	views  []view
 	search *search // makes room when there is none; nil to use free room only
+
+	// For topology constraints:
+	free     *placer // the same, without the search
+	rooms    map[roomKey][]int
+	unplaced *part // the first that found no domain
 }
 
-// placeStep seats a step in free room. If it cannot, it seats none and returns a pod that did not fit.
-func (e *Engine) placeStep(g *group, s *step, views []view) (culprit *pod) {
+// placeInFreeRoom seats all of a step without evictions, or else none and returns a pod that did not fit.
+func (e *Engine) placeInFreeRoom(g *group, s *step, views []view) (culprit *pod) {
 	pl := placer{Engine: e, pool: g.queue.pool, views: views}
-	return pl.place(s.pods, nil)
+	return pl.placeStep(g, s)
 }
 
 // place seats all the pods on nodes within the set, or anywhere if that is nil.
@@ -105,10 +110,14 @@ func (pl *placer) fill(pods []*pod, within bitset.Set) (culprit *pod) {
 // eachFit calls visit with each node that fits the pod, in the strategy's order, until it returns false.
 func (pl *placer) eachFit(p *pod, within bitset.Set, visit func(*node) bool) {
 	allowed := pl.filterOf(p).allowed
+	if within != nil {
+		pl.allowed = pl.allowed.Intersect(allowed, within)
+		allowed = pl.allowed
+	}
 	for _, l := range pl.pool.ladders(p.shape) {
 		if l == nil || !l.climb(p.shape, allowed, func(i int) bool {
 			n := pl.index[i]
-			return within != nil && !within.Has(i) || !n.fits(p, pl.views) || visit(n)
+			return !n.fits(p, pl.views) || visit(n)
 		}) {
 			return
 		}
@@ -219,7 +228,7 @@ func (pl *placer) distinctFits(p *pod, within bitset.Set) (nodes []*node) {
 	const most, looks = 4, 16
 	looked := 0
 	pl.eachFit(p, within, func(n *node) bool {
-		if p.sociable() || !slices.ContainsFunc(nodes, func(m *node) bool { return m.free() == n.free() }) {
+		if p.sociable() || len(n.devices) > 0 || !slices.ContainsFunc(nodes, func(m *node) bool { return m.free() == n.free() }) {
 			nodes = append(nodes, n)
 		}
 		looked++

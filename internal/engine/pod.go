@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"maps"
+	"slices"
 )
 
 // state is where a pod stands with the engine, which runs ahead of its fact.
@@ -50,7 +51,9 @@ type pod struct {
 	node    *node  // nil unless the state has views
 	group   *group // nil for another scheduler's pod
 	part    *part
-	matches []*term // sorted by serial
+	charge  Amounts   // what it costs its queue where it is, or at least will
+	devices []*device // of a fraction or a reservation pod that has a node, or a seat
+	matches []*term   // sorted by serial
 
 	nodeSlot, partSlot int // its place in node.pods and part.pods
 
@@ -146,6 +149,10 @@ func (e *Engine) RemovePod(id PodID) {
 		return
 	}
 	at := p.node
+	for _, d := range p.devices {
+		// The GPU is the kubelet's again, and a new reservation pod might get another.
+		d.closed = d.closed || p.Reserves != ""
+	}
 	e.detach(p)
 	if at != nil {
 		e.roomFreed = true
@@ -156,6 +163,7 @@ func (e *Engine) RemovePod(id PodID) {
 // sameRole reports whether two facts differ at most in how far the pod has come.
 func sameRole(a, b *Pod) bool {
 	return a.Group == b.Group && a.Subgroup == b.Subgroup && a.Owner == b.Owner && a.Leader == b.Leader &&
+		a.Reserves == b.Reserves && (a.Node == "" || slices.Equal(a.Devices, b.Devices)) &&
 		a.Rank == b.Rank && a.Index == b.Index && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
 		maps.Equal(a.Labels, b.Labels) && maps.Equal(a.NamespaceLabels, b.NamespaceLabels)
 }
@@ -190,6 +198,9 @@ func (p *pod) stateAfter(before state) state {
 func (e *Engine) attach(p *pod) {
 	e.pods[p.ID], p.budgetVersion = p, -1
 	e.joinTerms(p)
+	if p.shape.fraction.MiB > 0 {
+		e.byMemory[p] = struct{}{}
+	}
 	if p.Group != "" {
 		p.group = e.groupNamed(p.Group)
 		p.group.admit(p)
@@ -203,6 +214,9 @@ func (e *Engine) detach(p *pod) {
 	}
 	e.setState(p, absent, nil)
 	delete(e.pods, p.ID)
+	if p.shape.fraction.MiB > 0 {
+		delete(e.byMemory, p)
+	}
 	p.leaveTerms()
 	e.releaseShape(p.shape)
 	if p.group != nil {
@@ -222,7 +236,13 @@ func (e *Engine) setState(p *pod, s state, n *node) {
 			p.nodeSlot, n.pods = len(n.pods), append(n.pods, p)
 		}
 	}
-	p.state, p.node = s, n
+	switch {
+	case n != nil && p.Node != "":
+		p.devices = n.devicesNamed(p)
+	case n == nil && s != absent: // an absent pod is only being redefined
+		p.devices = nil
+	}
+	p.state, p.node, p.charge = s, n, e.chargeOf(p, n)
 	e.tally(p, +1)
 	if p.group != nil {
 		e.touch(p.group)
@@ -244,8 +264,9 @@ func (e *Engine) tally(p *pod, sign int) {
 	}
 	if n := p.node; n != nil {
 		n.count(p, p.state.views(), sign)
-		if p.group == nil && (p.state == bound || p.state == stuck) {
-			n.foreign = n.foreign.plus(p.shape.Amounts.times(sign))
+		e.watchDevices(p, sign)
+		if p.group == nil && p.Reserves == "" && (p.state == bound || p.state == stuck) {
+			n.foreign = n.foreign.plus(p.charge.times(sign))
 			n.updateOffer()
 			e.sharesStale = true
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 )
 
@@ -11,8 +12,11 @@ type pool struct {
 	root *queue // stands above the top-level queues
 
 	// The rest is rebuilt whenever a node's fact changes.
-	nodes  []*node // sorted by name
-	offers map[string]*offer
+	version  int // the engine's nodeVersion
+	settings Settings
+	cards    []cards // by rising size
+	nodes    []*node // sorted by name
+	offers   map[string]*offer
 
 	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
 	byGPU, byCPUOnly, byCPUBesideGPU ladder
@@ -36,6 +40,25 @@ func (e *Engine) poolNamed(name string) *pool {
 	return e.pools[i]
 }
 
+// SetPools replaces all pools' own settings.
+func (e *Engine) SetPools(pools []Pool) {
+	if !reflect.DeepEqual(pools, e.poolFacts) {
+		e.poolFacts, e.nodesChanged = pools, true
+	}
+}
+
+func (e *Engine) settingsOf(pool string) Settings {
+	s := e.settings
+	for _, p := range e.poolFacts {
+		if p.Name == pool {
+			s.GPUStrategy, s.CPUStrategy = *cmp.Or(p.GPUStrategy, &s.GPUStrategy), *cmp.Or(p.CPUStrategy, &s.CPUStrategy)
+			s.PreemptMinRuntime = *cmp.Or(p.PreemptMinRuntime, &s.PreemptMinRuntime)
+			s.ReclaimMinRuntime = *cmp.Or(p.ReclaimMinRuntime, &s.ReclaimMinRuntime)
+		}
+	}
+	return s
+}
+
 // indexNodes numbers the nodes in order of name, so that the first bit of any
 // set is the one that wins a tie, and rebuilds all that is kept by node index.
 func (e *Engine) indexNodes() {
@@ -50,10 +73,11 @@ func (e *Engine) indexNodes() {
 	}
 	slices.SortFunc(e.index, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, p := range e.pools {
-		byCPU := ladder{resource: CPU, strategy: e.settings.CPUStrategy, size: len(e.index)}
+		settings := e.settingsOf(p.name)
+		byCPU := ladder{resource: CPU, strategy: settings.CPUStrategy, size: len(e.index)}
 		*p = pool{
-			name: p.name, root: p.root, offers: map[string]*offer{},
-			byGPU:     ladder{resource: GPU, strategy: e.settings.GPUStrategy, size: len(e.index)},
+			name: p.name, root: p.root, version: e.nodeVersion, settings: settings, offers: map[string]*offer{},
+			byGPU:     ladder{resource: GPU, strategy: settings.GPUStrategy, size: len(e.index)},
 			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
 		}
 	}
@@ -74,14 +98,19 @@ func (e *Engine) indexNodes() {
 	for _, p := range e.pools {
 		p.rank()
 	}
+	e.indexCards()
+	for g := range e.roaming {
+		e.touch(g)
+	}
 }
 
 func (n *node) updateOffer() {
 	if n.offer == nil {
 		return
 	}
+	all := n.Size.Amounts.plus(Amounts{GPU: n.OtherGPUs})
 	for _, r := range resources {
-		offered := max(0, n.Size.Amounts[r]-n.foreign[r])
+		offered := max(0, all[r]-n.foreign[r])
 		n.offer.amounts[r] += offered - n.offered[r]
 		n.offered[r] = offered
 	}
@@ -100,15 +129,17 @@ func (e *Engine) capacity(p *pool) (total Amounts) {
 
 // countTolerant keeps count of the live pods that may bring tainted nodes into their pool's capacity.
 func (e *Engine) countTolerant(p *pod, sign int) {
-	f, in := p.shape.filter, p.group.Pool
+	f := p.shape.filter
 	if len(f.Tolerations) == 0 || p.state == done || p.state == refused {
 		return
 	}
-	before := f.live[in]
-	if f.live[in] = before + sign; before+sign == 0 {
-		delete(f.live, in)
+	for _, home := range p.group.homes {
+		before := f.live[home.Pool]
+		if f.live[home.Pool] = before + sign; before+sign == 0 {
+			delete(f.live, home.Pool)
+		}
+		e.sharesStale = e.sharesStale || before == 0 || before+sign == 0
 	}
-	e.sharesStale = e.sharesStale || before == 0 || before+sign == 0
 }
 
 func (e *Engine) tolerated(taints []Taint, in *pool) bool {
@@ -143,8 +174,16 @@ func (p *pool) rank() {
 // GPUs keep off GPU nodes while they can.
 func (p *pool) ladders(s *shape) [2]*ladder {
 	p.rank()
-	if s.Amounts[GPU] > 0 {
+	if s.Amounts[GPU] > 0 || s.fraction.Devices > 0 {
 		return [2]*ladder{&p.byGPU}
 	}
 	return [2]*ladder{&p.byCPUOnly, &p.byCPUBesideGPU}
+}
+
+// deviceCost ranks putting a portion on a device that has so much left; lower is better.
+func (p *pool) deviceCost(left, portion, size int64) float64 {
+	if p.settings.GPUStrategy == Spread {
+		return float64(size - left)
+	}
+	return float64(left - portion)
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -58,6 +59,7 @@ func (w *world) teardown() string {
 	for _, b := range inOrder(w.budgets) {
 		a.line("drop budget %s", b.Name)
 	}
+	a.line("drop topology fabric")
 	a.line("run 1h")
 	return a.String()
 }
@@ -99,6 +101,7 @@ func (a *author) write() string {
 		a.queue(i)
 	}
 	a.line("queue e pool=other")
+	a.line("topology fabric rack host")
 	for range 8 + a.IntN(30) {
 		a.event()
 		switch a.IntN(4) {
@@ -147,7 +150,8 @@ func (a *author) event() {
 }
 
 func (a *author) node(i int) {
-	a.line("node n%d gpus=%s cpus=16 label=rack:r%d %s", i, a.oneOf("8", "8", "8", "8", "4", "0"), a.IntN(2),
+	a.line("node n%d gpus=%s cpus=16 label=rack:r%d gpu-mib=%d %s %s", i, a.oneOf("8", "8", "8", "8", "4", "2", "0"), a.IntN(2), 16000*(1+i%2),
+		a.maybe(3, "devices=2", "devices=4", "no-sharing"),
 		a.maybe(3, "taint=t", "soft-taint=s", "cordoned", "slots=3", "rdma=2", "rdma=2", "pool=other"))
 }
 
@@ -159,11 +163,13 @@ func (a *author) queue(i int) {
 
 func (a *author) job() {
 	name := "j" + strconv.Itoa(a.jobs)
-	head := fmt.Sprintf("job %s queue=%s priority=%d %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other"), a.IntN(3),
+	head := fmt.Sprintf("job %s queue=%s priority=%d %s %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other", "e pool=other or=a", "b or=e:other"), a.IntN(3),
+		a.maybe(4, "within=rack", "ideally=rack", "within=rack ideally=host"),
 		a.maybe(3, "non-preemptible", "semi", "never-preempts", "movable", "immovable", "delay=20s", "broken-grace=10s"))
 	switch a.IntN(6) {
 	case 0:
-		a.line("%s pods=0 min=%d subgroup=x:1 subgroup=y:%d subgroup=y/v:2 subgroup=y/w:1", head, 1+a.IntN(2), 1+a.IntN(2))
+		a.line("%s pods=0 min=%d subgroup=x:1 subgroup=y:%d %s subgroup=y/v:2 %s subgroup=y/w:1",
+			head, 1+a.IntN(2), 1+a.IntN(2), a.maybe(3, "within=rack"), a.maybe(3, "within=host", "ideally=host"))
 		for _, leaf := range []string{"x", "v", "w"} {
 			a.line("pods %s in=%s pods=%d %s", name, leaf, 1+a.IntN(3), a.pod(name))
 		}
@@ -181,9 +187,11 @@ func (a *author) job() {
 func (a *author) pod(job string) string {
 	target := a.oneOf(job, a.anyJob()) + ":" + a.oneOf("host", "rack")
 	return strings.Join([]string{
-		"gpus=" + a.oneOf("0", "1", "1", "1", "2", "2", "3", "4", "4", "8"), a.maybe(2, "cpus=1", "cpus=4"),
+		cmp.Or(a.maybe(4, "share=0.5", "share=0.3", "share=0.7 cards=2", "share=0.3 mode=other", "mib=8000", "claim=1", "claim=2"),
+			"gpus="+a.oneOf("0", "1", "1", "1", "2", "2", "3", "4", "4", "8")),
+		a.maybe(2, "cpus=1", "cpus=4"),
 		a.maybe(2, "stop=5s", "stop=20s", "stop=20s", "stop=5m"), a.maybe(4, "recreate=late", "recreate=late", "ownerless"),
 		a.maybe(4, "port=80", "rdma=1", "select=rack:r0", "prefer=rack:r1", "tolerate=t", "gated"),
-		a.maybe(6, "near="+target, "away="+target, "prefer-near="+target, "prefer-away="+target),
+		a.maybe(6, "near="+target, "away="+target, "prefer-near="+target, "prefer-away="+target, "even=rack"),
 	}, " ")
 }

@@ -125,12 +125,10 @@ type charge struct {
 
 // recharge finds the group's queue, and corrects the sums of that queue and those above it.
 func (e *Engine) recharge(g *group) {
-	q := g.queue
-	if q == nil || q.Name != g.Queue {
-		q = e.queues[g.Queue]
-	}
-	if !g.known || q == nil || q.fault != nil || q.Pool != g.Pool {
-		q = nil
+	var q *queue
+	if g.known {
+		g.home = e.homeOf(g)
+		q = e.queueAt(g.home)
 	}
 	before, was := g.queue, g.charged
 	g.queue = q
@@ -145,7 +143,7 @@ func (e *Engine) recharge(g *group) {
 		g.charged.protected = g.markCore()
 		fallthrough
 	case Preemptible:
-		g.charged.evictable = g.counts[bound] > 0
+		g.charged.evictable = g.counts[bound]+g.counts[held] > 0
 	}
 	if q == before && g.charged == was {
 		return

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"cmp"
-	"slices"
-)
+import "cmp"
 
 // quote is what it would cost to make room for one more pod on a node.
 type quote struct {
@@ -85,7 +82,7 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 		return nil
 	}
 	fits := func() bool { return n.fits(p, laterOnly) }
-	short := shortage{amounts: p.shape.Amounts.minus(n.free()), pod: p, node: n}
+	short := s.shortageOn(n, p)
 	s.candidates = s.addCandidates(s.candidates[:0], n, &short)
 	start := s.trial.mark()
 	defer s.trial.undo(start)
@@ -102,172 +99,15 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	}
 
 	q := &quote{node: n, cost: s.costSince(start)}
-	seats := roomFor(p.shape, n.free())
+	seats := min(roomFor(p.shape, n.free()), n.fractionRoom(p.shape, later))
 	for i := start.pieces; i < len(s.trial.pieces); i++ {
 		pc := &s.trial.pieces[i]
 		if !pc.spared {
 			s.quoted = append(s.quoted, pc.seed[0])
 			// A gang's pods elsewhere presumably leave as much room as this one.
-			seats += (pc.pods - len(pc.victims())) * min(wanting, roomFor(p.shape, pc.seed[0].shape.Amounts))
+			seats += max(0, pc.pods-len(pc.victims())) * min(wanting, roomFor(p.shape, pc.seed[0].shape.Amounts))
 		}
 	}
 	q.cost.seats = max(1, min(seats, wanting))
 	return q
-}
-
-// roomFor returns how many pods of the shape the amounts would hold.
-func roomFor(s *shape, free Amounts) int {
-	n := int64(1 << 30)
-	for _, r := range resources {
-		if s.Amounts[r] > 0 {
-			n = min(n, max(0, free[r])/s.Amounts[r])
-		}
-	}
-	return int(n)
-}
-
-// shortage is what stands in the claimant's way: amounts where they are
-// positive and, if pod is set, whatever else keeps it off the node.
-type shortage struct {
-	amounts Amounts
-	pod     *pod
-	node    *node
-}
-
-// relief returns how much of the shortage goes with the victim: up to 1 for each thing that is short.
-func (short *shortage) relief(victim *pod) (relief float64) {
-	for _, r := range resources {
-		if lack := short.amounts[r]; lack > 0 && (short.pod == nil || short.pod.shape.Amounts[r] > 0) {
-			relief += float64(min(victim.shape.Amounts[r], lack)) / float64(lack)
-		}
-	}
-	p, n := short.pod, short.node
-	if p == nil {
-		return relief
-	}
-	l := &n.loads[later]
-	for _, named := range p.shape.Named {
-		if lack := amountOf(l.named, named.Name) + named.Amount - amountOf(n.Size.Named, named.Name); lack > 0 {
-			relief += float64(min(amountOf(victim.shape.Named, named.Name), lack)) / float64(lack)
-		}
-	}
-	if l.slots >= n.Slots || portsClash(p.shape.ports, victim.shape.ports) || p.sociable() && (p.repels(victim) || victim.repels(p)) {
-		relief++
-	}
-	return relief
-}
-
-// candidate is a pod that the rule exposes and whose going would help.
-type candidate struct {
-	pod            *pod
-	hardship, tier int
-	pods           int     // in its piece, before anything else is taken
-	value          float64 // relief for each pod evicted
-	whole          bool
-	pressure       float64
-}
-
-func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candidate {
-	s.visits += len(n.pods)
-	for _, p := range n.pods {
-		if !p.state.allocated() || !s.exposed(p.group) || p.doomed() {
-			continue
-		}
-		if p.state != bound {
-			s.line.owed = true
-			continue
-		}
-		relief := short.relief(p)
-		if relief == 0 {
-			continue
-		}
-		pc := pieceOf(p)
-		if pc.pods > 1 {
-			// The rest of its piece helps too: what is on this node, or all of it against a limit.
-			fellows := pc.pods
-			if short.node != nil {
-				fellows = 0
-				for _, other := range n.pods {
-					if other.group == p.group {
-						fellows++
-					}
-				}
-			}
-			relief = min(relief*float64(fellows), max(relief, short.total()))
-		}
-		to = append(to, candidate{
-			pod: p, hardship: s.hardship(p.group), tier: s.tier(p.group), pods: pc.pods,
-			value: relief / float64(pc.pods), whole: pc.whole(), pressure: s.sideOf(p.group.queue).pressure,
-		})
-	}
-	return to
-}
-
-// total returns the relief of a victim that would end the shortage alone.
-func (short *shortage) total() float64 {
-	all := pod{shape: &shape{Size: Size{Amounts: unlimited}}}
-	if short.pod != nil {
-		all.shape.Named = short.pod.shape.Named
-	}
-	return short.relief(&all)
-}
-
-func bestValueFirst(a, b candidate) int {
-	if order := cmp.Or(
-		cmp.Compare(a.hardship, b.hardship),
-		cmp.Compare(a.tier, b.tier),
-		cmp.Compare(b.value, a.value),
-		cmp.Compare(b.pressure, a.pressure),
-		compareFlags(a.whole, b.whole),
-		cmp.Compare(a.pod.shape.Amounts[GPU], b.pod.shape.Amounts[GPU]),
-	); order != 0 {
-		return order
-	}
-	return youngestFirst(a.pod, b.pod)
-}
-
-func smallestFirst(a, b candidate) int {
-	return cmp.Compare(a.pod.shape.Amounts[GPU]*int64(a.pods), b.pod.shape.Amounts[GPU]*int64(b.pods))
-}
-
-// pick takes candidates' pieces, from one node or all, until there is enough, or else takes none.
-func (s *search) pick(list []candidate, on *node, enough func() bool) bool {
-	start := s.trial.mark()
-	slices.SortFunc(list, bestValueFirst)
-	s.outOfShare = false
-	if s.takeInOrder(list, on, enough) {
-		return true
-	}
-	took := len(s.trial.pieces) > start.pieces
-	s.trial.undo(start)
-	if !took || !s.outOfShare {
-		return false
-	}
-	// A side must be over its share before each piece goes, so more can go if the largest goes last.
-	slices.SortStableFunc(list, smallestFirst)
-	if s.takeInOrder(list, on, enough) {
-		return true
-	}
-	s.trial.undo(start)
-	return false
-}
-
-func (s *search) takeInOrder(list []candidate, on *node, enough func() bool) bool {
-	// Once a group's surplus has gone, its next pod costs the whole gang: that waits for the second round.
-	for _, patient := range [...]bool{true, false} {
-		for _, c := range list {
-			if c.pod.doomed() {
-				continue
-			}
-			if enough() {
-				return true
-			}
-			pc := pieceOf(c.pod)
-			if patient && (pc.pods > c.pods || pc.whole() != c.whole) || !s.lawful(&pc) {
-				continue
-			}
-			s.take(pc, on)
-		}
-	}
-	return enough()
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -20,8 +21,8 @@ func (e *Engine) mayEvict(g *group, s *step, rule Rule, l *line) bool {
 	switch q := g.queue; rule {
 	case Consolidate:
 		q.pool.rank()
-		possible = e.settings.GPUStrategy == BinPack && e.settings.CPUStrategy == BinPack &&
-			!s.protected && s.amounts[GPU] > 0 && s.amounts[GPU] <= q.pool.freeGPUs && q.overLimit(s) == nil
+		possible = q.pool.settings.GPUStrategy == BinPack && q.pool.settings.CPUStrategy == BinPack &&
+			!s.protected && s.gpus > 0 && s.gpus <= q.pool.freeGPUs && q.overLimit(s) == nil
 	case Reclaim:
 		possible = e.hasClaim(q, s)
 	case Preempt:
@@ -98,9 +99,9 @@ func (s *search) sideOf(leaf *queue) *side {
 	if !s.scope.contains(leaf) {
 		return d
 	}
-	preempt := leaf.inherited(func(q *Queue) *time.Duration { return q.PreemptMinRuntime }, s.settings.PreemptMinRuntime)
+	preempt := leaf.inherited(func(q *Queue) *time.Duration { return q.PreemptMinRuntime }, leaf.pool.settings.PreemptMinRuntime)
 	reclaimFrom := func(q *queue) time.Duration {
-		return q.inherited(func(q *Queue) *time.Duration { return q.ReclaimMinRuntime }, s.settings.ReclaimMinRuntime)
+		return q.inherited(func(q *Queue) *time.Duration { return q.ReclaimMinRuntime }, leaf.pool.settings.ReclaimMinRuntime)
 	}
 	switch {
 	case s.rule == Consolidate:
@@ -139,7 +140,7 @@ func (s *search) exposed(g *group) bool {
 	case Preempt:
 		return g.Priority < s.group.Priority
 	case Consolidate:
-		return g.schedulable() &&
+		return g.schedulable() && !g.root.located &&
 			(g.Mobility == MoveAlways || g.Mobility == MoveIfFair && (!g.queue.guaranteed() || s.group.queue.guarantees(s.step)))
 	}
 	return true
@@ -151,12 +152,14 @@ func (s *search) lawful(pc *piece) bool {
 	g, seed := pc.group, pc.seed[0]
 	d := s.sideOf(g.queue)
 	switch {
-	case g.Preemptibility == SemiPreemptible && (seed.core || pc.whole()):
+	case g.Preemptibility == SemiPreemptible && (seed.core || pc.whole() || pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core })):
 		return false
 	case s.rule == Reclaim && !s.reclaimable(pc, d):
 		s.outOfShare = true
 		return false
-	case s.rule == Consolidate && (seed.Owner == "" || seed.Problem != "" || pc.pods > 1 && g.ownerless > 0):
+	case pc.holds:
+		return s.rule != Consolidate && !g.evicting // its evictions have yet to be stored as being for it
+	case s.rule == Consolidate && (!seed.movable() || pc.pods > 1 && g.fixed > 0):
 		return false
 	case g.counts[binding] > 0:
 		s.line.owed = true
@@ -181,6 +184,11 @@ func (s *search) lawful(pc *piece) bool {
 		}
 	}
 	return true
+}
+
+// movable reports whether the pod would be replaced, and its replacement's place can be proved and held.
+func (p *pod) movable() bool {
+	return p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
 }
 
 // reclaimable reports whether the victim's side is above what it may keep before

@@ -54,7 +54,7 @@ func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
 
 func (s *search) run() bool {
 	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
-	if pl.place(s.step.pods, nil) != nil || !s.clearLimits() {
+	if pl.placeStep(s.group, s.step) != nil || !s.clearLimits() {
 		return false
 	}
 	s.spareUnneeded()
@@ -80,7 +80,7 @@ func (s *search) strandsHold() bool {
 	}
 	for g := range s.holding {
 		for p := range g.pods() {
-			if p.state == held && p.attraction() != nil && !(&seat{pod: p, node: p.node, views: laterOnly}).sound() {
+			if p.state == held && !p.doomed() && p.attraction() != nil && !(&seat{pod: p, node: p.node, views: laterOnly}).sound() {
 				return true
 			}
 		}
@@ -93,14 +93,17 @@ func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
 	allowed := s.filterOf(pods[0]).allowed
 	var quotes sorted.Set[*quote]
 	ask := func(n *node) {
-		if n.pool == s.group.queue.pool && n.usable() && allowed.Has(n.index) && (within == nil || within.Has(n.index)) {
+		if n.pool == s.group.queue.pool && n.usable() && allowed.Has(n.index) && within.Has(n.index) {
 			if q := s.quote(pods[seated], n, len(pods)-seated); q != nil {
 				quotes.Add(q)
 			}
 		}
 	}
-	for _, n := range s.group.queue.pool.nodes {
-		ask(n)
+	if within == nil {
+		within = allowed
+	}
+	for i := allowed.NextIn(within, 0); i >= 0; i = allowed.NextIn(within, i+1) {
+		ask(s.index[i])
 	}
 
 	for quotes.Len() > 0 && s.failures < maxFailedMoves {

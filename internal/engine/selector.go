@@ -92,9 +92,15 @@ func (r *NodeRules) selects(n *Node) bool {
 		(len(r.Required) == 0 || slices.ContainsFunc(r.Required, func(t NodeTerm) bool { return t.matches(n) }))
 }
 
-// Admits reports whether the pod's selector, required affinity and tolerations allow the node.
+func (r *NodeRules) reaches(n *Node) bool {
+	return !slices.ContainsFunc(r.Reach, func(terms []NodeTerm) bool {
+		return !slices.ContainsFunc(terms, func(t NodeTerm) bool { return t.matches(n) })
+	})
+}
+
+// Admits reports whether the rules allow the node.
 func (r *NodeRules) Admits(n *Node) bool {
-	return r.barredBy(n.Taints) == nil && r.selects(n)
+	return r.barredBy(n.Taints) == nil && r.selects(n) && r.reaches(n)
 }
 
 // softTaintWeight makes a soft taint count as much as the strongest preference.

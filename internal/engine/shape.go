@@ -6,9 +6,14 @@ import "allot.sh/allot/internal/engine/bitset"
 // and terms go when their last pod does, which bounds what is cached in them.
 type shape struct {
 	Size
-	ports  []Port
-	filter *filter
-	rules  []rule
+	ports     []Port
+	filter    *filter
+	rules     []rule
+	spreads   []*spread
+	fraction  Fraction
+	otherGPUs int64
+	stocked   bool
+	inventory Inventory
 
 	key    string
 	serial int
@@ -40,10 +45,15 @@ func (e *Engine) acquireShape(needs *Needs) *shape {
 	if s == nil {
 		e.serial++
 		s = &shape{Size: needs.Size, ports: needs.Ports, key: string(e.key), serial: e.serial}
+		s.fraction, s.otherGPUs, s.stocked, s.inventory = needs.Fraction, needs.OtherGPUs, needs.Stocked, e.inventory
 		e.shapes[s.key] = s
 		s.filter = e.acquireFilter(&needs.Nodes)
 		for _, r := range needs.Pods {
 			s.rules = append(s.rules, e.acquireRule(r))
+		}
+		for _, r := range needs.Spread {
+			// Like a required affinity, a spread can be met by placing another pod.
+			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireRule(PodRule{Pods: r.Pods}).term})
 		}
 	}
 	s.refs++
@@ -60,6 +70,9 @@ func (e *Engine) releaseShape(s *shape) {
 	}
 	for _, r := range s.rules {
 		e.releaseRule(r)
+	}
+	for _, r := range s.spreads {
+		e.releaseRule(rule{term: r.term})
 	}
 }
 

@@ -31,13 +31,14 @@ type sparer struct {
 
 // shift records where a seat was.
 type shift struct {
-	seat int
-	from *node
+	seat    int
+	from    *node
+	devices []*device
 }
 
 func (sp *sparer) shift(i int, to *node) {
-	sp.shifted = append(sp.shifted, shift{i, sp.trial.seats[i].node})
-	sp.trial.seats[i].shift(to)
+	sp.shifted = append(sp.shifted, shift{i, sp.trial.seats[i].node, sp.trial.seats[i].pod.devices})
+	sp.trial.seats[i].shift(to, nil)
 	if to != nil {
 		sp.seatsOn[to] = append(sp.seatsOn[to], i)
 	}
@@ -56,7 +57,7 @@ func (sp *sparer) try(pc *piece) {
 		return
 	}
 	for _, s := range slices.Backward(sp.shifted) {
-		sp.trial.seats[s.seat].shift(s.from)
+		sp.trial.seats[s.seat].shift(s.from, s.devices)
 	}
 	pc.setSpared(false)
 }

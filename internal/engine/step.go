@@ -3,13 +3,18 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"allot.sh/allot/internal/engine/bitset"
 )
 
 // step is the pods that a group takes next, all or none.
 type step struct {
 	pods      []*pod
-	amounts   Amounts
-	protected bool // they may not be evicted once they run
+	amounts   Amounts    // as charged
+	gpus      int64      // the whole ones among that
+	byMemory  bool       // its charge depends on the size of the GPUs
+	within    bitset.Set // the nodes on which it is charged no more than that; nil for all
+	protected bool       // they may not be evicted once they run
 }
 
 // source says which pods a step may be made of.
@@ -60,7 +65,11 @@ func (g *group) nextStep(from source) (s step) {
 		s.protected = g.Preemptibility != Preemptible
 	}
 	for _, p := range s.pods {
-		s.amounts = s.amounts.plus(p.shape.Amounts)
+		charge := p.charge
+		if p.wish != nil {
+			charge = p.shape.chargeOn(p.wish.GPUMiB)
+		}
+		s.amounts, s.gpus, s.byMemory = s.amounts.plus(charge), s.gpus+p.shape.Amounts[GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}
 	return s
 }
@@ -128,7 +137,7 @@ func (g *group) markCore() (amounts Amounts) {
 		return g.allocated
 	}
 	for _, p := range core {
-		p.core, amounts = true, amounts.plus(p.shape.Amounts)
+		p.core, amounts = true, amounts.plus(p.charge)
 	}
 	return amounts
 }

@@ -1,6 +1,10 @@
 package engine
 
-import "allot.sh/allot/internal/engine/bitset"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/engine/bitset"
+)
 
 // trial is the undo log. It changes nodes' loads and the tallies of what is
 // taken, and never a pod's state; undoing is subtraction and cannot fail.
@@ -24,6 +28,7 @@ type mark struct{ seats, pieces int }
 func (t *trial) mark() mark { return mark{len(t.seats), len(t.pieces)} }
 
 func (t *trial) seat(s seat) {
+	s.node.giveDevices(s.pod, s.views)
 	s.node.count(s.pod, s.views, +1)
 	t.seats = append(t.seats, s)
 }
@@ -64,15 +69,20 @@ func (t *trial) finish() ([]seat, []piece) {
 func (s *seat) sound() bool {
 	s.node.count(s.pod, s.views, -1)
 	defer s.node.count(s.pod, s.views, +1)
-	return s.node.fits(s.pod, s.views)
+	n, p := s.node, s.pod
+	return n.fitsBesideDevices(p, s.views) && n.canOpen(p.devices, s.views) &&
+		!slices.ContainsFunc(p.devices, func(d *device) bool { return !n.takes(d, p.shape, s.views) })
 }
 
-// shift moves the seat to another node, or to none.
-func (s *seat) shift(to *node) {
+// shift moves the seat to another node, or to none. A fraction gets the given devices, or else the best.
+func (s *seat) shift(to *node, devices []*device) {
 	if s.node != nil {
 		s.node.count(s.pod, s.views, -1)
 	}
 	if s.node = to; to != nil {
+		if s.pod.devices = devices; devices == nil {
+			to.giveDevices(s.pod, s.views)
+		}
 		to.count(s.pod, s.views, +1)
 	}
 }

@@ -18,23 +18,26 @@ type Code uint8
 
 // The codes.
 const (
-	NoGroup        Code = iota + 1 // pods name a group that does not exist
-	InvalidGroup                   // Text
-	NoQueue                        // Queue, which may be an ancestor; Elsewhere if it is in another pool
-	InvalidQueue                   // Queue, Text
-	NotALeaf                       // Queue
-	InvalidPod                     // Pod, and Text or else the unknown Subgroup
-	NotReady                       // Subgroup, Need, Have, Gated
-	BindRefused                    // Pod, Text, Until
-	AwaitingRoom                   // Have pods are held
-	OverLimit                      // Queue, Resource, Step, Share
-	OverQuota                      // the same, for a step that may not be evicted
-	TooLarge                       // Pod, Size, and in Misses the most that any node has
-	NoRoom                         // Pod, Subgroup, Need, Have, Causes, Misses
-	OverFairShare                  // why it may not reclaim: Queue, Resource, Step, Share
-	Delayed                        // Delay, Until
-	MinRuntime                     // victims are protected: Until
-	BudgetExceeded                 // victims are guarded by the disruption budget in Text
+	NoGroup         Code = iota + 1 // pods name a group that does not exist
+	InvalidGroup                    // Text
+	NoQueue                         // Queue, which may be an ancestor; Elsewhere if it is in another pool
+	InvalidQueue                    // Queue, Text
+	NotALeaf                        // Queue
+	InvalidPod                      // Pod, and Text or else the unknown Subgroup
+	Barred                          // from its queue: Text
+	InvalidLocality                 // Text, Subgroup
+	NotReady                        // Subgroup, Need, Have, Gated
+	BindRefused                     // Pod, Text, Until
+	AwaitingRoom                    // Have pods are held
+	OverLimit                       // Queue, Resource, Step, Share
+	OverQuota                       // the same, for a step that may not be evicted
+	TooLarge                        // Pod, Size, and in Misses the most that any node has
+	NoRoom                          // Pod, Subgroup, Need, Have, Causes, Misses
+	NoDomain                        // Subgroup, Topology, Level, Need, and the roomiest Domains
+	OverFairShare                   // why it may not reclaim: Queue, Resource, Step, Share
+	Delayed                         // Delay, Until
+	MinRuntime                      // victims are protected: Until
+	BudgetExceeded                  // victims are guarded by the disruption budget in Text
 )
 
 // Reason is one blocker, as numbers. Sentences are made elsewhere.
@@ -42,6 +45,8 @@ type Reason struct {
 	Code Code
 	// Final says that waiting cannot help: something must be changed or added.
 	Final bool
+	// Pool is where it applies, if the group is waiting for any of several.
+	Pool *string
 
 	Queue     string
 	Elsewhere bool
@@ -57,9 +62,20 @@ type Reason struct {
 	Causes            []Cause
 	Misses            []Miss
 
+	Topology, Level string
+	Domains         []DomainRoom
+
 	Delay time.Duration
 	Until time.Time
 	Text  string
+
+	culprit int // the serial of the shape that does not fit, from which Pod is filled in
+}
+
+// DomainRoom is how many of a step's pods one domain of a topology has room for.
+type DomainRoom struct {
+	Name string
+	Pods int
 }
 
 // PodName names a pod for people.
@@ -73,17 +89,24 @@ type CauseKind uint8
 
 // The kinds of cause.
 const (
-	noCause            CauseKind = iota
-	Unusable                     // Name says why
-	Tainted                      // Name is the taint
-	NotSelected                  // by the node selector or affinity
-	LacksResource                // Resource
-	LacksNamed                   // Name is the extended resource
-	LacksSlot                    // it has all the pods it takes
-	PortTaken                    // a host port
-	PodAffinity                  // the pod must be near others
-	PodAntiAffinity              // the pod must be away from others
-	OthersAntiAffinity           // others must be away from it
+	noCause     CauseKind = iota
+	Unusable              // Name says why
+	Tainted               // Name is the taint
+	NotSelected           // by the node selector or affinity
+	OutOfReach            // of a volume or a claimed device
+	NotSharing            // its GPUs cannot be given out in fractions
+	UnknownGPUSize
+	TooCostly          // a fraction of its small GPUs would pass a limit or quota
+	LacksDevice        // none of its GPUs has room for the fraction
+	OutOfStock         // Name is the inventory's refusal
+	Skewed             // against a topology spread constraint
+	LacksResource      // Resource
+	LacksNamed         // Name is the extended resource
+	LacksSlot          // it has all the pods it takes
+	PortTaken          // a host port
+	PodAffinity        // the pod must be near others
+	PodAntiAffinity    // the pod must be away from others
+	OthersAntiAffinity // others must be away from it
 )
 
 // Cause counts the nodes that are wrong for a pod in one way. A node that is

@@ -22,13 +22,15 @@ type world struct {
 	random   *rand.Rand
 	serial   int
 
-	nodes   map[string]engine.Node
-	queues  map[string]engine.Queue
-	jobs    map[engine.GroupID]*job
-	pods    map[engine.PodID]*pod
-	budgets map[string]*budget
+	nodes      map[string]engine.Node
+	queues     map[string]engine.Queue
+	topologies map[string]engine.Topology
+	jobs       map[engine.GroupID]*job
+	pods       map[engine.PodID]*pod
+	budgets    map[string]*budget
 
 	log       []entry
+	devices   []string
 	evictions int
 }
 
@@ -59,11 +61,13 @@ type fault string
 func failf(format string, args ...any) { panic(fault(fmt.Sprintf(format, args...))) }
 
 func newWorld() *world {
-	return &world{
-		settings: engine.DefaultSettings(), engine: engine.New(engine.DefaultSettings()), now: epoch, random: rand.New(rand.NewPCG(1, 1)),
+	w := &world{
+		settings: engine.DefaultSettings(), topologies: map[string]engine.Topology{}, now: epoch, random: rand.New(rand.NewPCG(1, 1)),
 		nodes: map[string]engine.Node{}, queues: map[string]engine.Queue{}, jobs: map[engine.GroupID]*job{},
 		pods: map[engine.PodID]*pod{}, budgets: map[string]*budget{},
 	}
+	w.engine = w.fresh()
+	return w
 }
 
 func inOrder[K ~string, V any](m map[K]V) (values []V) {
@@ -76,7 +80,11 @@ func inOrder[K ~string, V any](m map[K]V) (values []V) {
 // fresh returns a new engine that has been told what the cluster stores, in a random order.
 func (w *world) fresh() *engine.Engine {
 	e := engine.New(w.settings)
+	e.SetInventory(w)
 	var facts []func()
+	for _, t := range inOrder(w.topologies) {
+		facts = append(facts, func() { e.SetTopology(t) })
+	}
 	for _, n := range inOrder(w.nodes) {
 		facts = append(facts, func() { e.SetNode(n) })
 	}
@@ -114,6 +122,7 @@ func (w *world) create(p pod) {
 func (w *world) replace(p pod) {
 	if w.jobs[p.Group] != nil {
 		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = engine.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
+		p.Devices = nil
 		p.stop = min(p.stop, p.Grace) // being stuck is an accident, not a habit
 		w.create(p)
 	}
@@ -177,7 +186,7 @@ func (w *world) settle() {
 }
 
 func decisions(d engine.Decisions) int {
-	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed)
+	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed) + len(d.Idle)
 }
 
 // reconcile does the work of the kubelets and controllers.
@@ -222,21 +231,44 @@ func (w *world) carryOut(d engine.Decisions) {
 		}
 		w.evict(c.Evictions)
 	}
+	for _, id := range d.Idle {
+		w.terminate(w.pods[id])
+	}
 	for _, s := range d.Starts {
 		for _, to := range s.Pods {
-			w.bind(w.pods[to.Pod], to.Node)
+			w.bind(w.pods[to.Pod], to)
 		}
 	}
 }
 
-func (w *world) bind(p *pod, node string) {
+// Refusal plays an inventory in which each node has its OtherGPUs to be claimed.
+func (w *world) Refusal(id engine.PodID, node string, beside []engine.PodID) string {
+	left := w.nodes[node].OtherGPUs - w.pods[id].Needs.OtherGPUs
+	for _, other := range beside {
+		left -= w.pods[other].Needs.OtherGPUs
+	}
+	if left < 0 {
+		return "node(s) have too few devices"
+	}
+	return ""
+}
+
+func (w *world) bind(p *pod, to engine.Placement) {
+	node := to.Node
+	for _, device := range to.Devices {
+		if !slices.ContainsFunc(inOrder(w.pods), func(r *pod) bool { return r.Reserves == device }) {
+			w.create(pod{family: "reservation", recreate: "never", stop: time.Second, Pod: engine.Pod{
+				Name: "reservation", Reserves: device, Node: node, Phase: engine.Running, Grace: time.Second,
+			}})
+		}
+	}
 	if j := w.jobs[p.Group]; j.refuseBinds && p.Index == max(j.Min-1, 0) {
 		w.note("bind of %s refused", p.Name)
 		p.Nominated = ""
 		w.engine.BindFailed(p.ID, "denied by policy", w.now)
 		return
 	}
-	p.Phase, p.Node, p.Nominated, p.Bound = engine.Running, node, "", w.now
+	p.Phase, p.Node, p.Devices, p.Nominated, p.Bound = engine.Running, node, to.Devices, "", w.now
 	w.engine.SetPod(p.Pod)
 }
 

@@ -15,23 +15,26 @@ import (
 )
 
 var codes = map[engine.Code]string{
-	engine.NoGroup:        v2alpha2.ReasonPodGroupDoesNotExist,
-	engine.InvalidGroup:   v2alpha2.ReasonInvalidPodGroup,
-	engine.NoQueue:        v2alpha2.ReasonQueueDoesNotExist,
-	engine.InvalidQueue:   v2alpha2.ReasonInvalidQueue,
-	engine.NotALeaf:       v2alpha2.ReasonInvalidQueue,
-	engine.InvalidPod:     v2alpha2.ReasonInvalidPod,
-	engine.NotReady:       v2alpha2.ReasonNotReady,
-	engine.BindRefused:    v2alpha2.ReasonBindingError,
-	engine.AwaitingRoom:   v2alpha2.ReasonPipelined,
-	engine.OverLimit:      v2alpha2.ReasonOverLimit,
-	engine.OverQuota:      v2alpha2.ReasonNonPreemptibleOverQuota,
-	engine.TooLarge:       v2alpha2.ReasonPodSchedulingErrors,
-	engine.NoRoom:         v2alpha2.ReasonPodSchedulingErrors,
-	engine.OverFairShare:  v2alpha2.ReasonOverFairShare,
-	engine.Delayed:        v2alpha2.ReasonPreemptionDelayNotElapsed,
-	engine.MinRuntime:     v2alpha2.ReasonMinRuntimeNotElapsed,
-	engine.BudgetExceeded: v2alpha2.ReasonDisruptionBudget,
+	engine.NoGroup:         v2alpha2.ReasonPodGroupDoesNotExist,
+	engine.InvalidGroup:    v2alpha2.ReasonInvalidPodGroup,
+	engine.NoQueue:         v2alpha2.ReasonQueueDoesNotExist,
+	engine.InvalidQueue:    v2alpha2.ReasonInvalidQueue,
+	engine.NotALeaf:        v2alpha2.ReasonInvalidQueue,
+	engine.InvalidPod:      v2alpha2.ReasonInvalidPod,
+	engine.Barred:          v2alpha2.ReasonQueueNotAllowed,
+	engine.InvalidLocality: v2alpha2.ReasonPodSchedulingErrors,
+	engine.NoDomain:        v2alpha2.ReasonPodSchedulingErrors,
+	engine.NotReady:        v2alpha2.ReasonNotReady,
+	engine.BindRefused:     v2alpha2.ReasonBindingError,
+	engine.AwaitingRoom:    v2alpha2.ReasonPipelined,
+	engine.OverLimit:       v2alpha2.ReasonOverLimit,
+	engine.OverQuota:       v2alpha2.ReasonNonPreemptibleOverQuota,
+	engine.TooLarge:        v2alpha2.ReasonPodSchedulingErrors,
+	engine.NoRoom:          v2alpha2.ReasonPodSchedulingErrors,
+	engine.OverFairShare:   v2alpha2.ReasonOverFairShare,
+	engine.Delayed:         v2alpha2.ReasonPreemptionDelayNotElapsed,
+	engine.MinRuntime:      v2alpha2.ReasonMinRuntimeNotElapsed,
+	engine.BudgetExceeded:  v2alpha2.ReasonDisruptionBudget,
 }
 
 // Code returns the reason's stable code.
@@ -39,6 +42,12 @@ func Code(r engine.Reason) string { return codes[r.Code] }
 
 // Message returns one of the verdict's reasons as a sentence.
 func Message(v engine.Verdict, r engine.Reason) string {
+	if r.Pool != nil {
+		if v.Pool, r.Pool = *r.Pool, nil; r.Code == engine.NoQueue {
+			v.Queue = r.Queue
+		}
+		return fmt.Sprintf("Node-Pool '%s': %s", PoolName(v.Pool), Message(v, r))
+	}
 	pod := r.Pod.Namespace + "/" + r.Pod.Name
 	switch r.Code {
 	case engine.NoGroup:
@@ -52,6 +61,10 @@ func Message(v engine.Verdict, r engine.Reason) string {
 			return fmt.Sprintf("Pod references subgroup %q, which does not exist in PodGroup %s", cmp.Or(r.Subgroup, "default"), v.Group)
 		}
 		return fmt.Sprintf("Scheduling conditions were not met for pod %s:\n%s", pod, r.Text)
+	case engine.Barred:
+		return r.Text
+	case engine.InvalidLocality, engine.NoDomain:
+		return noDomain(v, r)
 	case engine.NotReady:
 		subgroup := ""
 		if r.Subgroup != "" {
@@ -118,20 +131,22 @@ func Final(v engine.Verdict) bool {
 	return slices.ContainsFunc(v.Reasons, func(r engine.Reason) bool { return r.Final })
 }
 
-// WantsNodes reports whether more nodes are all that the group lacks, which is
-// when autoscalers should see its pods as unschedulable.
+// WantsNodes reports whether more nodes are all that the group lacks in some
+// pool, which is when autoscalers should see its pods as unschedulable.
 func WantsNodes(v engine.Verdict) bool {
-	wants := false
-	for _, r := range v.Reasons {
-		switch r.Code {
-		case engine.NoRoom, engine.TooLarge:
-			wants = true
-		case engine.OverFairShare, engine.Delayed, engine.MinRuntime, engine.BudgetExceeded:
-		default:
-			return false
-		}
-	}
-	return wants
+	return slices.ContainsFunc(v.Reasons, func(r engine.Reason) bool {
+		return lacksNodes(r) && !slices.ContainsFunc(v.Reasons, func(other engine.Reason) bool {
+			return !lacksNodes(other) && !lacksVictims(other) && (other.Pool == nil || r.Pool != nil && *other.Pool == *r.Pool)
+		})
+	})
+}
+
+func lacksNodes(r engine.Reason) bool {
+	return r.Code == engine.NoRoom || r.Code == engine.TooLarge || r.Code == engine.NoDomain
+}
+
+func lacksVictims(r engine.Reason) bool {
+	return r.Code == engine.OverFairShare || r.Code == engine.Delayed || r.Code == engine.MinRuntime || r.Code == engine.BudgetExceeded
 }
 
 // PoolName returns a pool's name as users see it.

@@ -1,11 +1,13 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
 )
 
@@ -25,10 +27,33 @@ func noRoom(v engine.Verdict, r engine.Reason) string {
 	}
 }
 
+func noDomain(v engine.Verdict, r engine.Reason) string {
+	subgroup := ""
+	if r.Subgroup != "" {
+		subgroup = ", subgroup " + r.Subgroup
+	}
+	if r.Code == engine.InvalidLocality {
+		return r.Text + subgroup
+	}
+	lines := []string{fmt.Sprintf("topology %s, requirement %s couldn't be satisfied for job <%s>%s", r.Topology, cmp.Or(r.Level, "(its labels)"), v.Group, subgroup)}
+	for _, d := range r.Domains {
+		if d.Pods < r.Need {
+			lines = append(lines, fmt.Sprintf("node-group %s can allocate only %d of %d required pods", cmp.Or(d.Name, r.Topology), d.Pods, r.Need))
+		}
+	}
+	if len(r.Domains) == 0 {
+		lines = append(lines, "no node has all of the topology's labels")
+	}
+	return strings.Join(lines, ". \n")
+}
+
 // Fit says why the nodes refuse the reason's pod: how many for each cause, and then the nearest misses.
 func Fit(v engine.Verdict, r engine.Reason) string {
-	if r.Code == engine.TooLarge {
+	switch r.Code {
+	case engine.TooLarge:
 		return tooLarge(v, r)
+	case engine.NoDomain:
+		return noDomain(v, r)
 	}
 	causes := slices.Clone(r.Causes)
 	slices.SortStableFunc(causes, func(a, b engine.Cause) int { return b.Nodes - a.Nodes })
@@ -70,13 +95,28 @@ func tooLarge(v engine.Verdict, r engine.Reason) string {
 
 func cause(c engine.Cause) string {
 	switch c.Kind {
-	case engine.Unusable:
+	case engine.OutOfReach:
+		return "node(s) had volume node affinity conflict, or cannot reach a claimed device"
+	case engine.NotSharing:
+		return "node(s) cannot share GPUs: they lack the condition " + api.SharingReadyCondition + ", which NVIDIA's GPU fractioning operator sets once it is installed"
+	case engine.UnknownGPUSize:
+		return "node(s) have GPUs of unknown size: they lack the label nvidia.com/gpu.memory"
+	case engine.TooCostly:
+		return "node(s) have GPUs so small that this much of one would pass the queue's limit or quota"
+	case engine.LacksDevice:
+		return "node(s) didn't have enough resources: GPU memory"
+	case engine.Skewed:
+		return "node(s) didn't match pod topology spread constraints"
+	case engine.Unusable, engine.OutOfStock:
 		return c.Name
 	case engine.Tainted:
 		return fmt.Sprintf("node(s) had untolerated taint {%s}", c.Name)
 	case engine.NotSelected:
 		return "node(s) didn't match Pod's node affinity/selector"
 	case engine.LacksResource, engine.LacksNamed:
+		if strings.HasPrefix(c.Name, "nvidia.com/mig-") {
+			return "node(s) didn't have enough of mig profile: " + c.Name
+		}
 		return "node(s) didn't have enough resources: " + resourceName(c)
 	case engine.LacksSlot:
 		return "node(s) pod number exceeded"

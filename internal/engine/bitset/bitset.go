@@ -29,3 +29,12 @@ func (s Set) NextIn(other Set, start int) int {
 	}
 	return -1
 }
+
+// Intersect returns what is in both a and b, reusing the memory of s.
+func (s Set) Intersect(a, b Set) Set {
+	s = append(s[:0], a...)
+	for w := range s {
+		s[w] &= b[w]
+	}
+	return s
+}

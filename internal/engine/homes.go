@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A group with fallbacks has several homes. It waits, and is counted as demand,
+// in the first that exists. Once a pod has a place, its home is that pod's pool,
+// which is why nothing about the choice needs to be stored.
+
+// roamCost is what trying one further home counts as, in pods visited.
+const roamCost = 200
+
+// Home returns the queue and pool that a group is charged to.
+func (e *Engine) Home(id GroupID) Home {
+	if g := e.groups[id]; g != nil {
+		return g.home
+	}
+	return Home{}
+}
+
+func (g *group) listHomes() {
+	g.homes = append([]Home{{g.Queue, g.Pool}}, g.Fallbacks...)
+	if !slices.Contains(g.homes, g.home) {
+		g.home = g.homes[0]
+	}
+}
+
+// queueAt returns the home's queue, if it is in its pool's tree.
+func (e *Engine) queueAt(h Home) *queue {
+	if q := e.queues[h.Queue]; q != nil && q.fault == nil && q.Pool == h.Pool {
+		return q
+	}
+	return nil
+}
+
+func (e *Engine) homeOf(g *group) Home {
+	if len(g.homes) == 1 {
+		return g.homes[0]
+	}
+	first := len(g.homes)
+	for p := range g.pods() {
+		n := p.wish
+		if p.state.allocated() {
+			n = p.node
+		}
+		if n != nil && n.pool != nil {
+			if i := slices.IndexFunc(g.homes, func(h Home) bool { return h.Pool == n.Pool }); i >= 0 {
+				first = min(first, i)
+			}
+		}
+	}
+	if first < len(g.homes) {
+		return g.homes[first]
+	}
+	exists := slices.IndexFunc(g.homes, func(h Home) bool { q := e.queueAt(h); return q != nil && len(q.children) == 0 })
+	return cmp.Or(g.visiting, g.homes[max(exists, 0)])
+}
+
+// roams reports whether the group is free to choose among several homes.
+func (g *group) roams() bool { return len(g.homes) > 1 && g.placed()+g.counts[held] == 0 }
+
+// tryHomes serves the group in the first home that has free room, or else in the first where it may evict.
+func (e *Engine) tryHomes(g *group, l *line) (served bool) {
+	if !g.roams() {
+		return e.trySteps(g, l, true)
+	}
+	for _, evict := range [...]bool{false, true} {
+		for _, home := range g.homes {
+			if served {
+				break
+			}
+			g.visiting = home
+			if e.recharge(g); !g.schedulable() {
+				continue
+			}
+			if evict && e.sharesStale {
+				e.cutShares() // its demand here gives it its claim here
+				e.rest.wasted += roamCost
+			}
+			served = e.trySteps(g, l, evict)
+		}
+	}
+	g.visiting = Home{}
+	if e.recharge(g); e.sharesStale && !served {
+		e.cutShares()
+	}
+	return served
+}

@@ -1,0 +1,101 @@
+package engine
+
+import "allot.sh/allot/internal/engine/bitset"
+
+// Counting comes before placing: a domain with too little room is refused
+// without trying a pod. A count may be too high, since it leaves out ports and
+// affinity and is not lowered as pods are seated, but is never too low.
+
+// demand measures some pods in the kind that takes most of their room.
+type demand struct {
+	pod    *pod
+	least  int // how many are of that kind
+	likely int // how many of that kind would take as much as all of them do
+}
+
+func demandOf(pods []*pod) demand {
+	counts := map[*shape]int{}
+	var all Amounts
+	for run := range alike(pods) {
+		counts[run[0].shape] += len(run)
+		all = all.plus(run[0].charge.times(len(run)))
+	}
+	r := CPU
+	if all[GPU] > 0 {
+		r = GPU
+	}
+	var d demand
+	for run := range alike(pods) {
+		if p, n := run[0], counts[run[0].shape]; d.pod == nil || p.charge[r]*int64(n) > d.pod.charge[r]*int64(d.least) {
+			d = demand{p, n, n}
+		}
+	}
+	if each := d.pod.charge[r]; each > 0 {
+		d.likely = int((all[r] + each - 1) / each)
+	}
+	return d
+}
+
+type roomKey struct {
+	topology *topology
+	shape    *shape
+}
+
+// roomIn returns how many pods of a kind each domain has room for, by serial, as first counted by this placer.
+func (pl *placer) roomIn(t *topology, p *pod) []int {
+	k := roomKey{t, p.shape}
+	if pl.rooms[k] == nil {
+		if pl.rooms == nil {
+			pl.rooms = map[roomKey][]int{}
+		}
+		pl.rooms[k] = pl.countRoom(t, t.nodes, p, nil)
+	}
+	return pl.rooms[k]
+}
+
+func (pl *placer) countRoom(t *topology, nodes []*node, p *pod, within bitset.Set) []int {
+	room, allowed := make([]int, t.domains), pl.filterOf(p).allowed
+	for _, n := range nodes {
+		if n.pool != pl.pool || !n.usable() || !allowed.Has(n.index) || within != nil && !within.Has(n.index) {
+			continue
+		}
+		if count := pl.roomOn(n, p.shape); count > 0 {
+			for d := t.leafOf[n.index]; d != nil; d = d.parent {
+				room[d.serial] += count
+			}
+		}
+	}
+	return room
+}
+
+// roomOn counts in free room and, if there may be evictions, in the room of every pod that is exposed to them.
+func (pl *placer) roomOn(n *node, s *shape) int {
+	if pl.search == nil {
+		count := n.Slots
+		for _, v := range pl.views {
+			count = min(count, n.Slots-n.loads[v].slots, roomFor(s, n.Size.Amounts.minus(n.loads[v].amounts)), n.fractionRoom(s, v))
+		}
+		return count
+	}
+	free := n.Size.Amounts
+	for _, p := range n.pods {
+		if p.state != leaving && p.Reserves == "" && !pl.search.exposed(p.group) {
+			free = free.minus(p.shape.Amounts)
+		}
+	}
+	return min(n.Slots, roomFor(s, free), n.fractionsIn(s, free[GPU]))
+}
+
+// plenty is a count that nothing needs more than, and that can be summed over all nodes.
+const plenty = 1 << 30
+
+// roomFor returns how many pods of the shape the amounts would hold.
+func roomFor(s *shape, free Amounts) int {
+	n := int64(plenty)
+	for _, r := range resources {
+		if s.Amounts[r] > 0 {
+			n = min(n, max(0, free[r])/s.Amounts[r])
+		}
+	}
+	return int(n)
+}

@@ -1,0 +1,50 @@
+package engine
+
+import "slices"
+
+// spread is a SpreadRule whose term is shared. Pods that are leaving do not count.
+type spread struct {
+	SpreadRule
+	term *term
+
+	// The values of the topology key among the nodes of one pool, as of its version.
+	pool        *pool
+	poolVersion int
+	values      []string
+	// least is the fewest matching pods at any of them, as of the term's version.
+	least, termVersion int
+}
+
+// allows reports whether one more pod on the node keeps the skew within bounds.
+func (s *spread) allows(p *pod, n *node) bool {
+	near, keyed := s.term.around(n)
+	count := near.matching[later]
+	if slices.Contains(p.matches, s.term) {
+		count++
+	}
+	return keyed && count-s.leastIn(n.pool, p.shape.filter) <= s.MaxSkew
+}
+
+func (s *spread) leastIn(in *pool, f *filter) int {
+	if s.pool != in || s.poolVersion != in.version {
+		s.pool, s.poolVersion, s.values, s.termVersion = in, in.version, nil, -1
+		for _, n := range in.nodes {
+			value, keyed := n.Labels[s.term.TopologyKey]
+			if keyed && (s.IgnoreSelector || f.selects(&n.Node)) && (!s.HonourTaints || f.barredBy(n.Taints) == nil) {
+				s.values = append(s.values, value)
+			}
+		}
+		slices.Sort(s.values)
+		s.values = slices.Compact(s.values)
+	}
+	if s.termVersion != s.term.version {
+		s.least, s.termVersion = 0, s.term.version
+		if len(s.values) >= max(s.MinDomains, 1) && len(s.values) <= len(s.term.near) {
+			s.least = plenty
+			for _, value := range s.values {
+				s.least = min(s.least, s.term.near[value].matching[later])
+			}
+		}
+	}
+	return s.least
+}
