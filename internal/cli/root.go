@@ -29,6 +29,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(newUpCommand(), newServeCommand(), newSimulateCommand(), newReserveCommand())
 	root.AddCommand(newMapCommand(), newSuspendCommand(), newResumeCommand(), newConvertCommand())
+	root.AddCommand(newDrainCommand(), newUsageCommand(), newSnapshotCommand(), newVersionCommand())
+	root.AddCommand(newTopologyCommand(), newAgentCommand(), newSandboxCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
