@@ -1,24 +1,62 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/allot
 
-.PHONY: up test install lint generate bench
+# The tag of this commit, or else the chart's version and the commit.
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || \
+	echo v$$(sed -n 's/^version: //p' deploy/helm/allot/Chart.yaml)-$$(git describe --always --dirty 2>/dev/null || echo unknown))
+STAMP = -X allot.sh/allot/internal/cli.release=$(VERSION)
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST_BUILD ?= CGO_ENABLED=0 $(GO) build -trimpath
+IMAGE ?= allot:$(VERSION)
+
+.PHONY: up test test-node install dist image lint generate bench
 
 # Run a local cluster with simulated GPU nodes and Allot. Ctrl-C stops it.
 up:
 	$(GO) build -o bin/allot ./cmd/allot
 	bin/allot up $(ARGS)
 
-# Run every test. Some start a real API server: see docs/local-cluster.md.
+# Run every test that needs no root. Some start a real API server: see docs/local-cluster.md.
 test:
 	$(GO) test ./...
 
+# Run the tests that need root and a real container runtime: see docs/node-agent.md.
+# Each folder in NODE_TOOLS is named after its module's sums, so it is built once.
+NODE_TOOLS = $(CACHE)/containerd-$(firstword $(shell cksum tools/containerd/go.sum))
+NODE_PACKAGES ?= ./internal/nodeagent/...
+test-node: $(NODE_TOOLS)
+	PATH="$(NODE_TOOLS):$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
+
+$(CACHE)/containerd-%:
+	CGO_ENABLED=0 $(GO) -C tools/containerd build -tags no_btrfs,no_devmapper,no_zfs -o $@.partial/ tool
+	mv $@.partial $@
+
 # Put allot in GOBIN.
 install:
-	$(GO) install ./cmd/allot
+	$(GO) install -ldflags '$(STAMP)' ./cmd/allot
+
+# Write an archive for each of PLATFORMS, and their checksums, to dist/.
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=allot-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch $(DIST_BUILD) -ldflags '-s -w $(STAMP)' -o dist/$$name/allot ./cmd/allot; \
+		ln -s allot dist/$$name/kubectl-allot; \
+		cp -R README.md docs dist/$$name/; \
+		cp -R deploy/helm/allot dist/$$name/chart; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz >SHA256SUMS
+
+image:
+	docker build --file deploy/Dockerfile --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
 lint:
 	$(GO) vet ./...
-	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run --build-tags node,nvml ./...
 
 # Rewrite the deep-copy code and the CRDs from the types in api/.
 generate:

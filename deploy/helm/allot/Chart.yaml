@@ -1,0 +1,6 @@
+apiVersion: v2
+name: allot
+description: Allot decides who gets which GPU, and when, on Kubernetes
+type: application
+version: 0.1.0
+kubeVersion: ">=1.34.0-0"

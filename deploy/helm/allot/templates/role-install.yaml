@@ -1,0 +1,26 @@
+# What `allot serve --install` does. Only Allot's own objects can be changed, and nothing deleted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot-install
+rules:
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames:
+  - budgets.allot.sh
+  - departments.kai.resources
+  - kartas.run.ai
+  - nodepools.kai.resources
+  - podgroups.scheduling.run.ai
+  - projects.kai.resources
+  - queues.scheduling.run.ai
+  - topologies.kai.scheduler
+  verbs: [get, update]
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], verbs: [create]}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [allot-parent-queues, allot-shared-gpus]
+  verbs: [get, update]
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, create]}
+- {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [get]}

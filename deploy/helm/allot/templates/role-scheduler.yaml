@@ -1,0 +1,88 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot
+rules:
+# What scheduling reads.
+- {apiGroups: [""], resources: [pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes, csistoragecapacities], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
+- {apiGroups: [kai.scheduler], resources: [topologies], verbs: [list, watch]}
+
+# Binding, evicting, and saying why.
+- {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
+- {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
+- {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [update]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
+
+# Allot's own kinds.
+- {apiGroups: [scheduling.run.ai], resources: [podgroups], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [scheduling.run.ai], resources: [podgroups/status, queues/status], verbs: [patch]}
+- {apiGroups: [allot.sh], resources: [budgets], verbs: [list, watch]}
+- {apiGroups: [allot.sh], resources: [budgets/status], verbs: [patch]}
+- {apiGroups: [run.ai], resources: [kartas], verbs: [list, watch]}
+- {apiGroups: [run.ai], resources: [kartas/status], verbs: [update]}
+- {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [list, watch, patch]}
+- {apiGroups: [kai.resources], resources: [projects/status, departments/status, nodepools/status], verbs: [patch]}
+
+# A project has a namespace. Pools and drains mark nodes.
+- {apiGroups: [""], resources: [namespaces], verbs: [create, patch]}
+- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+
+# The dashboard asks who its user is, and what they may see.
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if .Values.rbac.enforceScheduler }}
+
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  resourceNames: [allot-enforce-scheduler]
+  verbs: [get, create, patch, delete]
+{{- end }}
+{{- if .Values.rbac.kaiFractions }}
+
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create, update]}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allot
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+# The leader's lease. RBAC cannot narrow a create to one name.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
+# The usage ledger.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete]}
+# Reservation pods, and the role with which they publish their GPU.
+- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+- {apiGroups: [""], resources: [serviceaccounts], resourceNames: [allot-gpu-reservation], verbs: [get]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], resourceNames: [allot-gpu-reservation], verbs: [get, update]}
+{{- if .Values.rbac.kaiFractions }}
+---
+# Allot deletes the reservation pods that KAI has left, once they are idle.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: allot, namespace: kai-resource-reservation}
+rules:
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: allot, namespace: kai-resource-reservation}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: allot}
+subjects:
+- {kind: ServiceAccount, name: allot, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
