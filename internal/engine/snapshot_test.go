@@ -1,0 +1,72 @@
+package engine_test
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// A copy that has been through JSON must hold the same facts as its original, and decide the same.
+func TestRestoredSnapshotDecidesAlike(t *testing.T) {
+	decided := 0
+	for seed := range uint64(40) {
+		w, a := newWorld(), author{Rand: rand.New(rand.NewPCG(seed, 0))}
+		if script, err := w.play(a.write()); err != nil {
+			t.Fatalf("%v, after:\n%s", err, script)
+		}
+		for _, p := range inOrder(w.pods) {
+			if p.Node == "n0" {
+				delete(w.pods, p.ID) // so that there is something to decide
+			}
+		}
+		original := w.fresh()
+		taken, stored := original.Snapshot(), engine.Snapshot{}
+		taken.Time = w.now
+		text, err := json.Marshal(taken)
+		if err == nil {
+			err = json.Unmarshal(text, &stored)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		want, got := original.Pass(w.now), engine.Restore(&stored, w).Pass(w.now)
+		if !reflect.DeepEqual(want.Starts, got.Starts) || len(want.Claims) != len(got.Claims) {
+			t.Fatalf("seed %d: the original decides\n%+v\nand the copy\n%+v", seed, want, got)
+		}
+		decided += len(want.Starts) + len(want.Claims)
+
+		// What has been decided is in the next snapshot, and so is not decided again.
+		after := original.Snapshot()
+		again := engine.Restore(&after, w)
+		for _, share := range original.Shares() {
+			if copied := again.Share(share.Queue); copied.Allocated != share.Allocated {
+				t.Fatalf("seed %d: %s holds %v, and %v in the copy", seed, share.Queue, share.Allocated, copied.Allocated)
+			}
+		}
+	}
+	if decided == 0 {
+		t.Fatal("no seed left anything to decide")
+	}
+}
+
+func TestSnapshotKeepsAllOfAPodsNeeds(t *testing.T) {
+	term := engine.PodTerm{TopologyKey: "rack", Namespaces: []string{"a"}}
+	needs := engine.Needs{
+		Size: engine.Size{Amounts: engine.Amounts{1, 2, 0}}, Ports: []engine.Port{{Number: 80}},
+		Nodes: engine.NodeRules{Tolerations: []engine.Toleration{{Key: "k"}}}, Pods: []engine.PodRule{{Pods: term, Away: true, Weight: 3}},
+		Spread: []engine.SpreadRule{{Pods: term, MaxSkew: 1}}, Fraction: engine.Fraction{Devices: 1, Share: 5}, OtherGPUs: 7, Stocked: true,
+	}
+	for i, value := 0, reflect.ValueOf(needs); i < value.NumField(); i++ {
+		if value.Field(i).IsZero() {
+			t.Fatalf("set Needs.%s here, and see that shape.needs gives it back", value.Type().Field(i).Name)
+		}
+	}
+	e := engine.New(engine.DefaultSettings())
+	e.SetPod(engine.Pod{ID: "p", Group: "g", Needs: needs})
+	if got := e.Snapshot().Pods[0].Needs; !reflect.DeepEqual(got, needs) {
+		t.Fatalf("got %+v, want %+v", got, needs)
+	}
+}
