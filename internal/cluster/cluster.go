@@ -50,6 +50,7 @@ type Cluster struct {
 	queues, groups rest.Interface
 	informers      []cache.SharedIndexInformer
 	synced         []cache.InformerSynced
+	loaders        []loader
 	refused        chan error
 }
 
@@ -155,7 +156,7 @@ func (c *Cluster) watchFailed(ctx context.Context, resource string, err error) {
 	case ctx.Err() != nil || errors.Is(err, io.EOF) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
 		return
 	case starting && apierrors.IsNotFound(err):
-		err = fmt.Errorf("the cluster does not serve %s; `allot serve --install` adds Allot's resources", resource)
+		err = notServed(resource)
 	case starting && (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)):
 		err = fmt.Errorf("cannot watch %s: %w", resource, err)
 	default:
@@ -166,4 +167,8 @@ func (c *Cluster) watchFailed(ctx context.Context, resource string, err error) {
 	case c.refused <- err:
 	default: // one is enough
 	}
+}
+
+func notServed(resource string) error {
+	return fmt.Errorf("the cluster does not serve %s; `allot serve --install` adds Allot's resources", resource)
 }

@@ -22,14 +22,20 @@ type Object interface {
 type Watch[T Object] struct {
 	informer cache.SharedIndexInformer
 	cluster  *Cluster
+
+	// These serve [Cluster.Load], which does without the informer's goroutines.
+	resource string
+	list     func(ctx context.Context, namespace string) (runtime.Object, error)
+	trim     func(T)
+	handlers []func(before, after T)
 }
 
 // NewWatch starts watching a resource when the cluster runs. Unless it is nil,
 // trim drops from each object what need not be kept.
 func NewWatch[T Object](c *Cluster, client cache.Getter, resource, fieldSelector string, example T, trim func(T)) *Watch[T] {
-	source := cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
-		o.FieldSelector = fieldSelector
-	})
+	source := func(namespace string) *cache.ListWatch {
+		return cache.NewFilteredListWatchFromClient(client, resource, namespace, func(o *metav1.ListOptions) { o.FieldSelector = fieldSelector })
+	}
 	return newWatch(c, source, resource, example, trim)
 }
 
@@ -39,26 +45,33 @@ func NewNameWatch(c *Cluster, resource schema.GroupVersionResource) (*Watch[*met
 	if err != nil {
 		return nil, err
 	}
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			return client.Resource(resource).List(ctx, o)
-		},
-		WatchFuncWithContext: client.Resource(resource).Watch,
+	source := func(namespace string) *cache.ListWatch {
+		names := client.Resource(resource).Namespace(namespace)
+		return &cache.ListWatch{
+			ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return names.List(ctx, o) },
+			WatchFuncWithContext: names.Watch,
+		}
 	}
 	return newWatch(c, source, resource.Resource, &metav1.PartialObjectMetadata{}, func(object *metav1.PartialObjectMetadata) {
 		object.Labels, object.Annotations, object.OwnerReferences = nil, nil, nil
 	}), nil
 }
 
-func newWatch[T Object](c *Cluster, source cache.ListerWatcher, resource string, example T, trim func(T)) *Watch[T] {
-	informer := cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{})
+func newWatch[T Object](c *Cluster, source func(namespace string) *cache.ListWatch, resource string, example T, trim func(T)) *Watch[T] {
+	informer := cache.NewSharedIndexInformer(source(metav1.NamespaceAll), example, 0, cache.Indexers{})
+	w := &Watch[T]{informer: informer, cluster: c, resource: resource}
+	w.list = func(ctx context.Context, namespace string) (runtime.Object, error) {
+		return source(namespace).ListWithContext(ctx, metav1.ListOptions{})
+	}
+	w.trim = func(object T) {
+		if object.SetManagedFields(nil); trim != nil {
+			trim(object)
+		}
+	}
 	// Neither call can fail before the informer runs.
 	_ = informer.SetTransform(func(item any) (any, error) {
 		if object, ok := item.(T); ok {
-			object.SetManagedFields(nil)
-			if trim != nil {
-				trim(object)
-			}
+			w.trim(object)
 		}
 		return item, nil
 	})
@@ -66,7 +79,8 @@ func newWatch[T Object](c *Cluster, source cache.ListerWatcher, resource string,
 		c.watchFailed(ctx, resource, err)
 	})
 	c.informers, c.synced = append(c.informers, informer), append(c.synced, informer.HasSynced)
-	return &Watch[T]{informer, c}
+	c.loaders = append(c.loaders, w)
+	return w
 }
 
 // Get returns an object, or nil. The namespace is empty for kinds that have none.
@@ -102,6 +116,7 @@ func (w *Watch[T]) Index(name string, keysOf func(T) []string) func(key string) 
 // has gone; an object that was replaced by one of the same name is both, in turn.
 // Call it before the cluster runs, so that [Cluster.Sync] waits for the handler too.
 func (w *Watch[T]) OnChange(handle func(before, after T)) {
+	w.handlers = append(w.handlers, handle)
 	var none T
 	cast := func(item any) T {
 		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {

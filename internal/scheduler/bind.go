@@ -30,7 +30,7 @@ type placed struct {
 func (s *Scheduler) resolve(placements []engine.Placement) []placed {
 	list := make([]placed, len(placements))
 	for i, p := range placements {
-		list[i] = placed{Placement: p, pod: s.pods[p.Pod]}
+		list[i] = placed{Placement: p, pod: s.mirror.Pod(p.Pod)}
 	}
 	return list
 }
@@ -38,9 +38,9 @@ func (s *Scheduler) resolve(placements []engine.Placement) []placed {
 // bind starts a step. The whole step's volumes, claims and shared GPUs are made
 // ready before its first bind; that can take long, so such a step waits apart.
 func (s *Scheduler) bind(start engine.Start) {
-	pods, home, reservation := s.resolve(start.Pods), s.engine.Home(start.Group), s.inventory.Reserve(start.Pods)
+	pods, home, reservation := s.resolve(start.Pods), s.engine.Home(start.Group), s.mirror.Inventory.Reserve(start.Pods)
 	for i := range pods {
-		pods[i].annotations = map[string]string{api.PodGroupAnnotation: s.groups[start.Group].Name, api.ReceivedResourceTypeAnnotation: "Regular"}
+		pods[i].annotations = map[string]string{api.PodGroupAnnotation: s.mirror.Group(start.Group).Name, api.ReceivedResourceTypeAnnotation: "Regular"}
 	}
 	if reservation == nil && !slices.ContainsFunc(pods, func(p placed) bool { return len(p.Devices) > 0 }) {
 		s.writer.inTurn(func(done func()) {
@@ -127,7 +127,7 @@ func (s *Scheduler) bindPod(p *placed) error {
 }
 
 func (s *Scheduler) bindFailed(p *placed, err error) {
-	s.inbox.post(func() { s.engine.BindFailed(p.Pod, err.Error(), time.Now().Round(0)) })
+	s.inbox.Post(func() { s.engine.BindFailed(p.Pod, err.Error(), time.Now().Round(0)) })
 	if !apierrors.IsNotFound(err) {
 		s.log.Warn("cannot bind", "pod", name(p.pod), "node", p.Node, "error", err)
 		s.Reporter.PodEvent(p.pod, corev1.EventTypeWarning, "FailedBinding", fmt.Sprintf("Failed to bind pod %s to node %s: %v", name(p.pod), p.Node, err))
@@ -135,7 +135,7 @@ func (s *Scheduler) bindFailed(p *placed, err error) {
 }
 
 func (s *Scheduler) bindCancelled(id engine.PodID) {
-	s.inbox.post(func() { s.engine.BindCancelled(id) })
+	s.inbox.Post(func() { s.engine.BindCancelled(id) })
 }
 
 // releaseDevice deletes an idle reservation pod, trying until that works: its GPU is lost until then.
@@ -148,7 +148,7 @@ func (s *Scheduler) releaseDevice(pod *corev1.Pod) {
 			err := s.writer.request(func(ctx context.Context) error { return s.sharing.Release(ctx, pod) })
 			switch {
 			case apierrors.IsNotFound(err): // it may have been foreseen after the watch saw it go
-				s.inbox.post(func() { s.removePod(pod) })
+				s.inbox.Post(func() { s.mirror.RemovePod(pod) })
 				return
 			case err != nil:
 				s.log.Warn("cannot release a shared GPU", "pod", name(pod), "error", err)

@@ -58,7 +58,7 @@ func (s *Scheduler) victimsOf(c engine.Claim) []victim {
 	victims, seen := make([]victim, len(c.Evictions)), map[engine.GroupID]bool{}
 	notices := s.noticesFor(c)
 	for i, e := range c.Evictions {
-		v := victim{Eviction: e, pod: s.pods[e.Pod], group: s.groups[e.Group], first: !seen[e.Group]}
+		v := victim{Eviction: e, pod: s.mirror.Pod(e.Pod), group: s.mirror.Group(e.Group), first: !seen[e.Group]}
 		v.notice, seen[e.Group] = notices(v), true
 		victims[i] = v
 	}
@@ -104,9 +104,9 @@ func (s *Scheduler) evict(v victim, rule engine.Rule) bool {
 }
 
 func (s *Scheduler) evictionFailed(v victim) {
-	s.inbox.post(func() { s.engine.EvictionFailed(v.Pod, time.Now().Round(0)) })
+	s.inbox.Post(func() { s.engine.EvictionFailed(v.Pod, time.Now().Round(0)) })
 }
 
 func (s *Scheduler) evictionCancelled(v victim) {
-	s.inbox.post(func() { s.engine.EvictionCancelled(v.Pod) })
+	s.inbox.Post(func() { s.engine.EvictionCancelled(v.Pod) })
 }

@@ -26,7 +26,7 @@ func (s *Scheduler) afterEarlierClaims(id engine.GroupID, task func()) {
 			task()
 		}
 		close(finished)
-		s.inbox.post(func() {
+		s.inbox.Post(func() {
 			if s.lastClaim[id] == finished {
 				delete(s.lastClaim, id)
 			}
@@ -52,7 +52,7 @@ func (s *Scheduler) recordHolds(holds []placed) bool {
 func (s *Scheduler) release(ids []engine.PodID) {
 	byGroup := map[engine.GroupID][]*corev1.Pod{}
 	for _, pod := range s.podsByID(ids) {
-		byGroup[s.groupOf(pod)] = append(byGroup[s.groupOf(pod)], pod)
+		byGroup[s.mirror.GroupOf(pod)] = append(byGroup[s.mirror.GroupOf(pod)], pod)
 	}
 	for id, pods := range byGroup {
 		s.afterEarlierClaims(id, func() {

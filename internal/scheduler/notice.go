@@ -18,7 +18,7 @@ type notice struct {
 
 // noticesFor returns the way to word each of a claim's evictions.
 func (s *Scheduler) noticesFor(c engine.Claim) func(victim) notice {
-	claimant := s.groups[c.Group]
+	claimant := s.mirror.Group(c.Group)
 	annotations := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
 	if c.Rule != engine.CleanUp {
 		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
@@ -47,7 +47,7 @@ func (s *Scheduler) announceEviction(v victim, rule engine.Rule) {
 
 // recordHistory has what the engine remembers of a group stored, and tells a gang that has broken.
 func (s *Scheduler) recordHistory(id engine.GroupID) {
-	history, group := s.engine.History(id), s.groups[id]
+	history, group := s.engine.History(id), s.mirror.Group(id)
 	if group == nil {
 		return
 	}

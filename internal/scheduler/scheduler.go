@@ -1,5 +1,5 @@
 // Package scheduler connects the engine to a cluster: watched objects become
-// facts (inputs.go), and decisions become binds (bind.go), holds and evictions
+// facts (package mirror), and decisions become binds (bind.go), holds and evictions
 // (evict.go). One goroutine owns the engine. Writes run outside it, and how they
 // went comes back as further facts.
 package scheduler
@@ -8,17 +8,13 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/inventory"
-	"allot.sh/allot/internal/org"
+	"allot.sh/allot/internal/mirror"
 	"allot.sh/allot/internal/sharing"
 	"allot.sh/allot/internal/status"
 )
@@ -50,22 +46,13 @@ type Scheduler struct {
 	Suspend func(ctx context.Context, pods []*corev1.Pod) (stopped []*corev1.Pod)
 	log     *slog.Logger
 
-	org     *org.Org
 	sharing *sharing.Sharing
-	inbox   inbox
+	inbox   *mirror.Inbox
 	writer  *writer
-	// orgChanged has a burst of changes to the organisation read once.
-	orgChanged atomic.Bool
 
 	// The rest belongs to the loop.
 	engine *engine.Engine
-	pods   map[engine.PodID]*corev1.Pod // those that the engine knows
-	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
-	groups map[engine.GroupID]*v2alpha2.PodGroup
-	// samples holds one pod of each group, for what a workload says only on its pods.
-	samples   map[engine.GroupID]*corev1.Pod
-	inventory *inventory.Inventory
-	classes   facts.Classes
+	mirror *mirror.Mirror
 	// semi holds the semi-preemptible groups, and whether their core may have changed.
 	semi map[engine.GroupID]bool
 	// lastClaim is closed when each group's latest writes about holds are done.
@@ -75,27 +62,20 @@ type Scheduler struct {
 // New registers a Scheduler with a cluster that is not yet running.
 func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	s := &Scheduler{
-		Options: o, log: o.Cluster.Log, inbox: inbox{ready: make(chan struct{}, 1)}, writer: newWriter(),
-		engine: engine.New(o.Settings), pods: map[engine.PodID]*corev1.Pod{}, classes: facts.Classes{},
-		samples: map[engine.GroupID]*corev1.Pod{},
-		groups:  map[engine.GroupID]*v2alpha2.PodGroup{}, semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
+		Options: o, log: o.Cluster.Log, inbox: mirror.NewInbox(), writer: newWriter(), engine: engine.New(o.Settings),
+		semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
 	}
-	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.groupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
 	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, BesideKAI: o.BesideKAI, Created: func(pod *corev1.Pod) {
-		s.inbox.post(func() { s.foresee(pod) })
+		s.inbox.Post(func() { s.mirror.Foresee(pod) })
 	}})
-	if s.org, err = org.New(ctx, org.Options{Cluster: o.Cluster, Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, Changed: func() {
-		if !s.orgChanged.Swap(true) {
-			s.inbox.post(s.readOrg)
-		}
-	}}); err != nil {
+	if s.mirror, err = mirror.New(ctx, mirror.Options{
+		Cluster: o.Cluster, Facts: s.engine, Inbox: s.inbox, Listener: listener{s}, Ours: o.Ours, Reserves: s.sharing.Reserves,
+		Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI,
+	}); err != nil {
 		return nil, err
 	}
-	if s.inventory, err = inventory.New(ctx, o.Cluster, loop{s}); err != nil {
-		return nil, err
-	}
-	s.engine.SetInventory(s.inventory)
-	s.watch()
+	s.engine.SetInventory(s.mirror.Inventory)
+	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
 	return s, nil
 }
 
@@ -107,7 +87,13 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 	defer beside.Wait()
 	beside.Go(func() { s.Reporter.Run(ctx) })
 	beside.Go(func() {
-		if err := s.org.Run(ctx); err != nil && ctx.Err() == nil {
+		setup := mirror.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings}
+		if err := setup.Publish(ctx, s.Cluster.Kube); err != nil && ctx.Err() == nil {
+			s.log.Warn("cannot publish the settings, so `allot why` will assume the defaults", "error", err)
+		}
+	})
+	beside.Go(func() {
+		if err := s.mirror.Org.Run(ctx); err != nil && ctx.Err() == nil {
 			s.log.Error("projects and node pools are no longer kept current", "error", err)
 		}
 	})
@@ -120,10 +106,10 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.inbox.ready:
+		case <-s.inbox.Ready():
 		case <-alarm.C:
 		}
-		s.inbox.drain()
+		s.inbox.Drain()
 		now := time.Now().Round(0)
 		decisions := s.engine.Pass(now)
 		s.Metrics.passes.Observe(time.Since(now).Seconds())
@@ -160,7 +146,7 @@ func (s *Scheduler) carryOut(d *engine.Decisions) {
 		s.claim(claim)
 	}
 	for _, id := range d.Stuck {
-		if pod := s.pods[id]; pod != nil {
+		if pod := s.mirror.Pod(id); pod != nil {
 			s.log.Warn("pod is stuck terminating", "pod", name(pod), "node", pod.Spec.NodeName)
 			s.Reporter.PodEvent(pod, corev1.EventTypeWarning, "StuckTerminating",
 				"Pod is long past its grace period. Its resources stay unavailable, and nothing waits for them any more")
@@ -187,36 +173,9 @@ func (s *Scheduler) report() time.Time {
 func (s *Scheduler) podsByID(ids []engine.PodID) []*corev1.Pod {
 	pods := make([]*corev1.Pod, len(ids))
 	for i, id := range ids {
-		pods[i] = s.pods[id]
+		pods[i] = s.mirror.Pod(id)
 	}
 	return pods
 }
 
 func name(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
-
-// inbox carries work to the loop. Posting never blocks, and a burst becomes one pass.
-type inbox struct {
-	mu    sync.Mutex
-	work  []func()
-	ready chan struct{}
-}
-
-func (in *inbox) post(apply func()) {
-	in.mu.Lock()
-	in.work = append(in.work, apply)
-	in.mu.Unlock()
-	select {
-	case in.ready <- struct{}{}:
-	default:
-	}
-}
-
-func (in *inbox) drain() {
-	in.mu.Lock()
-	work := in.work
-	in.work = nil
-	in.mu.Unlock()
-	for _, apply := range work {
-		apply()
-	}
-}

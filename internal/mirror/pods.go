@@ -1,0 +1,133 @@
+package mirror
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/grouper"
+)
+
+// Pod returns the pod that a fact was made from, or nil.
+func (m *Mirror) Pod(id engine.PodID) *corev1.Pod { return m.pods[id] }
+
+// Group returns the PodGroup that a fact was made from, or nil. A lone pod's has no UID until it is stored.
+func (m *Mirror) Group(id engine.GroupID) *v2alpha2.PodGroup { return m.groups[id] }
+
+// Sample returns one pod that is or was in a group, or nil if none of Allot's has been.
+func (m *Mirror) Sample(id engine.GroupID) *corev1.Pod { return m.samples[id] }
+
+// GroupOf returns the group of one of Allot's pods, and nothing for any other.
+func (m *Mirror) GroupOf(pod *corev1.Pod) engine.GroupID {
+	if in := m.membership(pod); in.Group != "" {
+		return facts.GroupID(pod.Namespace, in.Group)
+	}
+	return ""
+}
+
+// membership says which group a pod is in. Another scheduler's pod is in none.
+func (m *Mirror) membership(pod *corev1.Pod) (in facts.Membership) {
+	if m.Ours(pod) {
+		in.Group, in.Lone = grouper.GroupOf(pod)
+	}
+	return in
+}
+
+func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
+	fact := facts.Group(group, m.classes)
+	m.Org.DescribeGroup(group, m.samples[fact.ID], &fact)
+	m.groups[fact.ID] = group
+	m.Facts.SetGroup(fact)
+	m.Listener.GroupSet(&fact)
+}
+
+func (m *Mirror) rereadGroups() {
+	for _, group := range m.groups {
+		m.setGroup(group)
+	}
+}
+
+func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
+	m.forgetGroup(facts.GroupID(group.Namespace, group.Name))
+	// Deleting a lone pod's group must not take the pod out of its queue.
+	for _, owner := range group.OwnerReferences {
+		if pod := m.pods[engine.PodID(owner.UID)]; pod != nil {
+			m.setPod(pod)
+		}
+	}
+}
+
+func (m *Mirror) forgetGroup(id engine.GroupID) {
+	delete(m.groups, id)
+	delete(m.samples, id)
+	m.Facts.RemoveGroup(id)
+	m.Listener.GroupRemoved(id)
+}
+
+func (m *Mirror) setPod(pod *corev1.Pod) {
+	in := m.membership(pod)
+	if in.Group == "" && (pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded) {
+		m.RemovePod(pod) // it takes no room
+		return
+	}
+	if namespace := m.Cluster.Namespaces.Get("", pod.Namespace); namespace != nil {
+		in.NamespaceLabels = namespace.Labels
+	}
+	fact := facts.Pod(pod, in)
+	fact.Reserves = m.Reserves(pod)
+	m.Inventory.DescribePod(pod, &fact)
+	if old := m.pods[fact.ID]; old != nil && m.GroupOf(old) != fact.Group {
+		m.leaveGroup(old)
+	}
+	group, first := m.groups[fact.Group], in.Group != "" && m.samples[fact.Group] == nil
+	if first {
+		m.samples[fact.Group] = pod
+	}
+	if in.Lone && (group == nil || group.UID == "") {
+		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+		m.setGroup(grouper.LoneGroup(pod, func(class string) bool { return m.classes[class] != nil }))
+	} else if first && group != nil {
+		m.setGroup(group)
+	}
+	m.pods[fact.ID] = pod
+	m.Facts.SetPod(fact)
+	m.Listener.MembersChanged(fact.Group)
+}
+
+func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {
+	for _, pod := range m.pods {
+		if affected(pod) {
+			m.setPod(pod)
+		}
+	}
+}
+
+// Foresee takes in a pod that has just been created, unless the watch has already.
+func (m *Mirror) Foresee(pod *corev1.Pod) {
+	if m.pods[engine.PodID(pod.UID)] == nil {
+		m.setPod(pod)
+	}
+}
+
+// RemovePod forgets a pod that has gone.
+func (m *Mirror) RemovePod(pod *corev1.Pod) {
+	id := engine.PodID(pod.UID)
+	if old := m.pods[id]; old != nil {
+		delete(m.pods, id)
+		m.Facts.RemovePod(id)
+		m.Inventory.ForgetPod(old)
+		m.leaveGroup(old)
+	}
+}
+
+func (m *Mirror) leaveGroup(pod *corev1.Pod) {
+	id := m.GroupOf(pod)
+	m.Listener.MembersChanged(id)
+	if m.groups[id] == nil {
+		delete(m.samples, id)
+	}
+	if group := m.groups[id]; group != nil && group.UID == "" && m.membership(pod).Lone {
+		m.forgetGroup(id)
+	}
+}

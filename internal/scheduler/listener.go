@@ -1,0 +1,43 @@
+package scheduler
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// listener keeps status in step with the facts that the mirror reports.
+type listener struct{ *Scheduler }
+
+func (l listener) GroupSet(fact *engine.Group) {
+	l.recordHome(fact.ID)
+	if _, was := l.semi[fact.ID]; fact.Preemptibility == engine.SemiPreemptible {
+		l.semi[fact.ID] = true
+	} else if was {
+		delete(l.semi, fact.ID)
+		l.Reporter.Core(fact.ID, nil)
+	}
+}
+
+func (l listener) GroupRemoved(id engine.GroupID) { delete(l.semi, id) }
+
+func (l listener) MembersChanged(id engine.GroupID) {
+	if _, semi := l.semi[id]; semi {
+		l.semi[id] = true
+	}
+}
+
+func (l listener) Warn(pod *corev1.Pod, reason, message string) {
+	l.Reporter.PodEvent(pod, corev1.EventTypeWarning, reason, message)
+}
+
+// recordHome passes on where a stored group is charged.
+func (s *Scheduler) recordHome(id engine.GroupID) {
+	if group := s.mirror.Group(id); group != nil && group.UID != "" {
+		home := s.engine.Home(id)
+		s.Reporter.Charge(id, home.Queue, s.engine.Preemptibility(id) == engine.NonPreemptible)
+		if s.mirror.Sample(id) != nil { // otherwise it may be another scheduler's
+			s.mirror.Org.RecordHome(group, home)
+		}
+	}
+}
