@@ -34,9 +34,14 @@ func (m *Mirror) membership(pod *corev1.Pod) (in facts.Membership) {
 	return in
 }
 
-func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
+func (m *Mirror) describe(group *v2alpha2.PodGroup) engine.Group {
 	fact := facts.Group(group, m.classes)
 	m.Org.DescribeGroup(group, m.samples[fact.ID], &fact)
+	return fact
+}
+
+func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
+	fact := m.describe(group)
 	m.groups[fact.ID] = group
 	m.Facts.SetGroup(fact)
 	m.Listener.GroupSet(&fact)

@@ -16,6 +16,7 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/sharing"
 )
 
@@ -52,6 +53,8 @@ type State struct {
 	Facts   engine.Snapshot
 	// Inventory answers for copies of the engine, from the replica's latest knowledge.
 	Inventory engine.Inventory
+	// Describe returns the fact that a PodGroup would have if it were stored as given.
+	Describe func(*v2alpha2.PodGroup) engine.Group
 	// Names are the scheduler names that Allot answers to now, and Namespace is its own.
 	Names     []string
 	Namespace string
@@ -59,9 +62,10 @@ type State struct {
 	// Pods holds all that have not failed, trimmed as in [cluster.Cluster], in no order.
 	Pods []*corev1.Pod
 	// Groups includes those of lone pods, which have no UID until they are stored.
-	Groups map[engine.GroupID]*v2alpha2.PodGroup
-	Nodes  []*corev1.Node
-	Queues []*v2.Queue
+	Groups  map[engine.GroupID]*v2alpha2.PodGroup
+	Nodes   []*corev1.Node
+	Queues  []*v2.Queue
+	Classes facts.Classes
 	// Unread names the resources that the user may not list everywhere.
 	Unread []string
 }
@@ -196,11 +200,17 @@ func (r *Replica) State() *State {
 	s := &State{
 		Taken: time.Now().Round(0), Version: r.Version(), Facts: r.record.snapshot(), Inventory: sharedInventory{r},
 		Names:     slices.DeleteFunc(slices.Clone(r.options.Names), func(name string) bool { return !r.answersTo(name) }),
-		Namespace: r.options.Namespace, Unread: r.unread,
+		Namespace: r.options.Namespace, Unread: r.unread, Describe: r.describe, Classes: r.mirror.classes,
 		Pods: pods, Groups: maps.Clone(r.mirror.groups), Nodes: r.Cluster.Nodes.List(), Queues: r.Cluster.Queues.List(),
 	}
 	s.Facts.Time, s.Facts.Settings = s.Taken, r.options.Settings
 	return s
+}
+
+func (r *Replica) describe(group *v2alpha2.PodGroup) engine.Group {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.mirror.describe(group)
 }
 
 // sharedInventory lets any goroutine ask the inventory.
