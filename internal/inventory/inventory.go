@@ -24,6 +24,10 @@ import (
 
 // Inventory belongs to the scheduler's loop.
 type Inventory struct {
+	// OnClaimed, if set before the first pod is described, hears of the GPUs that each pod
+	// with claims is charged for them, by DeviceClass. They are nil once it has gone.
+	OnClaimed func(*corev1.Pod, corev1.ResourceList)
+
 	life       context.Context
 	tracker    *stock.Tracker
 	configMaps configMaps
@@ -78,6 +82,7 @@ func (in *Inventory) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
 	in.volumes.DescribePod(pod, fact)
 	if in.devices != nil {
 		in.devices.DescribePod(pod, fact)
+		in.announceClaimed(pod)
 	} else if len(pod.Spec.ResourceClaims) > 0 {
 		stock.Refuse(fact, "DynamicResources", "spec.resourceClaims needs the API %s, which the cluster did not serve when Allot started", resourcev1.SchemeGroupVersion)
 	}
@@ -91,8 +96,15 @@ func (in *Inventory) ForgetPod(pod *corev1.Pod) {
 	in.volumes.ForgetPod(pod.UID)
 	if in.devices != nil {
 		in.devices.ForgetPod(pod.UID)
+		in.announceClaimed(pod)
 	}
 	in.tracker.Settle()
+}
+
+func (in *Inventory) announceClaimed(pod *corev1.Pod) {
+	if in.OnClaimed != nil && len(pod.Spec.ResourceClaims) > 0 {
+		in.OnClaimed(pod, in.devices.Claimed(pod.UID))
+	}
 }
 
 // DescribeNode adds to a node's fact.

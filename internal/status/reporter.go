@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -38,7 +39,8 @@ type Reporter struct {
 
 	mu         sync.Mutex
 	groups     map[engine.GroupID]*groupState
-	queueSums  map[string]*sums // of each queue's own groups
+	queueSums  map[string]*sums   // of each queue's own groups
+	claimed    map[types.UID]part // by pod
 	conditions map[string][]v2.QueueCondition
 }
 
@@ -53,7 +55,7 @@ type groupState struct {
 	sums
 	queue     string
 	protected bool // all of it is non-preemptible
-	pods      int
+	pods      int  // one with claims counts twice
 	stored    bool
 }
 
@@ -61,7 +63,7 @@ type groupState struct {
 func New(o Options) *Reporter {
 	r := &Reporter{
 		Options: o, events: make(chan *corev1.Event, maxEvents),
-		groups: map[engine.GroupID]*groupState{}, queueSums: map[string]*sums{},
+		groups: map[engine.GroupID]*groupState{}, queueSums: map[string]*sums{}, claimed: map[types.UID]part{},
 	}
 	r.verdictLane = newLane("verdict", 300*time.Millisecond, o.Busy, r.syncVerdict)
 	r.recordLane = newLane("PodGroup status", time.Second, o.Busy, r.syncRecord)

@@ -84,7 +84,28 @@ func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
 }
 
 func (r *Reporter) podChanged(before, after *corev1.Pod) {
-	was, is := r.partOf(before), r.partOf(after)
+	r.replace(r.partOf(before), r.partOf(after))
+}
+
+// Claimed notes the GPUs that a pod has through its claims, which its own spec
+// does not show. Calls for one pod must not overlap.
+func (r *Reporter) Claimed(pod *corev1.Pod, gpus corev1.ResourceList) {
+	var is part
+	if len(gpus) > 0 {
+		if is.group, is.requested = r.GroupOf(pod), gpus; pod.Spec.NodeName != "" {
+			is.allocated = gpus
+		}
+	}
+	r.mu.Lock()
+	was := r.claimed[pod.UID]
+	if r.claimed[pod.UID] = is; is.group == "" {
+		delete(r.claimed, pod.UID)
+	}
+	r.mu.Unlock()
+	r.replace(was, is)
+}
+
+func (r *Reporter) replace(was, is part) {
 	if was.group == is.group && len(was.allocated) == len(is.allocated) && equality.Semantic.DeepEqual(was.requested, is.requested) {
 		return
 	}
@@ -119,12 +140,15 @@ func (r *Reporter) Charge(id engine.GroupID, queue string, protected bool) {
 func (r *Reporter) Core(id engine.GroupID, pods []*corev1.Pod) {
 	var names []string
 	var held corev1.ResourceList
+	r.mu.Lock()
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			names = append(names, pod.Name)
 			add(&held, facts.RequestsWithFraction(pod), +1)
+			add(&held, r.claimed[pod.UID].allocated, +1)
 		}
 	}
+	r.mu.Unlock()
 	r.change(id, func(g *groupState) { g.core, g.nonPreemptible = names, held })
 	r.recordLane.mark(string(id))
 	r.queueLane.mark(allQueues)

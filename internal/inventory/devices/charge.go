@@ -150,36 +150,46 @@ func allOptions(spec *resourcev1.ResourceClaimSpec) (options []option) {
 	return options
 }
 
-// worstCharge is the most GPU that a claim can be allocated.
-func (c *catalog) worstCharge(spec *resourcev1.ResourceClaimSpec) (gpus int64) {
+// charge is an amount of GPU from one DeviceClass.
+type charge struct {
+	class string
+	gpus  int64
+}
+
+// worstCharges are the most GPU that a claim can be allocated.
+func (c *catalog) worstCharges(spec *resourcev1.ResourceClaimSpec) (charges []charge) {
 	for i := range spec.Devices.Requests {
-		var worst int64
+		var worst charge
 		for _, o := range optionsOf(&spec.Devices.Requests[i]) {
+			var gpus int64
 			switch s := c.survey(o.class); {
 			case o.admin: // it takes the devices from no one
 			case o.all:
-				worst = max(worst, s.all)
+				gpus = s.all
 			default:
-				worst = max(worst, s.each*min(o.count, resourcev1.AllocationResultsMaxSize))
+				gpus = s.each * min(o.count, resourcev1.AllocationResultsMaxSize)
+			}
+			if gpus > worst.gpus {
+				worst = charge{o.class, gpus}
 			}
 		}
-		gpus += worst
+		charges = append(charges, worst)
 	}
-	return gpus
+	return charges
 }
 
-// trueCharge is the GPU that a claim was allocated.
-func (c *catalog) trueCharge(spec *resourcev1.ResourceClaimSpec, allocation *resourcev1.AllocationResult) (gpus int64) {
+// trueCharges are the GPU that a claim was allocated.
+func (c *catalog) trueCharges(spec *resourcev1.ResourceClaimSpec, allocation *resourcev1.AllocationResult) (charges []charge) {
 	classOf := map[string]string{}
 	for _, o := range allOptions(spec) {
 		classOf[o.name] = o.class
 	}
 	for _, result := range allocation.Devices.Results {
-		if !ptr.Deref(result.AdminAccess, false) {
-			gpus += c.deviceCharge(&result, classOf[result.Request])
+		if class := classOf[result.Request]; !ptr.Deref(result.AdminAccess, false) {
+			charges = append(charges, charge{class, c.deviceCharge(&result, class)})
 		}
 	}
-	return gpus
+	return charges
 }
 
 func (c *catalog) deviceCharge(result *resourcev1.DeviceRequestAllocationResult, class string) int64 {

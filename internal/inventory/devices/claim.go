@@ -36,6 +36,8 @@ type user struct {
 	extended bool
 	// queued lists the claims that must be labelled with its queue.
 	queued []*claim
+	// charges are for the claims that it pays for.
+	charges []charge
 
 	// node is set once it is known to be bound, which can be before the watch shows that.
 	node string

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
@@ -26,7 +27,7 @@ func (d *Devices) DescribePod(pod *corev1.Pod, fact *engine.Pod) {
 		u = &user{}
 		d.users[pod.UID] = u
 	}
-	u.pod, u.node, u.extended, u.queued = pod, cmp.Or(fact.Node, u.node), extended, nil
+	u.pod, u.node, u.extended, u.queued, u.charges = pod, cmp.Or(fact.Node, u.node), extended, nil, nil
 	fact.Needs.Stocked = true
 
 	keys, named := d.resolve(pod, fact)
@@ -84,9 +85,9 @@ func (d *Devices) resolve(pod *corev1.Pod, fact *engine.Pod) (keys, named []stri
 }
 
 func (d *Devices) describeClaim(u *user, c *claim, named bool, fact *engine.Pod) {
-	var gpus int64
+	var charges []charge
 	if c.allocation != nil {
-		gpus = d.catalog.trueCharge(&c.object.Spec, c.allocation)
+		charges = d.catalog.trueCharges(&c.object.Spec, c.allocation)
 		for _, pool := range poolsOf(c.allocation) {
 			d.Tracker.Depend(u.pod.UID, pool.topic())
 		}
@@ -95,20 +96,39 @@ func (d *Devices) describeClaim(u *user, c *claim, named bool, fact *engine.Pod)
 		if !d.validate(c.object, fact) {
 			return
 		}
-		gpus = d.catalog.worstCharge(&c.object.Spec)
+		charges = d.catalog.worstCharges(&c.object.Spec)
 		if len(c.users) > 1 && stock.Waits(fact) && d.isLocal(&c.object.Spec) {
 			stock.KeepTogether(fact, d.stored.Topic(c.key))
 		}
 	}
+	charges = slices.DeleteFunc(charges, func(c charge) bool { return c.gpus == 0 })
 	if c.users[u] {
-		fact.Needs.OtherGPUs += gpus
+		u.charges = append(u.charges, charges...)
+		for _, c := range charges {
+			fact.Needs.OtherGPUs += c.gpus
+		}
 	}
-	if named && gpus > 0 {
+	if named && len(charges) > 0 {
 		u.queued = append(u.queued, c)
 		if c.object.Labels[api.QueueLabel] == "" {
 			stock.Refuse(fact, check, "ResourceClaim %q is for GPUs and can be shared, so it needs the label %s with the pod's queue", c.object.Name, api.QueueLabel)
 		}
 	}
+}
+
+// Claimed returns the GPUs that a described pod is charged for its claims, under the names of their classes.
+func (d *Devices) Claimed(uid types.UID) corev1.ResourceList {
+	u := d.users[uid]
+	if u == nil || len(u.charges) == 0 {
+		return nil
+	}
+	claimed := corev1.ResourceList{}
+	for _, c := range u.charges {
+		sum := claimed[corev1.ResourceName(c.class)]
+		sum.Add(*resource.NewScaledQuantity(c.gpus, resource.Micro))
+		claimed[corev1.ResourceName(c.class)] = sum
+	}
+	return claimed
 }
 
 // validate refuses a claim that no node could meet.
