@@ -21,7 +21,7 @@ const (
 	MemoryLimitSuffix = ".gpu-memory.limit"
 	// ComputeModeSuffix gives "time-slicing", the default, or "sm-sharing".
 	ComputeModeSuffix = ".gpu-compute.mode"
-	// DevicesSuffix gives the UUIDs of its GPUs, joined by commas. Only Allot may write it.
+	// DevicesSuffix gives the UUIDs or CDI names of its GPUs, joined by commas. Only Allot may write it.
 	DevicesSuffix = ".gpus.devices"
 )
 

@@ -25,8 +25,8 @@ func (s *Sharing) fillConfigMaps(ctx context.Context, pod *corev1.Pod, g grant) 
 	}
 	portion := fmt.Sprintf("%d.%02d", hundredths/100, hundredths%100)
 	for name, data := range map[string]map[string]string{
-		g.ConfigMap:           {visibleDevices: g.uuids, "GPU_PORTION": portion, "RUNAI_NUM_OF_GPUS": portion},
-		g.ConfigMap + "-evar": {visibleDevices: g.uuids},
+		g.ConfigMap:           {visibleDevices: g.names, "GPU_PORTION": portion, "RUNAI_NUM_OF_GPUS": portion},
+		g.ConfigMap + "-evar": {visibleDevices: g.names},
 	} {
 		if err := s.fillConfigMap(ctx, pod, name, data); err != nil {
 			return fmt.Errorf("fill the ConfigMap %s: %w", name, err)

@@ -40,6 +40,7 @@ type Options struct {
 type Sharing struct {
 	Options
 	reservations func(deviceKey string) []*corev1.Pod
+	naming       naming
 }
 
 // New registers Sharing with a cluster that is not yet running.
@@ -59,21 +60,26 @@ func (s *Sharing) Prepare(ctx context.Context, pod *corev1.Pod, node *corev1.Nod
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
 	request, _ := facts.GPURequestOf(pod)
+	prefix, err := s.naming.prefix(ctx, s.Cluster)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.label(ctx, pod, request, devices); err != nil {
 		return nil, fmt.Errorf("label the pod with its shared GPU: %w", err)
 	}
-	uuids := make([]string, len(devices))
+	names := make([]string, len(devices))
 	tasks, reserving := errgroup.WithContext(ctx)
 	for i, id := range devices {
-		tasks.Go(func() (err error) {
-			uuids[i], err = s.reserve(reserving, node.Name, id)
+		tasks.Go(func() error {
+			uuid, err := s.reserve(reserving, node.Name, id)
+			names[i] = prefix + uuid
 			return err
 		})
 	}
 	if err := tasks.Wait(); err != nil {
 		return nil, err
 	}
-	g := grant{GPURequest: request, uuids: strings.Join(uuids, ","), gpuMiB: facts.GPUMiB(node)}
+	g := grant{GPURequest: request, names: strings.Join(names, ","), gpuMiB: facts.GPUMiB(node)}
 	if err := s.fillConfigMaps(ctx, pod, g); err != nil {
 		return nil, err
 	}
@@ -138,7 +144,7 @@ func labelPatch(pod *corev1.Pod, request facts.GPURequest, devices []string) (pa
 // grant is a request with the GPUs that meet it.
 type grant struct {
 	facts.GPURequest
-	uuids  string // joined by commas
+	names  string // UUIDs or CDI names, joined by commas
 	gpuMiB int64  // of each; zero if unknown
 }
 
@@ -147,7 +153,7 @@ func (g grant) annotations(pod *corev1.Pod) map[string]string {
 	if !g.Annotatable() {
 		return annotations // it has ConfigMaps instead
 	}
-	annotations[g.Key(api.DevicesSuffix)] = g.uuids
+	annotations[g.Key(api.DevicesSuffix)] = g.names
 	requestKey := g.Key(api.MemoryRequestSuffix)
 	sizeOf := func(share int64) string { return fmt.Sprintf("%dMi", max(share*g.gpuMiB/engine.OneGPU, g.MiB, 1)) }
 	if g.LimitShare > 0 && g.gpuMiB > 0 {
