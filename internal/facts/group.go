@@ -82,7 +82,7 @@ func Group(group *v2alpha2.PodGroup, classes Classes) engine.Group {
 		g.PreemptionDelay = *delay
 	}
 	g.Min, g.Subgroups = p.minimums(spec)
-	g.Locality = locality(spec.TopologyConstraint)
+	g.Locality = p.locality("spec.topologyConstraint", spec.TopologyConstraint)
 	g.Problem = p.first
 	return g
 }
@@ -113,7 +113,7 @@ func (p *problems) minimums(spec *v2alpha2.PodGroupSpec) (root int, subgroups []
 		return n
 	}
 	for _, s := range spec.SubGroups {
-		sub := engine.Subgroup{Name: s.Name, Parent: s.Parent, Locality: locality(s.TopologyConstraint)}
+		sub := engine.Subgroup{Name: s.Name, Parent: s.Parent, Locality: p.locality("topologyConstraint of subgroup "+s.Name, s.TopologyConstraint)}
 		switch {
 		case children[s.Name] > 0:
 			sub.Min = ofChildren("minSubGroup of subgroup "+s.Name, s.MinSubGroup, children[s.Name])

@@ -46,6 +46,9 @@ func TestInvalidQueuesAndGroupsHaveAProblem(t *testing.T) {
 		`spec: {subGroups: [{name: a}]}`:                               "neither minMember nor children",
 		`spec: {subGroups: [{name: a, minSubGroup: 1}]}`:               "minSubGroup and no children",
 		`spec: {minSubGroup: 2, subGroups: [{name: a, minMember: 1}]}`: "only 1 subgroups",
+
+		`spec: {topologyConstraint: {requiredTopologyLevel: rack}}`:                                       "names no topology",
+		`spec: {subGroups: [{name: a, minMember: 1, topologyConstraint: {requiredTopologyLevel: rack}}]}`: "of subgroup a",
 	} {
 		if got := Group(parse[v2alpha2.PodGroup](t, manifest), nil).Problem; !strings.Contains(got, want) {
 			t.Errorf("%s: got %q", manifest, got)

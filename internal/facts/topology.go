@@ -15,8 +15,11 @@ func Topology(topology *kai.Topology) engine.Topology {
 	return t
 }
 
-func locality(c v2alpha2.TopologyConstraint) engine.Locality {
+func (p *problems) locality(what string, c v2alpha2.TopologyConstraint) engine.Locality {
 	if c.Topology == "" {
+		if c.RequiredTopologyLevel != "" {
+			p.add("%s has the requiredTopologyLevel %q and names no topology", what, c.RequiredTopologyLevel)
+		}
 		return engine.Locality{}
 	}
 	return engine.Locality{Topology: c.Topology, Required: c.RequiredTopologyLevel, Preferred: c.PreferredTopologyLevel}

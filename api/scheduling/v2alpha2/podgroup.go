@@ -125,7 +125,7 @@ const (
 // TopologyConstraint asks for pods to share a domain, such as a rack. A level
 // is a node label key or its alias.
 type TopologyConstraint struct {
-	// Topology names a Topology. Without it the levels are ignored.
+	// Topology names a Topology. Without it the levels cannot be met.
 	Topology string `json:"topology,omitempty"`
 	// RequiredTopologyLevel is the level at which all pods must share a domain.
 	RequiredTopologyLevel string `json:"requiredTopologyLevel,omitempty"`

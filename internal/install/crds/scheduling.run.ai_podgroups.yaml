@@ -181,7 +181,7 @@ spec:
                           type: string
                         topology:
                           description: Topology names a Topology. Without it the levels
-                            are ignored.
+                            cannot be met.
                           type: string
                       type: object
                   required:
@@ -210,7 +210,7 @@ spec:
                     type: string
                   topology:
                     description: Topology names a Topology. Without it the levels
-                      are ignored.
+                      cannot be met.
                     type: string
                 type: object
             type: object
