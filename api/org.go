@@ -29,7 +29,7 @@ const (
 	// CordonedLabel is "true" on a Node that Allot has cordoned ahead of a move to another pool.
 	CordonedLabel = "kai.scheduler/unschedulable"
 	// HomeAnnotation, on a PodGroup whose queue or pool Allot has rewritten, is
-	// JSON with what the group had asked for and what was written instead.
+	// versioned JSON with what the group had asked for and what was written instead.
 	HomeAnnotation = "allot.sh/home"
 )
 

@@ -15,9 +15,12 @@ import (
 // where it is charged. api.HomeAnnotation keeps the two apart, so that showing
 // the outcome never changes the request.
 type homeRecord struct {
+	Version int        `json:"version"`
 	Asked   homeFields `json:"asked"`
 	Written homeFields `json:"written"`
 }
+
+const homeVersion = 1
 
 // homeFields are the values of spec.queue and the pool label.
 type homeFields struct {
@@ -29,7 +32,7 @@ type homeFields struct {
 func askedHome(group *v2alpha2.PodGroup) homeFields {
 	asked := homeFields{group.Spec.Queue, group.Labels[api.NodePoolLabel]}
 	var record homeRecord
-	if text := group.Annotations[api.HomeAnnotation]; text == "" || json.Unmarshal([]byte(text), &record) != nil {
+	if text := group.Annotations[api.HomeAnnotation]; text == "" || json.Unmarshal([]byte(text), &record) != nil || record.Version != homeVersion {
 		return asked
 	}
 	if asked.Queue == record.Written.Queue {
@@ -48,7 +51,7 @@ func ShowsHome(group *v2alpha2.PodGroup, home engine.Home) bool {
 
 // WithHome returns a copy of a group that shows a home, and asks for what it did before.
 func WithHome(group *v2alpha2.PodGroup, home engine.Home) *v2alpha2.PodGroup {
-	record, next := homeRecord{askedHome(group), homeFields{home.Queue, home.Pool}}, group.DeepCopy()
+	record, next := homeRecord{homeVersion, askedHome(group), homeFields{home.Queue, home.Pool}}, group.DeepCopy()
 	next.Spec.Queue = home.Queue
 	delete(next.Labels, api.QueueLabel)
 	if len(home.Queue) <= validation.LabelValueMaxLength {
