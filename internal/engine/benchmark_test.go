@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strconv"
 	"testing"
@@ -22,11 +23,15 @@ func sizeOf(gpus, cpus int) engine.Size {
 	return engine.Size{Amounts: engine.Amounts{engine.GPU: int64(gpus) * engine.OneGPU, engine.CPU: int64(cpus) * 1000, engine.Memory: int64(gpus) << 34}}
 }
 
+func newNode(i int) engine.Node {
+	return engine.Node{Name: nodeName(i), Size: sizeOf(8, 128), Slots: 110, Sharing: true}
+}
+
 // newCluster returns an engine with nodes of 8 GPUs, and queues q0, q1 and so on with these GPU quotas.
 func newCluster(nodes int, quotas ...int) *engine.Engine {
 	e := engine.New(engine.DefaultSettings())
 	for i := range nodes {
-		e.SetNode(engine.Node{Name: nodeName(i), Size: sizeOf(8, 128), Slots: 110})
+		e.SetNode(newNode(i))
 	}
 	all := engine.Amounts{engine.Unlimited, engine.Unlimited, engine.Unlimited}
 	for i, gpus := range quotas {
@@ -75,20 +80,24 @@ func BenchmarkFill(b *testing.B) {
 		for i := range gangs {
 			gangs[i] = newGang(fmt.Sprintf("j%06d", i), i%10, 1, sizeOf(1, 4))
 		}
-		for b.Loop() {
-			b.StopTimer()
-			e := newCluster(nodes, make([]int, 10)...)
-			e.Pass(epoch)
-			runtime.GC()
-			b.StartTimer()
-			for i := range gangs {
-				gangs[i].submit(e)
-			}
-			if d := e.Pass(epoch); len(d.Starts) != len(gangs) {
-				b.Fatalf("%d jobs start, want %d", len(d.Starts), len(gangs))
-			}
-		}
+		fill(b, nodes, gangs)
 	})
+}
+
+func fill(b *testing.B, nodes int, gangs []gang) {
+	for b.Loop() {
+		b.StopTimer()
+		e := newCluster(nodes, make([]int, 10)...)
+		e.Pass(epoch)
+		runtime.GC()
+		b.StartTimer()
+		for i := range gangs {
+			gangs[i].submit(e)
+		}
+		if d := e.Pass(epoch); len(d.Starts) != len(gangs) {
+			b.Fatalf("%d jobs start, want %d", len(d.Starts), len(gangs))
+		}
+	}
 }
 
 // BenchmarkArrival reports and decides one job, in a cluster with one GPU free
@@ -150,4 +159,82 @@ func BenchmarkReclaim(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkFillMixed is BenchmarkFill with pods of 320 shapes, half of them fractions, which ask for nine tenths of the GPUs.
+func BenchmarkFillMixed(b *testing.B) {
+	bySize(b, func(b *testing.B, nodes int) {
+		var gangs []gang
+		random := rand.New(rand.NewPCG(1, 0))
+		for asked := int64(0); asked < int64(nodes)*8*engine.OneGPU*9/10; {
+			g := newGang(fmt.Sprintf("j%06d", len(gangs)), 0, 1, sizeOf(1, 1+random.IntN(20)))
+			g.group.Created = epoch.Add(time.Duration(len(gangs)))
+			if needs := &g.pods[0].Needs; random.IntN(2) == 0 {
+				needs.Fraction = engine.Fraction{Devices: 1, Share: (2 + random.Int64N(15)) * engine.OneGPU / 20}
+				needs.Size.Amounts = engine.Amounts{engine.CPU: needs.Size.Amounts[engine.CPU] / 2, engine.Memory: 1 << 32}
+			}
+			gangs, asked = append(gangs, g), asked+g.pods[0].Needs.Size.Amounts[engine.GPU]+g.pods[0].Needs.Fraction.Share
+		}
+		fill(b, nodes, gangs)
+	})
+}
+
+// BenchmarkTopology reports and places a gang of 1,024 one-GPU pods that requires a
+// zone and prefers a rack, on 10,000 nodes whose GPUs are half taken, at random.
+func BenchmarkTopology(b *testing.B) {
+	const nodes, pods, perRack, perBlock, perZone = 10_000, 1024, 20, 500, 2500
+	for _, c := range []struct {
+		name     string
+		gpus     int
+		rackSize int // of the subgroups that each require a rack; zero for none
+	}{{"gpus=1", 1, 0}, {"gpus=4", 4, 0}, {"subgroups=64", 1, 16}} {
+		b.Run(c.name, func(b *testing.B) {
+			e := newCluster(0, 0)
+			e.SetTopology(engine.Topology{Name: "fabric", Levels: []engine.Level{{Label: "zone"}, {Label: "block"}, {Label: "rack"}}})
+			random, indexOf := rand.New(rand.NewPCG(1, 0)), map[string]int{}
+			for i := range nodes {
+				n := newNode(i)
+				n.Labels = map[string]string{"zone": strconv.Itoa(i / perZone), "block": strconv.Itoa(i / perBlock), "rack": strconv.Itoa(i / perRack)}
+				e.SetNode(n)
+				indexOf[n.Name] = i
+				for j := range random.IntN(9) {
+					g := newGang(fmt.Sprintf("r%05d-%d", i, j), 0, 1, sizeOf(1, 4))
+					g.pods[0].Node, g.pods[0].Phase = n.Name, engine.Running
+					g.submit(e)
+				}
+			}
+			e.Pass(epoch)
+
+			g := newGang("gang", 0, pods, sizeOf(c.gpus, 4))
+			g.group.Locality = engine.Locality{Topology: "fabric", Required: "zone", Preferred: "rack"}
+			for i := 0; c.rackSize > 0 && i < pods; i++ {
+				if g.pods[i].Subgroup = "s" + strconv.Itoa(i/c.rackSize); i%c.rackSize == 0 {
+					g.group.Subgroups = append(g.group.Subgroups, engine.Subgroup{
+						Name: g.pods[i].Subgroup, Min: c.rackSize, Locality: engine.Locality{Topology: "fabric", Required: "rack"},
+					})
+					g.group.Min = len(g.group.Subgroups)
+				}
+			}
+			runtime.GC()
+			for b.Loop() {
+				g.submit(e)
+				d := e.Pass(epoch)
+				b.StopTimer()
+				if len(d.Starts) != 1 || len(d.Starts[0].Pods) != pods {
+					b.Fatalf("want one start of %d pods", pods)
+				}
+				zones := map[int]bool{}
+				for _, p := range d.Starts[0].Pods {
+					zones[indexOf[p.Node]/perZone] = true
+					e.RemovePod(p.Pod)
+				}
+				if len(zones) != 1 {
+					b.Fatalf("the gang is in %d zones", len(zones))
+				}
+				e.RemoveGroup(g.group.ID)
+				e.Pass(epoch)
+				b.StartTimer()
+			}
+		})
+	}
 }

@@ -139,12 +139,12 @@ func (n *node) chooseDevices(chosen []*device, s *shape, views []view) ([]*devic
 	}
 	for len(chosen) < s.fraction.Devices {
 		var best *device
-		found, least := n.canOpen(append(chosen, nil), views), n.pool.deviceCost(size, portion, size)
+		found, least := n.canOpen(append(chosen, nil), views), n.deviceCost(size, portion)
 		for _, d := range n.devices {
 			if d.closed || slices.Contains(chosen, d) || !n.takes(d, s, views) || !n.canOpen(append(chosen, d), views) {
 				continue
 			}
-			c := n.pool.deviceCost(n.leftOn(d, later), portion, size)
+			c := n.deviceCost(n.leftOn(d, later), portion)
 			if !found || c < least || c == least && (best == nil || cmp.Or(cmp.Compare(n.leftOn(d, later), n.leftOn(best, later)), cmp.Compare(d.id, best.id)) < 0) {
 				best, found, least = d, true, c
 			}

@@ -50,9 +50,10 @@ type Engine struct {
 	maybeIdle []*device
 	overdue   []*group // broken gangs whose grace has run out
 
-	clock clock
-	rest  rest
-	trial trial
+	survey survey
+	clock  clock
+	rest   rest
+	trial  trial
 
 	budgetVersion int
 	version       int // rises with each pass that saw a change

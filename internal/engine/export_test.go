@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"allot.sh/allot/internal/engine/packing"
 )
 
 // Audit compares what the engine keeps up to date with a rebuild from its pods. Call it after a pass.
@@ -123,7 +126,8 @@ func (a *audit) checkPools() {
 	for _, p := range a.pods {
 		if p.group != nil && p.group.queue != nil {
 			pl := placer{Engine: a.Engine, pool: p.group.queue.pool, views: laterOnly}
-			a.equal("best node for "+p.Name, nameOf(pl.best(p, nil)), nameOf(a.scoreEveryNode(p, pl.pool)))
+			want := a.scoreEveryNode(p, pl.pool)
+			a.equal("best node for "+p.Name, nameOf(pl.best(p, nil)), nameOf(cmp.Or(a.packEveryNode(p, pl.pool, want), want)))
 		}
 	}
 }
@@ -169,6 +173,47 @@ func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 		score := []float64{-float64(p.shape.filter.liking(&n.Node) + n.company(p)), float64(min(n.Size.Amounts[GPU], 1)), free}
 		if best == nil || slices.Compare(score, least) < 0 {
 			best, least = n, score
+		}
+	}
+	return best
+}
+
+// packEveryNode is the naive twin of the peers. It judges each node in turn, from its loads.
+func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
+	s, f := p.shape, a.filterOf(p)
+	if first == nil || first.Size.Amounts[GPU] == 0 || !in.packs(s) || slices.ContainsFunc(s.rules, func(r rule) bool { return !r.required() }) {
+		return nil
+	}
+	var least harm
+	for _, n := range in.nodes {
+		if !n.usable() || n.Size.Amounts[GPU] == 0 || !f.Admits(&n.Node) || f.liking(&n.Node) < f.bestLiking || !n.fits(p, laterOnly) {
+			continue
+		}
+		scale, h := in.mix.scaleFor(n), harm{free: n.free()[CPU], index: n.index}
+		gpu, taken, loss := max(n.free()[GPU], 0), s.Amounts[GPU], int64(0)
+		for _, d := range n.devices {
+			if d.loads[later].users > 0 && !d.closed {
+				gpu += scale.Usable(scale.Step(n.leftOn(d, later)))
+			}
+		}
+		if chosen, _ := n.chooseDevices(nil, s, laterOnly); len(chosen) > 0 {
+			if h.gap = packing.Steps; chosen[0] != nil {
+				h.gap = scale.Step(n.leftOn(chosen[0], later))
+			}
+			h.opens, taken = h.gap == packing.Steps, taken+scale.Taken(h.gap, scale.Step(n.portion(s)))
+		}
+		if s.asksGPU() {
+			if h.free = n.free()[GPU]; h.free == n.Size.Amounts[GPU] {
+				loss = (h.free/OneGPU - 1) * breakCost
+			}
+		}
+		loss += scale.Stock(gpu, n.free()[CPU], n.free()[Memory]).Loss(scale.Claim(taken, s.Amounts[CPU], s.Amounts[Memory]))
+		h.loss = (loss + taken*in.mix.scarcity(in.mix.suitors(n))/1000 + grain/2) / grain
+		if n == first && h.loss == 0 && !s.asksGPU() {
+			return first
+		}
+		if best == nil || h.less(&least) {
+			best, least = n, h
 		}
 	}
 	return best

@@ -36,6 +36,8 @@ type node struct {
 
 	unranked bool // its later load has changed since it was put on its ladders
 	rungs    [2]rung
+	unsorted bool // the same, since it was put among its peers
+	peers    *peers
 	freeGPUs int64 // as counted in pool.freeGPUs
 }
 

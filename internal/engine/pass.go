@@ -54,6 +54,7 @@ func (e *Engine) catchUp() {
 	}
 	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()
+	e.learnMixes()
 	if e.sharesStale {
 		e.cutShares()
 	}

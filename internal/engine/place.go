@@ -124,11 +124,26 @@ func (pl *placer) eachFit(p *pod, within bitset.Set, visit func(*node) bool) {
 	}
 }
 
-// best returns the node that the pod likes most; among equals, the strategy's first.
-func (pl *placer) best(p *pod, within bitset.Set) (best *node) {
-	f := pl.filterOf(p)
-	choosy := slices.ContainsFunc(p.shape.rules, func(r rule) bool { return !r.required() })
-	bestScore := 0
+// best returns the node that the pod likes most; among equals, the one that the strategy prefers.
+func (pl *placer) best(p *pod, within bitset.Set) *node {
+	s := p.shape
+	choosy := slices.ContainsFunc(s.rules, func(r rule) bool { return !r.required() })
+	packs := !choosy && within == nil && pl.pool.packs(s)
+	if packs && s.asksGPU() {
+		if n := pl.pack(p); n != nil {
+			return n
+		}
+	}
+	first := pl.firstLiked(p, within, choosy)
+	if packs && !s.asksGPU() && first != nil && !pl.pool.harmless(s, first) {
+		return cmp.Or(pl.pack(p), first)
+	}
+	return first
+}
+
+// firstLiked returns the node that the pod likes most; among equals, the first on the ladder.
+func (pl *placer) firstLiked(p *pod, within bitset.Set, choosy bool) (best *node) {
+	f, bestScore := pl.filterOf(p), 0
 	pl.eachFit(p, within, func(n *node) bool {
 		score := f.bestLiking
 		if f.likings != nil {

@@ -98,6 +98,7 @@ func (e *Engine) SetPod(fact Pod) {
 	p := e.pods[fact.ID]
 	if p == nil {
 		p = &pod{}
+		e.survey.arrivals++
 	}
 	before, at := p.state, p.node
 	same := p.shape == needs && sameRole(&p.Pod, &fact)

@@ -17,6 +17,10 @@ type pool struct {
 	cards    []cards // by rising size
 	nodes    []*node // sorted by name
 	offers   map[string]*offer
+	gpus     int64   // of the usable nodes
+	largest  Amounts // that any of them has
+	mix      mix
+	peers    peerage
 
 	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
 	byGPU, byCPUOnly, byCPUBesideGPU ladder
@@ -84,9 +88,14 @@ func (e *Engine) indexNodes() {
 	for i, n := range e.index {
 		p := n.pool
 		n.index, n.offer, n.offered, n.rungs, n.freeGPUs, n.unranked = i, nil, Amounts{}, [2]rung{}, 0, true
+		n.peers, n.unsorted = nil, false
 		p.nodes, p.unranked = append(p.nodes, n), append(p.unranked, n)
 		if !n.usable() {
 			continue
+		}
+		p.gpus += n.Size.Amounts[GPU]
+		for _, r := range resources {
+			p.largest[r] = max(p.largest[r], n.Size.Amounts[r])
 		}
 		e.key = e.key[:0].hardTaints(n.Taints)
 		if n.offer = p.offers[string(e.key)]; n.offer == nil {
@@ -163,6 +172,7 @@ func (p *pool) rank() {
 		}
 		p.byCPUBesideGPU.put(n, &n.rungs[0])
 		p.byGPU.put(n, &n.rungs[1])
+		p.unsort(n)
 		free := max(0, n.free()[GPU])
 		p.freeGPUs += free - n.freeGPUs
 		n.freeGPUs = free
@@ -174,16 +184,8 @@ func (p *pool) rank() {
 // GPUs keep off GPU nodes while they can.
 func (p *pool) ladders(s *shape) [2]*ladder {
 	p.rank()
-	if s.Amounts[GPU] > 0 || s.fraction.Devices > 0 {
+	if s.asksGPU() {
 		return [2]*ladder{&p.byGPU}
 	}
 	return [2]*ladder{&p.byCPUOnly, &p.byCPUBesideGPU}
-}
-
-// deviceCost ranks putting a portion on a device that has so much left; lower is better.
-func (p *pool) deviceCost(left, portion, size int64) float64 {
-	if p.settings.GPUStrategy == Spread {
-		return float64(size - left)
-	}
-	return float64(left - portion)
 }

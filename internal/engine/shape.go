@@ -25,6 +25,8 @@ type shape struct {
 	nodeVersion        int
 }
 
+func (s *shape) asksGPU() bool { return s.Amounts[GPU] > 0 || s.fraction.Devices > 0 }
+
 // filter is one distinct NodeRules and, as of nodeVersion, what it makes of each node.
 type filter struct {
 	NodeRules
@@ -88,8 +90,9 @@ func (e *Engine) acquireFilter(rules *NodeRules) *filter {
 }
 
 // filterOf returns the pod's filter, brought up to date with the nodes.
-func (e *Engine) filterOf(p *pod) *filter {
-	f := p.shape.filter
+func (e *Engine) filterOf(p *pod) *filter { return e.refreshFilter(p.shape.filter) }
+
+func (e *Engine) refreshFilter(f *filter) *filter {
 	if f.nodeVersion == e.nodeVersion {
 		return f
 	}
