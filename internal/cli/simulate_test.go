@@ -56,11 +56,11 @@ func TestSimulateShowsBorrowingAndReclaimByDefault(t *testing.T) {
 func TestSimulateReportsAndWritesRuns(t *testing.T) {
 	inSimulationFolder(t)
 	manifests := strings.NewReplacer("red", "blue", "quota: 2", "quota: 6").Replace(simulatedRed) +
-		"---\n{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: red}}\n" +
-		"---\n{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: blue}}\n"
+		"---\n{apiVersion: v1, kind: Namespace, metadata: {name: red}}\n" +
+		"---\n{apiVersion: v1, kind: Namespace, metadata: {name: blue}}\n"
 	status, stdout, stderr := simulate(t.Context(),
 		"--trace jobs.csv --nodes 1x8 -f red.yaml -f - --grace 6m --until 2h --runs runs.csv -o yaml", strings.NewReader(manifests))
-	if want := "warning: only Queue manifests are simulated; ignored 2 of kind Budget.allot.sh\n"; status != 0 || stderr != want {
+	if want := "warning: only Queue and Budget manifests are simulated; ignored 2 of kind Namespace\n"; status != 0 || stderr != want {
 		t.Fatalf("status %d: %s", status, stderr)
 	}
 

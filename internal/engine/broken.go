@@ -44,22 +44,27 @@ func (e *Engine) watchGang(g *group) (wake time.Time) {
 // cleanUpGangs evicts what is left of the gangs that stayed broken too long,
 // unless this pass has just found their missing pods a place.
 func (e *Engine) cleanUpGangs() {
-	slices.SortFunc(e.overdue, compareGroups)
-	for _, g := range slices.Compact(e.overdue) {
-		if g.root.satisfied(expected) || g.counts[bound] == 0 {
-			continue
-		}
-		var victims []*pod
-		for _, p := range slices.SortedFunc(g.pods(), (*pod).Compare) {
-			if p.state == bound {
-				victims = append(victims, p)
-			}
-		}
-		if _, refusal := e.spendBudgets(victims); refusal != nil || e.now.Before(g.sparedUntil) {
-			e.clock.setAlarm(g, sooner(g.wake, e.now.Add(spareFor)))
-			continue
-		}
-		e.addClaim(Claim{Group: g.ID, Rule: CleanUp, Evictions: e.evict(nil, victims)})
-	}
+	e.stop(e.overdue, CleanUp, func(g *group) bool { return !g.root.satisfied(expected) })
 	e.overdue = nil
+}
+
+// stop evicts all the running pods of those groups that are still due to go.
+func (e *Engine) stop(groups []*group, rule Rule, due func(*group) bool) {
+	slices.SortFunc(groups, compareGroups)
+	for _, g := range slices.Compact(groups) {
+		victims := slices.DeleteFunc(g.podsInOrder(), func(p *pod) bool { return p.state != bound })
+		if len(victims) > 0 && due(g) && e.mayStop(g, victims) {
+			e.addClaim(Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims)})
+		}
+	}
+}
+
+// mayStop reports whether the pods can be evicted now, and otherwise has their group looked at again later.
+func (e *Engine) mayStop(g *group, victims []*pod) bool {
+	_, refusal := e.spendGuards(victims)
+	if refusal == nil && !e.now.Before(g.sparedUntil) {
+		return true
+	}
+	e.clock.setAlarm(g, sooner(g.wake, e.now.Add(spareFor)))
+	return false
 }

@@ -53,6 +53,7 @@ func (c *clock) setAlarm(g *group, at time.Time) {
 
 // advance moves time on, and does what has fallen due.
 func (e *Engine) advance(now time.Time) {
+	before := e.now
 	e.now = now
 	c := &e.clock
 	for c.alarms.Len() > 0 && !c.alarms.First().wake.After(now) {
@@ -69,6 +70,10 @@ func (e *Engine) advance(now time.Time) {
 	if !c.retry.IsZero() && !c.retry.After(now) {
 		c.retry, e.roomFreed = time.Time{}, true
 	}
+	for _, p := range e.plans {
+		promised := &p.group.History.Plan
+		e.claimsChanged = e.claimsChanged || before.Before(promised.Due) && !now.Before(promised.Due) || !now.Before(promised.Start)
+	}
 	e.dropMoves(func(m *move) bool { return !m.Until.After(now) })
 }
 
@@ -77,7 +82,14 @@ func (e *Engine) nextStuck() time.Time {
 }
 
 func (e *Engine) nextWake() time.Time {
-	wake := e.clock.retry
+	wake := sooner(e.clock.retry, e.nextReview())
+	for _, p := range e.plans {
+		if promised := &p.group.History.Plan; promised.Due.After(e.now) {
+			wake = sooner(wake, promised.Due)
+		} else {
+			wake = sooner(wake, promised.Start)
+		}
+	}
 	if e.clock.alarms.Len() > 0 {
 		wake = sooner(wake, e.clock.alarms.First().wake)
 	}

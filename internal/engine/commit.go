@@ -1,15 +1,22 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // start turns the trial's seats into binds.
 func (e *Engine) start(g *group) {
 	seats, _ := e.trial.finish()
-	if g.placed() == 0 {
-		g.History.Started = e.now
+	first := g.placed() == 0
+	if first {
+		g.History.Started, g.History.Overtook = e.now, time.Time{}
 		e.out.Changed = append(e.out.Changed, g.ID)
 	}
-	e.out.Starts = append(e.out.Starts, Start{Group: g.ID, Pods: e.give(seats, binding)})
+	if g.History.Overtook.IsZero() && e.overtakes(g) {
+		g.History.Overtook, e.out.Changed = e.now, append(e.out.Changed, g.ID)
+	}
+	e.out.Starts = append(e.out.Starts, Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: first && g.Contract > 0 && !g.queue.funded})
 }
 
 // claim turns the trial's seats into holds, and its pieces into evictions.
@@ -36,7 +43,7 @@ func (e *Engine) claim(g *group, rule Rule) {
 		}
 	}
 	g.evicting = g.evicting || len(c.Evictions) > 0
-	e.windfall = !freed.within(taken, freed)
+	e.windfall = e.windfall || !freed.within(taken, freed)
 	e.addClaim(c)
 }
 
@@ -66,11 +73,11 @@ func (e *Engine) release(pods []*pod) {
 
 func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
 	for _, p := range victims {
-		budgets := e.budgetsOf(p)
-		for _, b := range budgets {
+		guards := e.guardsOf(p)
+		for _, b := range guards {
 			b.spent++
 		}
-		to = append(to, Eviction{Pod: p.ID, Group: p.Group, Guarded: len(budgets) > 0})
+		to = append(to, Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0})
 		e.setState(p, leaving, p.node)
 	}
 	e.roomFreed = true

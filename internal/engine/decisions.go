@@ -24,6 +24,8 @@ type Decisions struct {
 type Start struct {
 	Group GroupID
 	Pods  []Placement
+	// Unfunded says that the group begins a run with a contract that does not count, since its queue is under no budget.
+	Unfunded bool
 }
 
 // Placement puts a pod on a node.
@@ -36,12 +38,13 @@ type Placement struct {
 
 // Claim is a step that must wait for pods to leave, with the evictions, if any,
 // that make its room. The holds should be recorded before anything is evicted.
-// A broken gang's clean-up is a claim with no holds.
+// Evictions that are for no other group make a claim with no holds, whose Group is the victim.
 type Claim struct {
 	Group     GroupID
 	Rule      Rule
 	Holds     []Placement
 	Evictions []Eviction
+	Node      string // that a Drain is for
 }
 
 // Eviction names a pod that must go.
@@ -58,17 +61,21 @@ type Eviction struct {
 // Rule is the ground on which pods are evicted.
 type Rule uint8
 
-// The rules. A blocked step tries Consolidate, Reclaim and Preempt in that order.
+// The rules. A blocked step tries those from Consolidate to Seniority in that order.
 const (
 	NoEviction  Rule = iota // the room is being freed anyway
 	Consolidate             // the victims fit elsewhere
 	Reclaim                 // the victims' queue holds what the claimant's is owed
+	Rotate                  // the claimant has a contract, and the victims none or an ended one and a worse standing
 	Preempt                 // the victims have a lower priority in the claimant's queue
+	Seniority               // the victims overtook the claimant, or must go with some that did
 	CleanUp                 // the victims are what is left of a broken gang
+	Drain                   // the victims' node is to be emptied
+	Expire                  // the victims have reached their run limit
 )
 
 func (r Rule) String() string {
-	return [...]string{"none", "consolidation", "reclaim", "preempt", "stalegangeviction"}[r]
+	return [...]string{"none", "consolidation", "reclaim", "budget", "preempt", "seniority", "stalegangeviction", "drain", "maxruntime"}[r]
 }
 
 // Share is where a queue stands.
@@ -83,4 +90,33 @@ type Share struct {
 	Allocated Amounts
 	// Protected is the part of Allocated that may not be evicted.
 	Protected Amounts
+}
+
+// Standing is where a budget stands, in GPU-hours within its window.
+type Standing struct {
+	Queue               string
+	Percent             float64
+	Window, MaxContract time.Duration
+	// Allotted is what the budget gave, and Owed the part of that which work with a contract asked for.
+	Allotted, Owed float64
+	// Used is what work with a contract held, and Free what other work did.
+	Used, Free float64
+	// Ratio is Used over Allotted, and at most MaxRatio. The lower goes first.
+	Ratio float64
+
+	// Siblings is the sum of its and its siblings' percents. Above 100, all are scaled down alike.
+	Siblings float64
+	// NoQueue says that its queue is missing or invalid. Problem is the fact's.
+	NoQueue bool
+	Problem string
+}
+
+// Draining is how far a node's drain has come.
+type Draining struct {
+	Node string
+	Pods int // that have yet to go
+	// Empty is when the last will have gone; zero if none is left or there are Blockers.
+	Empty time.Time
+	// Blockers are pods that nothing will evict: non-preemptible or guarded ones, and other schedulers' that hold GPUs.
+	Blockers []PodName
 }

@@ -47,6 +47,10 @@ func (e *Engine) verdictOf(g *group) Verdict {
 	case g.problem == "" && g.counts[waiting]+g.counts[gated] > 0 && len(g.nextStep(waitingPods).pods) == 0:
 		v.Reasons = append(v.Reasons, g.notReady())
 	}
+	if v.Senior = g.queue != nil && g.queue.senior == g; g.plan != nil {
+		v.LatestStart = g.History.Plan.Start
+		v.Reasons = append(v.Reasons, Reason{Code: Promised, Until: v.LatestStart})
+	}
 	return v
 }
 
@@ -85,6 +89,11 @@ func (e *Engine) faults(g *group) (reasons []Reason) {
 	}
 	if g.fault != nil {
 		reasons = append(reasons, *g.fault)
+	}
+	if g.expired {
+		reasons = append(reasons, Reason{Code: Expired, Most: g.RunLimit})
+	} else if g.overlong && !g.running {
+		reasons = append(reasons, Reason{Code: LongContract, Queue: g.queue.Name, Delay: g.Contract, Most: g.queue.maxContract})
 	}
 	if g.problem != "" {
 		reasons = append(reasons, Reason{Code: InvalidGroup, Text: g.problem})
@@ -146,7 +155,7 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []Reason) {
 	reasons = append(reasons, misfits...)
 	root := leaf.pool.root
 	othersCouldLose := !root.allocated.minus(root.protected).within(leaf.allocated.minus(leaf.protected), s.amounts)
-	if affordable >= 0 && len(misfits) > 0 && !misfits[0].Final && othersCouldLose && leaf == g.queue &&
+	if affordable >= 0 && len(misfits) > 0 && !misfits[0].Final && othersCouldLose && leaf == g.queue && !leaf.funded &&
 		!leaf.allocated.plus(s.amounts).within(leaf.fair, s.amounts) {
 		refusal(OverFairShare, leaf, leaf.allocated, leaf.fair)
 	}
@@ -176,6 +185,10 @@ func (e *Engine) diagnose(l *line) (reasons []Reason) {
 		}
 	}
 
+	if !g.roams() && !slices.ContainsFunc(reasons, func(r Reason) bool { return r.Final }) {
+		reasons = append(reasons, e.blockersInTime(g, l, len(reasons) == 0)...)
+	}
+
 	o := l.obstacles
 	if o.delayed {
 		reasons = append(reasons, Reason{Code: Delayed, Delay: g.PreemptionDelay, Until: g.delayEnds()})
@@ -183,8 +196,8 @@ func (e *Engine) diagnose(l *line) (reasons []Reason) {
 	if !o.protectedUntil.IsZero() {
 		reasons = append(reasons, Reason{Code: MinRuntime, Until: o.protectedUntil})
 	}
-	if o.budget != "" {
-		reasons = append(reasons, Reason{Code: BudgetExceeded, Text: o.budget})
+	if o.guard != "" {
+		reasons = append(reasons, Reason{Code: Guarded, Text: o.guard})
 	}
 	return reasons
 }

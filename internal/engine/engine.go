@@ -19,7 +19,8 @@ type Engine struct {
 	queues     map[string]*queue
 	groups     map[GroupID]*group
 	pods       map[PodID]*pod
-	budgets    map[string][]*budget // by namespace, sorted by name
+	guards     map[string][]*guard // by namespace, sorted by name
+	budgets    map[string]*Budget  // by queue
 	topologies map[string]*topology
 	poolFacts  []Pool
 	inventory  Inventory
@@ -31,6 +32,12 @@ type Engine struct {
 	byMemory    map[*pod]struct{}   // the pods whose charge depends on that
 	roaming     map[*group]struct{} // the groups with fallbacks, whose home depends on their pods' nodes
 
+	budgeted  []*queue // those in a tree that have a valid budget
+	books     books
+	debuggers map[debuggerName]*debugger
+	plans     []*plan // oldest group first
+	draining  []*node // sorted by name
+
 	shapes  map[string]*shape
 	filters map[string]*filter
 	terms   map[string]*term
@@ -39,9 +46,11 @@ type Engine struct {
 	// What the next pass must catch up with.
 	nodesChanged, queuesChanged bool
 	sharesStale                 bool
+	disturbed                   bool // something has changed, and been caught up with
 	roomFreed                   bool // any blocked line may now start
 	claimsChanged               bool // a blocked line may now have victims
 	windfall                    bool // the last claim freed more than it took
+	resignations                int  // of senior groups, ever
 	touched                     []*group
 
 	blocked   []*line // tried and failed; may include lines that have since emptied
@@ -49,15 +58,16 @@ type Engine struct {
 	moves     []*move
 	maybeIdle []*device
 	overdue   []*group // broken gangs whose grace has run out
+	expiring  []*group // those that run and have reached their run limit
 
 	survey survey
 	clock  clock
 	rest   rest
 	trial  trial
 
-	budgetVersion int
-	version       int // rises with each pass that saw a change
-	unreported    map[*group]struct{}
+	guardVersion int
+	version      int // rises with each pass that saw a change
+	unreported   map[*group]struct{}
 
 	serial int // numbers shapes, terms, queues and searches
 
@@ -74,9 +84,10 @@ func New(settings Settings) *Engine {
 	return &Engine{
 		settings: settings,
 		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[GroupID]*group{}, pods: map[PodID]*pod{},
-		budgets: map[string][]*budget{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
+		guards: map[string][]*guard{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
 		shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
 		holding: map[*group]struct{}{}, unreported: map[*group]struct{}{},
+		budgets: map[string]*Budget{}, debuggers: map[debuggerName]*debugger{},
 		nodesChanged: true,
 	}
 }

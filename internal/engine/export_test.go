@@ -28,7 +28,7 @@ func (e *Engine) Audit() error {
 func (e *Engine) Leftovers() map[string]int {
 	left := map[string]int{
 		"nodes": len(e.nodes) + len(e.index), "queues": len(e.queues), "groups": len(e.groups), "pods": len(e.pods),
-		"budgets": len(e.budgets), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
+		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines) + len(e.blocked), "holding": len(e.holding), "moves": len(e.moves),
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),

@@ -26,11 +26,20 @@ type Settings struct {
 	// MoveHold is how long a moved pod's new place is held for its replacement,
 	// on top of the pod's own grace period.
 	MoveHold time.Duration
+
+	// DebugLane is the percentage of each pool's GPUs that is kept free of long contracts.
+	DebugLane float64
+	// HistoryWeight is KAI's k: how far past usage shifts fair shares. Zero for not at all.
+	HistoryWeight float64
+	// UserFairness serves first, within a queue and a priority, the user who has had least.
+	UserFairness bool
+	// Window is how far back those two look. With a HalfLife, older usage counts for less.
+	Window, HalfLife time.Duration
 }
 
 // DefaultSettings returns the settings that apply unless a user changes them.
 func DefaultSettings() Settings {
-	return Settings{BrokenGrace: time.Minute, StuckMargin: 2 * time.Minute, MoveHold: 2 * time.Minute}
+	return Settings{BrokenGrace: time.Minute, StuckMargin: 2 * time.Minute, MoveHold: 2 * time.Minute, DebugLane: 2, Window: DefaultWindow}
 }
 
 // Strategy chooses among the nodes that fit a pod.
@@ -58,6 +67,11 @@ type Node struct {
 	Sharing bool
 	// Unusable, unless empty, says why nothing new may start here.
 	Unusable string
+	// Drain, unless empty, says why the node is to be emptied. Nothing new starts
+	// here, and each group leaves when its contract ends.
+	Drain string
+	// Forced has a drain evict non-preemptible work too.
+	Forced bool
 }
 
 // Taint keeps pods off a node unless they tolerate it.
@@ -121,6 +135,12 @@ type Group struct {
 	// BrokenGrace overrides Settings.BrokenGrace.
 	BrokenGrace *time.Duration
 
+	User string // empty if unknown
+	// Contract keeps the group from eviction for this long after each start, if its queue is under a budget.
+	Contract time.Duration
+	// RunLimit, unless zero, is the running time after which the group is stopped for good.
+	RunLimit time.Duration
+
 	// Min is how many pods must start together or, if there are subgroups, how
 	// many of the top-level ones must.
 	Min       int
@@ -156,6 +176,14 @@ type History struct {
 	Evicted time.Time // when it last lost a pod to other work
 	Broken  time.Time // since when it has been below its minimum; zero if it is not
 	Moves   []Move
+
+	// Overtook is when, in this run, it first took room while a senior group waited; zero if it has not.
+	Overtook time.Time
+	// Ran is how long it had run by the time Counted. They are kept only under a RunLimit.
+	Ran     time.Duration
+	Counted time.Time
+	// Plan is set while the group is its queue's senior and its wait has a bound.
+	Plan Plan
 }
 
 // Move is room held for the replacement of a pod that was evicted to run elsewhere.

@@ -61,7 +61,7 @@ func (e *Engine) EvictionCancelled(id PodID) bool {
 	if p == nil || p.state != leaving || !p.Deadline.IsZero() {
 		return false
 	}
-	for _, b := range e.budgetsOf(p) {
+	for _, b := range e.guardsOf(p) {
 		b.spent = max(0, b.spent-1)
 	}
 	e.setState(p, bound, p.node)

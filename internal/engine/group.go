@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ type group struct {
 	counts           [states]int
 	asked, allocated Amounts // by waiting pods, and by those whose state is allocated
 	evicted          Amounts // by leaving pods whose eviction may yet be refused
+	occupied         Amounts // by bound and leaving pods
 	size             int     // all its pods
 	fixed            int     // its bound pods that are not movable
 	charged          charge  // what it adds to queue and to each queue above
@@ -30,6 +32,9 @@ type group struct {
 	visiting  Home    // the one being tried
 	leaves    map[string]*part
 	strays    part // pods that belong to no leaf; they never start
+
+	terms
+	plan *plan // in effect, if its History has one
 
 	step step
 	line *line
@@ -66,11 +71,15 @@ func (e *Engine) SetGroup(fact Group) {
 		e.restoreMoves(g, recorded.Moves)
 	}
 	e.redefineGroup(g, fact, true)
+	if g.plan == nil && !g.History.Plan.Due.IsZero() {
+		e.adoptPlan(g)
+	}
 }
 
 // RemoveGroup forgets a group. Its pods keep their room, and are charged to no queue.
 func (e *Engine) RemoveGroup(id GroupID) {
 	if g := e.groups[id]; g != nil && g.known {
+		e.dropPlan(g)
 		e.redefineGroup(g, Group{ID: id}, false)
 	}
 }
@@ -92,6 +101,9 @@ func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
 	}
 	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node != nil }) {
 		e.roomFreed = true // its pods may have become victims
+	}
+	for _, p := range e.plans {
+		p.stale = p.stale || len(pods) > 0
 	}
 	g.Group, g.known, g.size = fact, known, 0
 	e.buildParts(g)
@@ -138,6 +150,7 @@ func (e *Engine) refresh(g *group) {
 	e.leaveLine(g)
 	e.inheritMoves(g)
 	g.touched = false
+	home := g.queue
 	if e.recharge(g); len(g.homes) > 1 && g.home != g.shownHome {
 		g.shownHome, e.out.Changed = g.home, append(e.out.Changed, g.ID)
 	}
@@ -153,7 +166,7 @@ func (e *Engine) refresh(g *group) {
 		g.backoff = backoff{}
 	}
 
-	wake := e.watchGang(g)
+	wake := sooner(e.watchGang(g), e.watchTerms(g))
 	switch {
 	case g.counts[waiting] == 0 || !g.schedulable():
 		g.step = step{}
@@ -168,6 +181,9 @@ func (e *Engine) refresh(g *group) {
 		}
 	}
 	e.clock.setAlarm(g, wake)
+	if home != nil && home.senior == g && (g.line == nil || g.queue != home || g.running || g.counts[held] > 0) {
+		e.resign(home)
+	}
 
 	switch {
 	case g.size == 0 && !g.known:
@@ -181,7 +197,8 @@ func (e *Engine) refresh(g *group) {
 }
 
 func (g *group) schedulable() bool {
-	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && g.fault == nil && (!g.Parked || g.placed() > 0)
+	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && g.fault == nil && !g.expired &&
+		(!g.Parked && !g.overlong || g.placed() > 0)
 }
 
 // placed counts the pods that are bound, or about to be, and are staying.
@@ -208,6 +225,12 @@ func (g *group) pods() iter.Seq[*pod] {
 	}
 }
 
+func (g *group) podsInOrder() []*pod { return slices.SortedFunc(g.pods(), (*pod).Compare) }
+
+func (e *Engine) groupsInOrder() []*group {
+	return slices.SortedFunc(maps.Values(e.groups), compareGroups)
+}
+
 func (g *group) admit(p *pod) {
 	p.part = g.leafFor(p.Subgroup)
 	p.partSlot, p.part.pods = len(p.part.pods), append(p.part.pods, p)
@@ -227,6 +250,9 @@ func (g *group) tally(p *pod, sign int) {
 	leaf.counts[p.state] += int32(sign)
 	if p.state.allocated() {
 		g.allocated = g.allocated.plus(amounts)
+	}
+	if p.state == bound || p.state == leaving {
+		g.occupied = g.occupied.plus(amounts)
 	}
 	switch p.state {
 	case waiting:

@@ -43,8 +43,9 @@ func (e *Engine) settle(g *group) bool {
 		p.wish = p.node
 		e.setState(p, waiting, nil)
 	}
+	keep := func(s *step) (bool, *pod) { return e.settleStep(g, s), s.pods[0] }
 	for e.recharge(g); g.schedulable(); e.recharge(g) {
-		if s := g.nextStep(wishingPods); len(s.pods) == 0 || !e.settleStep(g, &s) {
+		if s := g.nextStep(wishingPods); len(s.pods) == 0 || !g.tryOptions(&s, wishingPods, keep) {
 			break
 		}
 	}
@@ -74,7 +75,9 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil {
 		return false
 	}
-	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || !s.byMemory && e.placeInFreeRoom(g, s, bothViews) == nil) {
+	elsewhere := *s
+	elsewhere.within = e.unplanned(g.queue.pool)
+	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || !s.byMemory && e.placeInFreeRoom(g, &elsewhere, bothViews) == nil) {
 		e.start(g)
 		return true
 	}

@@ -22,6 +22,11 @@ type line struct {
 	step     step // without pods
 	priority int
 	options  bool // other steps or homes could stand in for this one
+	contract time.Duration
+	free     bool
+	user     *user     // under UserFairness
+	debugger *debugger // if its members may use the debug lane
+	turn     lineTurn
 
 	searched bool // victims have been looked for before
 	// owed says that the last search was put off, or met pods that were not bound yet.
@@ -34,11 +39,16 @@ type line struct {
 
 func (l *line) head() *group { return l.members.First() }
 
-// Compare orders lines by their heads.
-func (l *line) Compare(other *line) int { return l.head().Compare(other.head()) }
-
 func (e *Engine) joinLine(g *group) {
 	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
+	var u *user
+	if e.settings.UserFairness {
+		u = g.charged.user
+	}
+	debug := !g.running && g.History.Started.IsZero() && g.isDebugJob()
+	if k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(debug); u != nil || debug {
+		k = k.text(g.User)
+	}
 	// What else the group has, or could do instead, is its own affair.
 	alone := g.placed()+g.counts[held] > 0 || g.root.hasOptions() || e.now.Before(g.delayEnds()) ||
 		g.root.located && len(g.Subgroups) > 0 || slices.ContainsFunc(g.step.pods, func(p *pod) bool { return p.shape.stocked })
@@ -60,8 +70,15 @@ func (e *Engine) joinLine(g *group) {
 	l := e.lines[string(k)]
 	if l == nil {
 		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams()}
-		l.step.pods = nil
-		e.lines[l.key] = l
+		l.step.pods, l.contract, l.free = nil, g.contract, g.free
+		if l.user = u; u != nil {
+			u.lines = append(u.lines, l)
+		}
+		if debug {
+			l.debugger = e.debuggerOf(g)
+			l.debugger.lines = append(l.debugger.lines, l)
+		}
+		l.turn, e.lines[l.key] = l.currentTurn(), l
 	}
 	g.line, g.turn = l, g.currentTurn()
 	l.withdraw()
@@ -77,30 +94,49 @@ func (e *Engine) leaveLine(g *group) {
 	l.withdraw()
 	l.members.Remove(g)
 	l.enter()
-	if g.line = nil; l.members.Len() == 0 {
-		delete(e.lines, l.key)
+	if g.line = nil; l.members.Len() > 0 {
+		return
+	}
+	if delete(e.lines, l.key); l.user != nil {
+		l.user.lines = without(l.user.lines, l)
+	}
+	if d := l.debugger; d != nil {
+		d.lines = without(d.lines, l)
+		e.dropIfIdle(d)
 	}
 }
 
 // withdraw and enter bracket any change to a line's head or to whether it is blocked.
 func (l *line) withdraw() {
-	if !l.blocked && l.members.Len() > 0 {
-		l.queue.open.Remove(l)
-		l.queue.reorder()
+	if l.members.Len() > 0 {
+		l.set().Remove(l)
 	}
 }
 
 func (l *line) enter() {
-	if !l.blocked && l.members.Len() > 0 {
-		l.queue.open.Add(l)
-		l.queue.reorder()
+	if l.members.Len() > 0 {
+		l.set().Add(l)
 	}
 }
 
-func (e *Engine) block(l *line) {
+// set returns the set that the line belongs in, which is about to change.
+func (l *line) set() *sorted.Set[*line] {
+	if l.blocked {
+		return &l.queue.stalled
+	}
+	l.queue.reorder()
+	return &l.queue.open
+}
+
+func (l *line) setBlocked(blocked bool) {
 	l.withdraw()
-	l.outranks = l.queue.tier(l.priority)
-	l.blocked, e.blocked = true, append(e.blocked, l)
+	l.blocked = blocked
+	l.enter()
+}
+
+func (e *Engine) block(l *line) {
+	l.setBlocked(true)
+	l.outranks, e.blocked = l.queue.tier(l.priority), append(e.blocked, l)
 }
 
 // reopenLines opens the blocked lines that what has changed since the last round could help.
@@ -121,8 +157,7 @@ func (e *Engine) reopen(roomFreed bool) {
 			return true
 		}
 		if e.couldHaveVictims(l) || roomFreed && l.couldUseRoom() {
-			l.blocked = false
-			l.enter()
+			l.setBlocked(false)
 		}
 		return !l.blocked
 	})
@@ -130,7 +165,8 @@ func (e *Engine) reopen(roomFreed bool) {
 
 // couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.
 func (e *Engine) couldHaveVictims(l *line) bool {
-	return l.owed || l.options || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step)
+	return l.owed || l.options || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step) ||
+		l.contract > 0 && l.queue.couldRotate(&l.step, l.turn.class == debugWork) || l.seniorityMatters() && e.standsFor(l)
 }
 
 // couldUseRoom is false for the commonest line of a busy cluster: it asks for more

@@ -54,7 +54,7 @@ func (w *world) record(d engine.Decisions) {
 	for _, s := range d.Starts {
 		add("start "+w.jobs[s.Group].family, s.Pods)
 	}
-	verbs := [...]string{"hold for", "consolidate for", "reclaim for", "preempt for", "clean up"}
+	verbs := [...]string{"hold for", "consolidate for", "reclaim for", "rotate for", "preempt for", "seniority for", "clean up", "drain", "expire"}
 	for _, c := range d.Claims {
 		e := add(verbs[c.Rule]+" "+w.jobs[c.Group].family, c.Holds)
 		for _, v := range c.Evictions {

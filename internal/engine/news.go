@@ -93,6 +93,9 @@ func gistOf(reasons []Reason) string {
 	var k key
 	for _, r := range reasons {
 		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).text(r.Level).count(r.Need)
+		if r.Code == Promised {
+			k = k.number(r.Until.Unix())
+		}
 		k = k.number(r.Share.Quota[r.Resource]).number(r.Share.Limit[r.Resource]).number(r.Step[r.Resource]).count(len(r.Causes))
 		for _, c := range r.Causes {
 			k = k.count(int(c.Kind)).count(int(c.Resource)).text(c.Name)

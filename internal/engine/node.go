@@ -30,6 +30,7 @@ type node struct {
 	pool  *pool
 	index int // into Engine.index
 
+	plan    *plan   // of the senior group that is to start here
 	foreign Amounts // taken by other schedulers' pods
 	offer   *offer  // the sum to which this node adds offered
 	offered Amounts
@@ -52,6 +53,9 @@ type load struct {
 
 // SetNode adds or changes a node.
 func (e *Engine) SetNode(fact Node) {
+	if fact.Drain != "" {
+		fact.Unusable = DrainingCause
+	}
 	n := e.nodeNamed(fact.Name)
 	if n.pool == nil || !sameNode(&n.Node, &fact) {
 		e.redefine(n, fact, e.poolNamed(fact.Pool))
@@ -68,7 +72,7 @@ func (e *Engine) RemoveNode(name string) {
 
 func sameNode(a, b *Node) bool {
 	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
-		a.OtherGPUs == b.OtherGPUs && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing &&
+		a.OtherGPUs == b.OtherGPUs && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing && a.Drain == b.Drain && a.Forced == b.Forced &&
 		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
 }
 

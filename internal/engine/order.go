@@ -13,12 +13,25 @@ import (
 type queueTurn struct {
 	overShare  bool // it is above its fair share on every resource
 	pastQuota  bool // its next step passes its quota
-	pastShare  bool // its next step passes its entitlement, and so could be reclaimed at once
+	footing    footing
+	rank       int
 	unentitled bool // its next step holds a resource that it has no right to
-	// Its dominant share, with and without its next step.
+	// Its dominant share with and without its next step or, under a budget, its standing and its percent reversed.
 	shareAfter, shareBefore float64
+	history                 float64
 	entitlement             Amounts
 }
+
+// footing is the ground on which a queue asks for its next step, best first.
+type footing uint8
+
+const (
+	debugging footing = iota // for the debug lane
+	entitled
+	paying     // with its budget
+	borrowing  // past its entitlement, so that the step could be reclaimed at once
+	scrounging // under a budget, for work without a contract
+)
 
 // Compare gives the order in which siblings are served.
 func (q *queue) Compare(other *queue) int {
@@ -26,8 +39,8 @@ func (q *queue) Compare(other *queue) int {
 	if order := cmp.Or(
 		compareFlags(a.overShare, b.overShare),
 		compareFlags(a.pastQuota, b.pastQuota),
-		compareFlags(a.pastShare, b.pastShare),
-		cmp.Compare(other.Rank, q.Rank),
+		cmp.Compare(a.footing, b.footing),
+		cmp.Compare(b.rank, a.rank),
 		compareFlags(a.unentitled, b.unentitled),
 		cmp.Compare(a.shareAfter, b.shareAfter),
 	); order != 0 {
@@ -35,6 +48,7 @@ func (q *queue) Compare(other *queue) int {
 	}
 	return cmp.Or(
 		cmp.Compare(a.shareBefore, b.shareBefore),
+		cmp.Compare(a.history, b.history),
 		cmp.Compare(a.entitlement[GPU], b.entitlement[GPU]),
 		cmp.Compare(a.entitlement[CPU], b.entitlement[CPU]),
 		cmp.Compare(a.entitlement[Memory], b.entitlement[Memory]),
@@ -42,16 +56,28 @@ func (q *queue) Compare(other *queue) int {
 	)
 }
 
-func (q *queue) turnFor(s *step) queueTurn {
+func (q *queue) turnFor(l *line) queueTurn {
+	s := &l.head().step
 	after := q.allocated.plus(s.amounts)
-	t := queueTurn{
-		overShare: true, pastShare: !after.within(q.entitlement, s.amounts), entitlement: q.entitlement,
-		shareAfter: q.dominantShare(after), shareBefore: q.dominantShare(q.allocated),
-	}
+	t := queueTurn{overShare: q.budget == nil, footing: entitled}
 	for _, r := range resources {
 		t.overShare = t.overShare && q.allocated[r] > q.fair[r]
 		t.pastQuota = t.pastQuota || after[r] > q.Quota[r]
-		t.unentitled = t.unentitled || after[r] > 0 && q.entitlement[r] == 0
+		t.unentitled = t.unentitled || q.budget == nil && after[r] > 0 && q.entitlement[r] == 0
+	}
+	switch {
+	case q.budget == nil:
+		t.rank, t.entitlement, t.history = q.Rank, q.entitlement, q.history[GPU]
+		t.shareAfter, t.shareBefore = q.dominantShare(after), q.dominantShare(q.allocated)
+		if !after.within(q.entitlement, s.amounts) {
+			t.footing = borrowing
+		}
+	case l.turn.class == debugWork:
+		t.footing = debugging
+	case l.head().contract > 0:
+		t.footing, t.shareAfter, t.shareBefore = paying, q.outlook(), -q.budget.Percent
+	default:
+		t.footing, t.shareAfter = scrounging, gpus(q.uncontracted)/max(q.budget.Percent, 1e-9)
 	}
 	return t
 }
@@ -98,7 +124,7 @@ func (q *queue) nextLine() *line {
 			q.ready.Remove(child)
 		}
 		if child.next = child.nextLine(); child.next != nil {
-			child.turn = child.turnFor(&child.next.head().step)
+			child.turn = child.turnFor(child.next)
 			q.ready.Add(child)
 		}
 	}
@@ -109,17 +135,57 @@ func (q *queue) nextLine() *line {
 	return q.ready.First().next
 }
 
+// lineTurn is what the members of a line have in common that orders them in their queue.
+type lineTurn struct {
+	class class
+	load  float64 // of its user, under UserFairness
+}
+
+// class orders work under a budget, before its priority does.
+type class uint8
+
+const (
+	debugWork class = iota
+	plainWork
+	freeWork // would be evicted at once for any of the others
+)
+
+func (l *line) currentTurn() lineTurn {
+	t := lineTurn{class: plainWork}
+	if l.user != nil {
+		t.load = l.user.load()
+	}
+	if l.free {
+		t.class = freeWork
+	} else if l.debugger != nil && l.debugger.running < debugJobs {
+		t.class = debugWork
+	}
+	return t
+}
+
+// Compare gives the order in which a queue's lines are tried.
+func (l *line) Compare(other *line) int {
+	if order := l.compareKinds(other); order != 0 {
+		return order
+	}
+	return l.head().Compare(other.head())
+}
+
+func (l *line) compareKinds(other *line) int {
+	return cmp.Or(cmp.Compare(l.turn.class, other.turn.class), cmp.Compare(other.priority, l.priority), cmp.Compare(l.turn.load, other.turn.load))
+}
+
 // groupTurn is a group's place in its queue, as of when it joined its line.
 type groupTurn struct {
 	priority int
-	standing int // -1 below its minimum, 0 at it, 1 above
+	progress int // -1 below its minimum, 0 at it, 1 above
 	created  time.Time
 }
 
 func (g *group) currentTurn() groupTurn {
-	t := groupTurn{priority: g.Priority, standing: -1, created: g.Created}
+	t := groupTurn{priority: g.Priority, progress: -1, created: g.Created}
 	if g.root.satisfied(active) {
-		t.standing = cmp.Compare(g.root.total(active), g.root.minPods())
+		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}
 	return t
 }
@@ -127,7 +193,7 @@ func (g *group) currentTurn() groupTurn {
 // Compare gives the order in which a queue's groups are tried.
 func (g *group) Compare(other *group) int {
 	a, b := &g.turn, &other.turn
-	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.standing, b.standing), a.created.Compare(b.created)); order != 0 {
+	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.progress, b.progress), a.created.Compare(b.created)); order != 0 {
 		return order
 	}
 	return cmp.Compare(g.ID, other.ID)

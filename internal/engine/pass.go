@@ -17,19 +17,27 @@ const (
 // changed since the last pass: with no change, it does nothing.
 func (e *Engine) Pass(now time.Time) Decisions {
 	e.advance(now)
+	e.disturbed = e.unsettled()
+	e.catchUp()
+	e.readLedger()
 	for round := 0; round < maxRounds && e.unsettled(); round++ {
-		e.version++
+		e.version, e.disturbed = e.version+1, false
 		e.catchUp()
+		e.stopExpired()
+		e.drainNodes()
+		e.catchUp()
+		e.checkPlans()
 		e.settleHolds()
 		e.reopenLines()
-		claims := len(e.out.Claims)
+		claims, resigned := len(e.out.Claims), e.resignations
 		e.serveLines()
 		e.cleanUpGangs()
 		e.catchUp()
 		// Starts change what can be reclaimed only once they are confirmed. Holds do at once.
-		e.claimsChanged = len(e.out.Claims) > claims
+		e.claimsChanged = len(e.out.Claims) > claims || e.resignations > resigned
 	}
 	e.takeRest()
+	e.bookRates()
 	e.closeIdleDevices()
 
 	out := e.takeDecisions()
@@ -41,7 +49,7 @@ func (e *Engine) Pass(now time.Time) Decisions {
 
 func (e *Engine) unsettled() bool {
 	return e.nodesChanged || e.queuesChanged || e.sharesStale || e.roomFreed || e.claimsChanged ||
-		len(e.touched) > 0 || e.rest.owed && !e.resting()
+		len(e.touched)+len(e.expiring) > 0 || e.disturbed || e.rest.owed && !e.resting()
 }
 
 // catchUp derives what follows from the facts that have changed.
@@ -51,6 +59,7 @@ func (e *Engine) catchUp() {
 	}
 	if e.nodesChanged {
 		e.indexNodes()
+		e.indexDrainsAndPlans()
 	}
 	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()
@@ -84,22 +93,9 @@ func (e *Engine) serve(l *line) bool {
 	return served
 }
 
-// trySteps attempts the group's step and then, if it has subgroups that others could stand in for, those.
+// trySteps attempts the group's step, and then those that could stand in for it.
 func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
-	served, culprit := e.attempt(g, &g.step, l, evict)
-	var passedOver []*part
-	for !served && len(g.root.children) > 0 && len(passedOver) < maxOptions {
-		culprit.part.passedOver, passedOver = true, append(passedOver, culprit.part)
-		other := g.nextStep(waitingPods)
-		if len(other.pods) == 0 {
-			break
-		}
-		served, culprit = e.attempt(g, &other, l, evict)
-	}
-	for _, x := range passedOver {
-		x.passedOver = false
-	}
-	return served
+	return g.tryOptions(&g.step, waitingPods, func(s *step) (bool, *pod) { return e.attempt(g, s, l, evict) })
 }
 
 // attempt tries each way of placing a step, cheapest first, and commits to the
@@ -111,27 +107,55 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 	steps := slices.DeleteFunc(e.priced(next, g.queue.pool), func(s step) bool { return g.queue.overQuota(&s) != nil })
 
 	culprit = next.pods[0]
-	for i := range steps {
-		s := &steps[i]
-		if g.queue.overLimit(s) != nil {
+	var claims []step // as they may be placed once others have left
+	for _, s := range steps {
+		if e.laneShortfall(g, &s) > 0 && !e.due(g) {
+			l.obstacles.lane = true
 			continue
 		}
-		if g.mayStart(s) && e.placeInFreeRoom(g, s, bothViews) == nil {
+		now, ok := e.aroundPlans(g, s, l, true)
+		if ok && g.queue.overLimit(&s) == nil && g.mayStart(&s) && e.placeInFreeRoom(g, &now, bothViews) == nil {
 			e.start(g)
 			return true, nil
 		}
-		if culprit = e.placeInFreeRoom(g, s, laterOnly); culprit == nil {
+		if s, ok = e.aroundPlans(g, s, l, false); !ok {
+			continue
+		}
+		if claims = append(claims, s); g.queue.overLimit(&s) != nil {
+			continue
+		}
+		if culprit = e.placeInFreeRoom(g, &s, laterOnly); culprit == nil {
 			e.claim(g, NoEviction)
 			return true, nil
 		}
 	}
-	for _, rule := range [...]Rule{Consolidate, Reclaim, Preempt} {
+	if !evict {
+		return false, culprit
+	}
+	if e.evictFor(g, claims, l, Consolidate, Reclaim, Rotate, Preempt) {
+		return true, nil
+	}
+	if len(steps) == 0 || next != &g.step || !l.seniorityMatters() || e.putOff(l) || !e.elect(g, &steps[len(steps)-1], l) {
+		return false, culprit
+	}
+	if e.evictFor(g, claims, l, Seniority) {
+		return true, nil
+	}
+	if g.plan == nil {
+		e.makePlan(g, &steps[len(steps)-1], l)
+	}
+	return false, culprit
+}
+
+// evictFor claims room for one of the steps under the first of the rules that gives it any.
+func (e *Engine) evictFor(g *group, steps []step, l *line, rules ...Rule) bool {
+	for _, rule := range rules {
 		for i := range steps {
-			if s := &steps[i]; evict && e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
+			if s := &steps[i]; e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
 				e.claim(g, rule)
-				return true, nil
+				return true
 			}
 		}
 	}
-	return false, culprit
+	return false
 }

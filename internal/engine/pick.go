@@ -101,6 +101,7 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 		if p.state != bound {
 			s.line.owed = true // it may become a victim once it runs
 			if p.state == binding {
+				s.unsure = true
 				continue
 			}
 		}

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // piece is what can be evicted at once without leaving a gang below its
 // minimum: a surplus pod, a surplus subgroup, or all that is left of the group.
@@ -15,9 +18,11 @@ type piece struct {
 	lifted   []*pod
 	pods     int
 	amounts  Amounts
-	budgets  []*budget
-	hardship int  // as its queue stood before it went
-	spared   bool // given back; it no longer counts
+	guards   []*guard
+	ground   Rule      // on which it may go
+	due      time.Time // from when, if the search looks ahead
+	hardship int       // as its queue stood before it went
+	spared   bool      // given back; it no longer counts
 }
 
 // pieceOf returns the smallest piece that has the pod, given what the trial has already taken.
@@ -90,6 +95,12 @@ func (x *part) doomedWhole() bool {
 // whole reports whether the piece stops the group, rather than shrinks it.
 func (pc *piece) whole() bool { return pc.part == &pc.group.root }
 
+// breaksCore reports whether the piece takes from the protected minimum of a semi-preemptible group.
+func (pc *piece) breaksCore() bool {
+	return pc.group.Preemptibility == SemiPreemptible &&
+		(pc.seed[0].core || pc.whole() || pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core }))
+}
+
 // enclosed reports whether a wider piece has been taken around this one, so that it cannot be given back alone.
 func (pc *piece) enclosed() bool {
 	if pc.part == nil {
@@ -151,7 +162,7 @@ func (pc *piece) count(sign int) {
 	for q := pc.group.queue; q != nil; q = q.parent {
 		q.taken = q.taken.plus(amounts)
 	}
-	for _, b := range pc.budgets {
+	for _, b := range pc.guards {
 		b.taken += sign
 	}
 	for _, p := range pc.victims() {

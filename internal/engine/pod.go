@@ -60,8 +60,8 @@ type pod struct {
 	wish *node // while its group's holds are being settled, where it was held
 	heir bool  // its hold comes from a move, and the caller has yet to hear of it
 
-	budgets       []*budget // those that select it, as of budgetVersion
-	budgetVersion int
+	guards       []*guard // those that select it, as of guardVersion
+	guardVersion int
 
 	Pod // without Needs, which are in shape
 }
@@ -108,7 +108,7 @@ func (e *Engine) SetPod(fact Pod) {
 			e.setState(p, absent, nil) // its place on the clock changes
 		}
 		// A pod that stops being ready may stop being guarded.
-		e.roomFreed = e.roomFreed || p.Phase == Running && fact.Phase == Unready && len(e.budgetsOf(p)) > 0
+		e.roomFreed = e.roomFreed || p.Phase == Running && fact.Phase == Unready && len(e.guardsOf(p)) > 0
 		p.Pod = fact
 	} else {
 		if p.shape == nil && fact.Nominated != "" {
@@ -197,7 +197,7 @@ func (p *pod) stateAfter(before state) state {
 
 // attach makes an absent pod known to the engine, its group and the terms it matches.
 func (e *Engine) attach(p *pod) {
-	e.pods[p.ID], p.budgetVersion = p, -1
+	e.pods[p.ID], p.guardVersion = p, -1
 	e.joinTerms(p)
 	if p.shape.fraction.MiB > 0 {
 		e.byMemory[p] = struct{}{}
@@ -264,7 +264,9 @@ func (e *Engine) tally(p *pod, sign int) {
 		return
 	}
 	if n := p.node; n != nil {
-		n.count(p, p.state.views(), sign)
+		if n.count(p, p.state.views(), sign); n.plan != nil {
+			n.plan.stale = true
+		}
 		e.watchDevices(p, sign)
 		if p.group == nil && p.Reserves == "" && (p.state == bound || p.state == stuck) {
 			n.foreign = n.foreign.plus(p.charge.times(sign))

@@ -13,11 +13,14 @@ import (
 )
 
 type queue struct {
-	// The sums cover the whole subtree.
-	allocated, protected, asked Amounts
-	evicted                     Amounts // no longer allocated, unless the evictions are refused
-	taken                       Amounts // by the current trial's victims
-	fair, entitlement           Amounts
+	sums
+	taken             Amounts // by the current trial's victims, in the whole subtree
+	fair, entitlement Amounts
+	history           [len(resources)]float64 // what it has held on average, if that shifts its share
+	funding
+	users    map[string]*user
+	unbooked bool
+	senior   *group
 
 	// A queue that is not in its pool's tree has a fault, and no parent.
 	parent   *queue
@@ -33,6 +36,7 @@ type queue struct {
 
 	// What is waiting to be tried in this pass. See order.go.
 	open     sorted.Set[*line]  // of a leaf
+	stalled  sorted.Set[*line]  // its other lines, which are blocked
 	ready    sorted.Set[*queue] // children with an open line below them
 	unsorted []*queue           // children whose place in ready is out of date
 	stale    bool               // it is in its parent's unsorted
@@ -45,7 +49,7 @@ type queue struct {
 var unlimited = Amounts{Unlimited, Unlimited, Unlimited}
 
 func newRoot(p *pool) *queue {
-	return &queue{pool: p, Queue: Queue{Quota: unlimited, Limit: unlimited}}
+	return &queue{pool: p, Queue: Queue{Quota: unlimited, Limit: unlimited}, funding: funding{window: DefaultWindow, maxContract: DefaultMaxContract}}
 }
 
 // SetQueue adds or changes a queue.
@@ -71,6 +75,12 @@ func (e *Engine) buildTrees() {
 		g.queue, g.charged = nil, charge{}
 		e.touch(g)
 	}
+	clear(e.debuggers)
+	e.books.Stop(e.now)
+	e.books.queues, e.books.users, e.books.standingsAt, e.books.historyAt = nil, nil, time.Time{}, time.Time{}
+	for _, p := range e.plans {
+		p.stale = true
+	}
 	for _, p := range e.pools {
 		p.root = newRoot(p)
 	}
@@ -85,6 +95,10 @@ func (e *Engine) buildTrees() {
 			q.parent = cmp.Or(e.queues[q.Parent], q.pool.root)
 			q.parent.children = append(q.parent.children, q)
 		}
+	}
+	e.budgeted = nil
+	for _, p := range e.pools {
+		e.fund(p.root)
 	}
 }
 
@@ -114,71 +128,6 @@ func (e *Engine) QueueFault(name string) (Reason, bool) {
 		return *q.fault, true
 	}
 	return Reason{}, false
-}
-
-// charge is what one group adds to its queues.
-type charge struct {
-	allocated, protected, asked, evicted Amounts
-	evictable                            bool
-	priority                             int
-}
-
-// recharge finds the group's queue, and corrects the sums of that queue and those above it.
-func (e *Engine) recharge(g *group) {
-	var q *queue
-	if g.known {
-		g.home = e.homeOf(g)
-		q = e.queueAt(g.home)
-	}
-	before, was := g.queue, g.charged
-	g.queue = q
-	g.charged = charge{allocated: g.allocated, evicted: g.evicted, priority: g.Priority}
-	if g.schedulable() {
-		g.charged.asked = g.asked
-	}
-	switch g.Preemptibility {
-	case NonPreemptible:
-		g.charged.protected = g.allocated
-	case SemiPreemptible:
-		g.charged.protected = g.markCore()
-		fallthrough
-	case Preemptible:
-		g.charged.evictable = g.counts[bound]+g.counts[held] > 0
-	}
-	if q == before && g.charged == was {
-		return
-	}
-	guaranteed := q != nil && q.guaranteed()
-	before.add(&was, -1)
-	q.add(&g.charged, +1)
-	e.claimsChanged = true
-	e.roomFreed = e.roomFreed || guaranteed && !q.guaranteed() // its work may now be moved for anyone
-	// A bind leaves the demand as it was, and with it the shares.
-	if q != before || g.charged.allocated.plus(g.charged.asked) != was.allocated.plus(was.asked) {
-		e.sharesStale = true
-	}
-}
-
-func (q *queue) add(c *charge, sign int) {
-	if q == nil {
-		return
-	}
-	if c.evictable {
-		i, found := slices.BinarySearch(q.priorities, c.priority)
-		if !found {
-			q.priorities, q.atPriority = slices.Insert(q.priorities, i, c.priority), slices.Insert(q.atPriority, i, 0)
-		}
-		if q.atPriority[i] += sign; q.atPriority[i] == 0 {
-			q.priorities, q.atPriority = slices.Delete(q.priorities, i, i+1), slices.Delete(q.atPriority, i, i+1)
-		}
-	}
-	q.reorder()
-	for ; q != nil; q = q.parent {
-		q.allocated = q.allocated.plus(c.allocated.times(sign))
-		q.protected = q.protected.plus(c.protected.times(sign))
-		q.asked = q.asked.plus(c.asked.times(sign))
-		q.evicted = q.evicted.plus(c.evicted.times(sign))
-	}
 }
 
 // kept is what the queue would hold after the current trial's evictions.
@@ -224,6 +173,28 @@ func (q *queue) contains(other *queue) bool {
 func (q *queue) tier(priority int) int {
 	below, _ := slices.BinarySearch(q.priorities, priority)
 	return below
+}
+
+// parting returns the siblings at which the paths to two queues of a pool part, or nil if one contains the other.
+func parting(a, b *queue) (aside, bside *queue) {
+	if a.contains(b) || b.contains(a) {
+		return nil, nil
+	}
+	for !b.parent.contains(a) {
+		b = b.parent
+	}
+	for a.parent != b.parent {
+		a = a.parent
+	}
+	return a, b
+}
+
+func (q *queue) preemptMinRuntime() time.Duration {
+	return q.inherited(func(q *Queue) *time.Duration { return q.PreemptMinRuntime }, q.pool.settings.PreemptMinRuntime)
+}
+
+func (q *queue) reclaimMinRuntime() time.Duration {
+	return q.inherited(func(q *Queue) *time.Duration { return q.ReclaimMinRuntime }, q.pool.settings.ReclaimMinRuntime)
 }
 
 // inherited returns the first setting found from this queue up.

@@ -19,10 +19,28 @@ type search struct {
 	rule   Rule
 	scope  *queue // victims come from below it
 	serial int
+	reach  reach
+	// planned has a senior group take ended contracts from any queue that stands worse, as it may on its planned nodes.
+	planned bool
 
+	unsure     bool // it met pods that are being bound
 	visits     int
 	outOfShare bool // some piece was refused because its side had lost enough
 	failures   int  // of moves that found no new place
+}
+
+// reach says how far ahead a search looks.
+type reach uint8
+
+const (
+	rightNow reach = iota
+	inTime         // also at work that will end or may be evicted by some known time
+	atBest         // also at the queue's own work of no higher priority
+)
+
+func (e *Engine) newSearch(g *group, s *step, l *line, rule Rule, r reach) *search {
+	e.serial++
+	return &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: g.queue.pool.root, serial: e.serial, reach: r}
 }
 
 const (
@@ -35,21 +53,26 @@ const (
 // findVictims leaves in the trial a proved placement for the step and the
 // evictions that it takes, or else nothing.
 func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
-	scopes := []*queue{g.queue.pool.root}
-	if full := g.queue.overLimit(s); full != nil && rule == Reclaim {
-		// Victims under the limit clear both it and the nodes.
-		scopes = []*queue{full, g.queue.pool.root}
-	}
-	for _, scope := range scopes {
-		e.serial++
-		search := &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: scope, serial: e.serial}
-		if search.run() {
+	try := func(s *step, narrow func(*search)) bool {
+		search := e.newSearch(g, s, l, rule, rightNow)
+		if narrow(search); search.run() {
 			return true
 		}
 		e.trial.undo(mark{})
 		e.rest.wasted += search.visits
+		return false
 	}
-	return false
+	// Victims under a limit clear both it and the nodes.
+	if full := g.queue.overLimit(s); full != nil && rule == Reclaim && try(s, func(s *search) { s.scope = full }) {
+		return true
+	}
+	if rule == Seniority && e.due(g) {
+		planned := *s
+		if planned.within = intersect(s.within, g.plan.nodes); try(&planned, func(s *search) { s.planned = true }) {
+			return true
+		}
+	}
+	return try(s, func(*search) {})
 }
 
 func (s *search) run() bool {
@@ -58,7 +81,7 @@ func (s *search) run() bool {
 		return false
 	}
 	s.spareUnneeded()
-	if s.relapses() || s.strandsHold() {
+	if s.relapses() || s.overreaches() || s.strandsHold() {
 		s.line.owed = true // until the shares or the holds change
 		return false
 	}
@@ -158,7 +181,7 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 		moved = append(moved, s.trial.pieces[i].victims()...)
 	}
 	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly}
-	return len(moved) == 0 || pl.place(moved, nil) == nil
+	return len(moved) == 0 || pl.place(moved, s.unplanned(pl.pool)) == nil
 }
 
 // take adds a piece to the trial, lifting its pods off one node or, given nil, off all.

@@ -14,20 +14,24 @@ func (e *Engine) cutShares() {
 	e.sharesStale, e.claimsChanged = false, true
 	for _, p := range e.pools {
 		p.root.fair = e.capacity(p)
-		e.divide(p.root)
+		if e.divide(p.root); len(e.budgeted) > 0 {
+			p.root.allotment = gpus(p.root.fair[GPU])
+			e.allot(p.root)
+		}
 	}
 }
 
 // divide cuts the queue's fair share among its children, and so on down.
 func (e *Engine) divide(parent *queue) {
 	for _, r := range resources {
-		claims := e.claims[:0]
+		claims, weightOf := e.claims[:0], weightsOf(parent, r)
 		for _, q := range parent.children {
 			claims = append(claims, fairshare.Claim{
-				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: q.Weight[r], Rank: q.Rank,
+				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Rank: q.Rank,
+				Usage: q.history[r] / float64(max(1, parent.pool.root.fair[r])),
 			})
 		}
-		fairshare.Divide(claims, parent.fair[r], shareUnits[r], 0)
+		fairshare.Divide(claims, parent.fair[r], shareUnits[r], e.settings.HistoryWeight)
 		for i, q := range parent.children {
 			q.fair[r] = claims[i].Share
 			q.entitlement[r] = min(max(q.Quota[r], q.fair[r]), q.Limit[r])

@@ -21,11 +21,16 @@ type Snapshot struct {
 	Groups            []Group
 	Pods              []Pod
 	DisruptionBudgets []DisruptionBudget
+	Budgets           []Budget
+	Usage             Usage
 }
 
 // Snapshot returns the facts as they will be once the last pass has been carried out.
 func (e *Engine) Snapshot() Snapshot {
-	s := Snapshot{Time: e.now, Settings: e.settings, Pools: e.poolFacts}
+	s := Snapshot{Time: e.now, Settings: e.settings, Pools: e.poolFacts, Usage: e.Usage(time.Time{})}
+	for _, b := range byKey(e.budgets) {
+		s.Budgets = append(s.Budgets, *b)
+	}
 	for _, t := range byKey(e.topologies) {
 		s.Topologies = append(s.Topologies, t.Topology)
 	}
@@ -46,8 +51,8 @@ func (e *Engine) Snapshot() Snapshot {
 	for _, p := range byKey(e.pods) {
 		s.Pods = append(s.Pods, e.factOf(p))
 	}
-	for _, budgets := range byKey(e.budgets) {
-		for _, b := range budgets {
+	for _, guards := range byKey(e.guards) {
+		for _, b := range guards {
 			fact := b.DisruptionBudget
 			fact.Allowed = max(0, fact.Allowed-b.spent)
 			s.DisruptionBudgets = append(s.DisruptionBudgets, fact)
@@ -108,7 +113,11 @@ func Restore(s *Snapshot, inventory Inventory) *Engine {
 	setEach(s.Groups, e.SetGroup)
 	setEach(s.Pods, e.SetPod)
 	setEach(s.DisruptionBudgets, e.SetDisruptionBudget)
+	setEach(s.Budgets, e.SetBudget)
+	e.RestoreUsage(s.Usage)
 	e.advance(s.Time)
+	e.catchUp()
+	e.readLedger()
 	e.catchUp()
 	return e
 }
@@ -129,7 +138,7 @@ func (e *Engine) Waiting() map[string][]GroupID {
 	for _, l := range e.lines {
 		groups = slices.AppendSeq(groups, l.members.All())
 	}
-	slices.SortFunc(groups, (*group).Compare)
+	slices.SortFunc(groups, func(a, b *group) int { return cmp.Or(a.line.compareKinds(b.line), a.Compare(b)) })
 	waiting := map[string][]GroupID{}
 	for _, g := range groups {
 		waiting[g.queue.Name] = append(waiting[g.queue.Name], g.ID)

@@ -74,6 +74,24 @@ func (g *group) nextStep(from source) (s step) {
 	return s
 }
 
+// tryOptions tries a step and then, for as long as one fails, the step that leaves out the subgroup of the pod that was in the way.
+func (g *group) tryOptions(first *step, from source, try func(*step) (served bool, culprit *pod)) bool {
+	served, culprit := try(first)
+	var passedOver []*part
+	for !served && len(g.root.children) > 0 && len(passedOver) < maxOptions {
+		culprit.part.passedOver, passedOver = true, append(passedOver, culprit.part)
+		other := g.nextStep(from)
+		if len(other.pods) == 0 {
+			break
+		}
+		served, culprit = try(&other)
+	}
+	for _, x := range passedOver {
+		x.passedOver = false
+	}
+	return served
+}
+
 // complete appends the pods that an unsatisfied part lacks, or none if it cannot be satisfied.
 func (x *part) complete(to []*pod, from source) ([]*pod, bool) {
 	start, lacking := len(to), x.min-x.progress(from.have)

@@ -11,6 +11,10 @@ type Verdict struct {
 	Reasons []Reason
 	// Minor says that only counts have changed since the group's last verdict.
 	Minor bool
+	// Senior says that no later work of its queue can keep the group waiting.
+	Senior bool
+	// LatestStart, unless zero, is promised while nodes stay healthy and no better-placed work arrives.
+	LatestStart time.Time
 }
 
 // Code is a kind of reason. Its comment names the fields of Reason that it fills.
@@ -37,7 +41,14 @@ const (
 	OverFairShare                   // why it may not reclaim: Queue, Resource, Step, Share
 	Delayed                         // Delay, Until
 	MinRuntime                      // victims are protected: Until
-	BudgetExceeded                  // victims are guarded by the disruption budget in Text
+	Guarded                         // victims are guarded by the disruption budget in Text
+	LongContract                    // Delay is the contract, and Most the longest that Queue allows
+	Expired                         // Most is the run limit
+	Contracted                      // victims are under contract: Until
+	Outranked                       // it cannot evict for its budget: Queue, Ratio; or Free
+	LaneKept                        // Step, and in Share the GPUs under long contracts (Allocated) and their Limit
+	Planned                         // room is kept for the senior group in Text, of Queue: Until
+	Promised                        // not a blocker, and always last: Until
 )
 
 // Reason is one blocker, as numbers. Sentences are made elsewhere.
@@ -65,9 +76,11 @@ type Reason struct {
 	Topology, Level string
 	Domains         []DomainRoom
 
-	Delay time.Duration
-	Until time.Time
-	Text  string
+	Delay, Most time.Duration
+	Until       time.Time
+	Ratio       float64
+	Free        bool // it has no contract
+	Text        string
 
 	culprit int // the serial of the shape that does not fit, from which Pod is filled in
 }

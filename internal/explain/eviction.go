@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
 )
 
@@ -13,24 +14,34 @@ type Eviction struct {
 	Claimant engine.GroupID
 	// Gainer and Loser are where the two queues stand afterwards.
 	Gainer, Loser engine.Share
-	Min           int // of a broken gang
+	Min           int    // of a broken gang
+	Node, Cause   string // of a drain
 }
 
 // Message returns the sentence for the victim's event.
 func (e *Eviction) Message() string {
-	switch e.Rule { //nolint:exhaustive // the last is a reclaim
+	switch e.Rule {
 	case engine.CleanUp:
 		return fmt.Sprintf("Workload doesn't meet the minimum required number of pods (%d), evicting remaining pod: %s", e.Min, e.Pod)
 	case engine.Consolidate:
 		return fmt.Sprintf("Pod %s was preempted and rescheduled due to bin packing (resource consolidation) procedure, "+
 			"to make room for workload %s of queue %s", e.Pod, e.Claimant, e.Gainer.Queue)
+	case engine.Drain:
+		return fmt.Sprintf("Pod %s was evicted to drain node %s: %s", e.Pod, e.Node, e.Cause)
+	case engine.Expire:
+		return fmt.Sprintf("Pod %s was stopped, since its workload has run for its %s", e.Pod, api.MaxRuntimeAnnotation)
+	case engine.Rotate:
+		return fmt.Sprintf("Pod %s was preempted by workload %s, which has a contract under the budget of queue %s. Its own workload has none, or that has ended",
+			e.Pod, e.Claimant, e.Gainer.Queue)
+	case engine.Seniority:
+		return fmt.Sprintf("Pod %s was preempted by workload %s of queue %s, which has waited longer and can now start", e.Pod, e.Claimant, e.Gainer.Queue)
 	case engine.Preempt:
 		return fmt.Sprintf("Pod %s was preempted by higher priority workload %s", e.Pod, e.Claimant)
 	}
-	return fmt.Sprintf("Pod %s was preempted by workload %s. \n%s \n%s", e.Pod, e.Claimant, standing("Its", e.Loser), standing("That workload's", e.Gainer))
+	return fmt.Sprintf("Pod %s was preempted by workload %s. \n%s \n%s", e.Pod, e.Claimant, holding("Its", e.Loser), holding("That workload's", e.Gainer))
 }
 
-func standing(whose string, s engine.Share) string {
+func holding(whose string, s engine.Share) string {
 	return fmt.Sprintf("%s queue %s now holds %s, with a quota of %s and a fair share of %s.", whose, s.Queue,
 		Amount(engine.GPU, s.Allocated[engine.GPU]), Number(engine.GPU, s.Quota[engine.GPU]), Number(engine.GPU, s.Fair[engine.GPU]))
 }

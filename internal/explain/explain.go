@@ -34,7 +34,14 @@ var codes = map[engine.Code]string{
 	engine.OverFairShare:   v2alpha2.ReasonOverFairShare,
 	engine.Delayed:         v2alpha2.ReasonPreemptionDelayNotElapsed,
 	engine.MinRuntime:      v2alpha2.ReasonMinRuntimeNotElapsed,
-	engine.BudgetExceeded:  v2alpha2.ReasonDisruptionBudget,
+	engine.Guarded:         v2alpha2.ReasonDisruptionBudget,
+	engine.LongContract:    v2alpha2.ReasonContractTooLong,
+	engine.Expired:         v2alpha2.ReasonMaxRuntimeReached,
+	engine.Contracted:      v2alpha2.ReasonContractNotEnded,
+	engine.Outranked:       v2alpha2.ReasonBudgetStanding,
+	engine.LaneKept:        v2alpha2.ReasonDebugLane,
+	engine.Planned:         v2alpha2.ReasonKeptForSenior,
+	engine.Promised:        v2alpha2.ReasonLatestStart,
 }
 
 // Code returns the reason's stable code.
@@ -83,10 +90,10 @@ func Message(v engine.Verdict, r engine.Reason) string {
 		return fmt.Sprintf("Workload is within its preemption delay window (%s) and may not trigger evictions before %s", r.Delay, stamp(r.Until))
 	case engine.MinRuntime:
 		return "Work that could make room is within its minimum runtime until " + stamp(r.Until)
-	case engine.BudgetExceeded:
+	case engine.Guarded:
 		return fmt.Sprintf("Work that could make room is guarded by PodDisruptionBudget %s, which allows too few evictions", r.Text)
 	}
-	return ""
+	return aboutTime(r)
 }
 
 // QueueFault says why a queue cannot run work.
@@ -142,11 +149,14 @@ func WantsNodes(v engine.Verdict) bool {
 }
 
 func lacksNodes(r engine.Reason) bool {
-	return r.Code == engine.NoRoom || r.Code == engine.TooLarge || r.Code == engine.NoDomain
+	return r.Code == engine.NoRoom || r.Code == engine.TooLarge || r.Code == engine.NoDomain || r.Code == engine.Planned
 }
 
 func lacksVictims(r engine.Reason) bool {
-	return r.Code == engine.OverFairShare || r.Code == engine.Delayed || r.Code == engine.MinRuntime || r.Code == engine.BudgetExceeded
+	return slices.Contains([]engine.Code{
+		engine.OverFairShare, engine.Delayed, engine.MinRuntime, engine.Guarded,
+		engine.Contracted, engine.Outranked, engine.LaneKept, engine.Planned, engine.Promised,
+	}, r.Code)
 }
 
 // PoolName returns a pool's name as users see it.

@@ -31,6 +31,9 @@ func groupFact(j *job) engine.Group {
 		Priority:       j.Priority,
 		Preemptibility: facts.PreemptibilityAt(j.Priority),
 		Min:            j.Pods,
+		User:           j.User,
+		Contract:       j.Contract,
+		RunLimit:       j.RunLimit,
 	}
 }
 

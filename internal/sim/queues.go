@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	allot "allot.sh/allot/api/allot/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
@@ -15,48 +17,51 @@ import (
 	"allot.sh/allot/internal/sim/trace"
 )
 
-// queuesIn returns the queues among some manifests, and warns of all else.
-func queuesIn(objects []manifest.Object, warn trace.Warn) ([]engine.Queue, error) {
-	var queues []engine.Queue
+// policyIn returns the queues and budgets among some manifests, and warns of all else.
+func policyIn(objects []manifest.Object, warn trace.Warn) (queues []engine.Queue, budgets []engine.Budget, err error) {
 	ignored := map[string]int{}
 	for _, object := range objects {
-		if object.Kind.GroupKind() != v2.GroupVersion.WithKind("Queue").GroupKind() {
-			ignored[object.Kind.GroupKind().String()]++
-			continue
+		switch kind := object.Kind.GroupKind(); kind {
+		case v2.GroupVersion.WithKind("Queue").GroupKind():
+			queue, err := factOf(object, v2.GroupVersion, facts.Queue, func(q engine.Queue) string { return q.Problem })
+			if queues = append(queues, queue); err != nil {
+				return nil, nil, err
+			}
+		case allot.GroupVersion.WithKind("Budget").GroupKind():
+			budget, err := factOf(object, allot.GroupVersion, facts.Budget, func(b engine.Budget) string { return b.Problem })
+			if budgets = append(budgets, budget); err != nil {
+				return nil, nil, err
+			}
+		default:
+			ignored[kind.String()]++
 		}
-		queue, err := queueOf(object)
-		if err != nil {
-			return nil, err
-		}
-		queues = append(queues, queue)
 	}
 	if len(ignored) > 0 {
 		var counts []string
 		for _, kind := range slices.Sorted(maps.Keys(ignored)) {
 			counts = append(counts, fmt.Sprintf("%d of kind %s", ignored[kind], kind))
 		}
-		warn("only Queue manifests are simulated; ignored " + strings.Join(counts, ", "))
+		warn("only Queue and Budget manifests are simulated; ignored " + strings.Join(counts, ", "))
 	}
-	return queues, nil
+	return queues, budgets, nil
 }
 
-// queueOf refuses what a cluster would refuse to store.
-func queueOf(object manifest.Object) (engine.Queue, error) {
+// factOf refuses what a cluster would refuse to store.
+func factOf[T, F any](object manifest.Object, version schema.GroupVersion, translate func(*T) F, problem func(F) string) (fact F, err error) {
 	switch {
-	case object.Kind.Version != v2.GroupVersion.Version:
-		return engine.Queue{}, object.Errorf("apiVersion must be %s", v2.GroupVersion)
+	case object.Kind.Version != version.Version:
+		return fact, object.Errorf("apiVersion must be %s", version)
 	case object.Name == "":
-		return engine.Queue{}, object.Errorf("metadata.name is missing")
+		return fact, object.Errorf("metadata.name is missing")
 	}
-	var written v2.Queue
+	var written T
 	if err := object.Decode(&written); err != nil {
-		return engine.Queue{}, err
+		return fact, err
 	}
-	queue := facts.Queue(&written)
-	if queue.Problem != "" {
-		return engine.Queue{}, object.Errorf("%s", queue.Problem)
+	if fact = translate(&written); problem(fact) != "" {
+		return fact, object.Errorf("%s", problem(fact))
 	}
-	return queue, nil
+	return fact, nil
 }
 
 // equalQueues returns a queue for each one that the jobs name. They divide the

@@ -67,6 +67,10 @@ func newReplay(scenario Scenario) *replay {
 		r.engine.SetQueue(queue)
 		r.queues[queue.Name] = true
 	}
+	for _, budget := range scenario.Budgets {
+		budget.Created = epoch
+		r.engine.SetBudget(budget)
+	}
 	return r
 }
 

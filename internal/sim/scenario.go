@@ -16,6 +16,7 @@ import (
 type Scenario struct {
 	Nodes    []trace.Node
 	Queues   []engine.Queue
+	Budgets  []engine.Budget
 	Jobs     []trace.Job // in any order; names are unique
 	Settings engine.Settings
 	// Grace is how long an evicted job still holds its GPUs. It does no work meanwhile.

@@ -43,7 +43,7 @@ func (s Sources) Load(stdin io.Reader, warn trace.Warn) (scenario Scenario, err 
 		}
 	}
 	if len(s.Manifests) > 0 {
-		if scenario.Queues, err = s.queues(stdin, warn); err != nil {
+		if scenario.Queues, scenario.Budgets, err = s.policy(stdin, warn); err != nil {
 			return Scenario{}, err
 		}
 	} else if s.Trace != "" {
@@ -83,16 +83,16 @@ func (s Sources) nodes(stdin io.Reader, warn trace.Warn) ([]trace.Node, error) {
 	return nodes, err
 }
 
-func (s Sources) queues(stdin io.Reader, warn trace.Warn) ([]engine.Queue, error) {
+func (s Sources) policy(stdin io.Reader, warn trace.Warn) ([]engine.Queue, []engine.Budget, error) {
 	objects, err := manifest.Load(s.Manifests, stdin)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	queues, err := queuesIn(objects, warn)
+	queues, budgets, err := policyIn(objects, warn)
 	if err == nil && len(queues) == 0 {
 		err = fmt.Errorf("%s: found no Queue of %s", strings.Join(s.Manifests, ", "), v2.GroupVersion)
 	}
-	return queues, err
+	return queues, budgets, err
 }
 
 func readFile[T any](path string, stdin io.Reader, warn trace.Warn, read func(string, io.Reader, trace.Warn) ([]T, error)) ([]T, error) {

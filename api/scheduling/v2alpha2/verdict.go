@@ -78,6 +78,20 @@ const (
 	ReasonMinRuntimeNotElapsed = "MinRuntimeNotElapsed"
 	// ReasonDisruptionBudget means that a PodDisruptionBudget guards work the group could evict.
 	ReasonDisruptionBudget = "DisruptionBudget"
+	// ReasonContractTooLong means that its allot.sh/min-runtime is more than its queue's Budget allows.
+	ReasonContractTooLong = "ContractTooLong"
+	// ReasonMaxRuntimeReached means that it has run for its allot.sh/max-runtime.
+	ReasonMaxRuntimeReached = "MaxRuntimeReached"
+	// ReasonContractNotEnded means that work the group could evict is still under contract.
+	ReasonContractNotEnded = "ContractNotEnded"
+	// ReasonBudgetStanding means that its queue does not stand well enough to evict, or that it has no contract.
+	ReasonBudgetStanding = "BudgetStanding"
+	// ReasonDebugLane means that its contract would take GPUs that are kept for short jobs.
+	ReasonDebugLane = "DebugLane"
+	// ReasonKeptForSenior means that the room it could use is planned for a group that has waited longer.
+	ReasonKeptForSenior = "KeptForSenior"
+	// ReasonLatestStart is no blocker. It comes last, and gives the time by which the group will start.
+	ReasonLatestStart = "LatestStart"
 )
 
 // ReasonDetails holds the figures behind a Reason.

@@ -38,3 +38,19 @@ func (s Set) Intersect(a, b Set) Set {
 	}
 	return s
 }
+
+// Full returns the set of all integers below size, and perhaps a few more.
+func Full(size int) Set {
+	s := New(size)
+	for w := range s {
+		s[w] = ^uint64(0)
+	}
+	return s
+}
+
+// RemoveAll takes the other's integers out of the set.
+func (s Set) RemoveAll(other Set) {
+	for w := range s {
+		s[w] &^= other[w]
+	}
+}

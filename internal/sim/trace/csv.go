@@ -21,10 +21,7 @@ func readCSV(file string, r io.Reader, warn Warn) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(t.Others(), "min_runtime") {
-		warn(file + ": the column min_runtime is ignored: runtime contracts are not supported, so it protects no job")
-	}
-	warnOfUnknownColumns(file, t.Others("min_runtime", "priority", "cpu", "memory_mib", "models", "user"), warn)
+	warnOfUnknownColumns(file, t.Others("min_runtime", "max_runtime", "priority", "cpu", "memory_mib", "models", "user"), warn)
 	return jobs, nil
 }
 
@@ -40,6 +37,15 @@ func csvJob(row *table.Row) Job {
 	job.Size[engine.GPU] = podGPUs(row)
 	if row.Has("duration") {
 		job.Duration = timeIn(row, "duration", time.Second)
+	}
+	if row.Has("min_runtime") {
+		job.Contract = timeIn(row, "min_runtime", time.Second)
+	}
+	if row.Has("max_runtime") {
+		job.RunLimit = timeIn(row, "max_runtime", time.Second)
+	}
+	if row.Has("user") {
+		job.User = row.Name("user")
 	}
 	if row.Has("priority") {
 		job.Priority = row.Int("priority", math.MinInt32, math.MaxInt32)

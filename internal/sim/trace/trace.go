@@ -35,9 +35,12 @@ type Job struct {
 	Name, Queue string
 	Submit      time.Duration // since the start of the trace
 	Duration    time.Duration // of its work, or Endless
-	Priority    int
-	Pods        int
-	Size        engine.Amounts // of one pod
+	User        string        // empty if unknown
+	// Contract and RunLimit are its minimum and maximum runtime; zero for none.
+	Contract, RunLimit time.Duration
+	Priority           int
+	Pods               int
+	Size               engine.Amounts // of one pod
 	// Larger is how many of the pods take one GPU more than Size.
 	Larger int
 	// Models lists the GPU models that the job can use. Empty means any.

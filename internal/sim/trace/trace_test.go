@@ -26,7 +26,7 @@ func TestCSV(t *testing.T) {
 	got, err := readCSV("jobs.csv", strings.NewReader(text), noWarning(t))
 	want := []Job{
 		{
-			Name: "train", Queue: "vision", Submit: 10 * time.Millisecond, Duration: time.Hour, Priority: 100, Pods: 4,
+			Name: "train", Queue: "vision", User: "ada", Submit: 10 * time.Millisecond, Duration: time.Hour, Priority: 100, Pods: 4,
 			Size: engine.Amounts{engine.CPU: 3152, engine.Memory: 2 << 30, engine.GPU: 8 * engine.OneGPU}, Models: []string{"A100", "H100"},
 		},
 		{Name: "serve", Queue: "speech", Submit: 5 * time.Second, Duration: Endless, Priority: 50, Pods: 1, Size: engine.Amounts{engine.GPU: 810_000}},
@@ -60,7 +60,7 @@ func TestColumnsAndRowsWithNoEffectAreWarnedOf(t *testing.T) {
 	if _, err := readCSV("jobs.csv", strings.NewReader(text), func(m string) { got = append(got, m) }); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"(1 skipped)", "min_runtime is ignored", `unknown columns are ignored: ["prority"]`}
+	want := []string{"(1 skipped)", `unknown columns are ignored: ["prority"]`}
 	if !slices.EqualFunc(got, want, strings.Contains) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -1,0 +1,25 @@
+// Package v1alpha1 defines Budget, in the API version allot.sh/v1alpha1.
+//
+// +kubebuilder:object:generate=true
+// +groupName=allot.sh
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var (
+	// GroupVersion is the API version of this package's types.
+	GroupVersion = schema.GroupVersion{Group: "allot.sh", Version: "v1alpha1"}
+	// Resource is where the API server keeps Budgets.
+	Resource = GroupVersion.WithResource("budgets")
+)
+
+// AddToScheme registers Budget and BudgetList.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &Budget{}, &BudgetList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,45 @@
+package engine
+
+// blockersInTime lists what budgets, contracts and plans have to do with a line's wait.
+// If its step fits, they are the whole story.
+func (e *Engine) blockersInTime(g *group, l *line, fits bool) (reasons []Reason) {
+	q, steps := g.queue, e.priced(&g.step, g.queue.pool)
+	s := &steps[len(steps)-1]
+	if l.obstacles.lane {
+		share := Share{Allocated: Amounts{GPU: q.pool.root.locked}, Limit: Amounts{GPU: e.mayLock(q.pool)}}
+		reasons = append(reasons, Reason{Code: LaneKept, Resource: GPU, Step: s.amounts, Share: share})
+	}
+	kept := fits && !l.obstacles.lane
+	if !fits && (q.pool.root.bounded > 0 || l.obstacles.plan != "") {
+		p, _ := e.foresee(g, *s, &line{}, nil, false)
+		contracts := false
+		for i := range e.trial.pieces {
+			pc := &e.trial.pieces[i]
+			contracts = contracts || !pc.spared && pc.ground != NoEviction && e.underContract(pc.group)
+		}
+		e.trial.undo(mark{})
+		if kept = p.Due.Equal(e.now); contracts && p.Due.After(e.now) {
+			reasons = append(reasons, Reason{Code: Contracted, Until: p.Due})
+		}
+	}
+	if senior := e.groups[l.obstacles.plan]; kept && senior != nil && senior.plan != nil {
+		reasons = append(reasons, Reason{Code: Planned, Text: string(senior.ID), Queue: senior.queue.Name, Until: senior.History.Plan.Start})
+	}
+	if own := q.outrankedAt(g); !fits && own != nil {
+		reasons = append(reasons, Reason{Code: Outranked, Queue: own.Name, Ratio: own.standing, Free: g.contract == 0})
+	}
+	return reasons
+}
+
+// outrankedAt returns the lowest queue, from this one up, that has a rival whose GPUs the group cannot take even once their contracts end.
+func (q *queue) outrankedAt(g *group) *queue {
+	for own := q; own.parent != nil; own = own.parent {
+		for _, other := range own.parent.children {
+			if other != own && own.rivals(other) && other.allocated[GPU] > other.protected[GPU] &&
+				(g.contract == 0 || other.contracted > 0 && !own.displaces(other)) {
+				return own
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// DrainingCause is the Name of the Cause that counts nodes which are being drained.
+const DrainingCause = "node(s) were draining"
+
+// drainNodes evicts from each draining node whatever may go by now.
+func (e *Engine) drainNodes() {
+	for _, n := range e.draining {
+		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
+			if p.state != bound || !e.drains(p) || e.underContract(p.group) || p.group.counts[binding] > 0 {
+				continue
+			}
+			pc := pieceOf(p)
+			if victims := slices.Clone(pc.members(nil)); !e.staysPut(&pc) && e.mayStop(p.group, victims) {
+				e.addClaim(Claim{Group: p.Group, Rule: Drain, Node: n.Name, Evictions: e.evict(nil, victims)})
+				p.group.History.Evicted, e.out.Changed = e.now, append(e.out.Changed, p.Group)
+			}
+		}
+	}
+}
+
+func lastToStartFirst(a, b *pod) int { return cmp.Or(cmp.Compare(a.Group, b.Group), b.Compare(a)) }
+
+// drains reports whether the pod is one that Allot may evict for its node's sake.
+func (e *Engine) drains(p *pod) bool {
+	return p.group != nil && p.group.known && (p.node.Forced || p.group.Preemptibility != NonPreemptible)
+}
+
+func (e *Engine) staysPut(pc *piece) bool { return !pc.seed[0].node.Forced && pc.breaksCore() }
+
+// Drains returns how far each drain had come at the end of the last pass, sorted by node.
+func (e *Engine) Drains() (drains []Draining) {
+	for _, n := range e.draining {
+		d := Draining{Node: n.Name}
+		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
+			if p.Reserves != "" || p.state == held || p.group == nil && p.charge[GPU] == 0 {
+				continue
+			}
+			d.Pods++
+			if gone := e.drainedBy(p); gone.IsZero() {
+				d.Blockers = append(d.Blockers, p.name())
+			} else {
+				d.Empty = latest(d.Empty, gone)
+			}
+		}
+		if len(d.Blockers) > 0 {
+			d.Empty = time.Time{}
+		}
+		drains = append(drains, d)
+	}
+	return drains
+}
+
+// drainedBy returns when the pod will have left its draining node; zero if nothing says.
+func (e *Engine) drainedBy(p *pod) (gone time.Time) {
+	g := p.group
+	switch {
+	case p.state == leaving:
+		return cmp.Or(p.Deadline, e.now.Add(p.Grace))
+	case g == nil || p.state == stuck:
+		return gone
+	case g.RunLimit > 0:
+		gone = e.now.Add(e.timeLeft(g) + p.Grace)
+	}
+	pc := pieceOf(p)
+	if _, refusal := e.spendGuards([]*pod{p}); refusal != nil {
+		return time.Time{}
+	} else if e.drains(p) && !e.staysPut(&pc) {
+		gone = sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
+	}
+	return gone
+}
+
+// indexDrainsAndPlans follows a change of the nodes.
+func (e *Engine) indexDrainsAndPlans() {
+	e.draining = nil
+	for _, n := range e.index {
+		if n.plan = nil; n.Drain != "" {
+			e.draining = append(e.draining, n)
+		}
+		n.pool.largestNode = max(n.pool.largestNode, n.Size.Amounts[GPU]+n.OtherGPUs)
+	}
+	for _, p := range e.plans {
+		p.stale = true
+		e.claimNodes(p)
+	}
+}

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"time"
+
+	"allot.sh/allot/internal/engine/ledger"
+)
+
+const (
+	// DefaultWindow is how far back usage counts, and MaxWindow the furthest that it can.
+	DefaultWindow = 7 * 24 * time.Hour
+	MaxWindow     = 31 * 24 * time.Hour
+	// DefaultMaxContract is the longest contract under budgets that set no maximum.
+	DefaultMaxContract = 8 * time.Hour
+	// DebugContract is the longest contract that may use the debug lane.
+	DebugContract = 15 * time.Minute
+)
+
+// Budget gives a queue a part of its parent's GPU time.
+type Budget struct {
+	Queue   string
+	Created time.Time
+	Percent float64
+	// Window and MaxContract are inherited when nil.
+	Window, MaxContract *time.Duration
+	// Problem, unless empty, says why the budget is invalid. It then has no effect.
+	Problem string
+}
+
+// Usage is the ledger as an earlier engine left it.
+type Usage struct {
+	// Through is when the entries end. Pods that are on nodes when the first pass
+	// comes are charged from then, or from their bind if that is later.
+	Through time.Time
+	Entries []ledger.Entry
+	// Ended lists the pods that have ended since, as far as they are known.
+	Ended []Run
+}
+
+// Run is a stretch of time for which one of a group's pods held resources.
+type Run struct {
+	Group    GroupID
+	Amounts  Amounts
+	From, To time.Time
+}
+
+// Plan is where and when a queue's senior group will start at the latest.
+type Plan struct {
+	Nodes []string // sorted
+	// Due is when the last of the work in its way ends or may be evicted.
+	Due time.Time
+	// Start adds the time that this work takes to stop. It is what users are promised.
+	Start time.Time
+}

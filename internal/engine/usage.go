@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine/ledger"
+)
+
+// Usage is booked as rates: each pass ends by telling the ledger what has changed
+// hands. What is read from the ledger is sampled, so that order stays put in between.
+const (
+	standingsEvery = time.Second
+	historyEvery   = time.Minute
+	// While work is blocked, the engine wakes to see whether time alone has helped
+	// it: after this part of the youngest budget's age, within these bounds.
+	reviewsPerAge        = 8
+	minReview, maxReview = 5 * time.Second, 5 * time.Minute
+	// userMemory is the least time for which users' hours are kept, so that the caller can store them.
+	userMemory = DefaultWindow
+)
+
+// books is the ledger, and what it has yet to be told.
+type books struct {
+	ledger.Ledger
+	queues []*queue
+	users  []*user
+	past   *Usage // to be charged by the next pass
+
+	standingsAt, historyAt, prunedAt time.Time
+}
+
+// RestoreUsage takes over an earlier engine's ledger. It must come before the first pass.
+func (e *Engine) RestoreUsage(past Usage) {
+	for _, entry := range past.Entries {
+		e.books.Add(entry)
+	}
+	past.Entries, e.books.past, e.sharesStale = nil, &past, true
+}
+
+// Usage returns the ledger up to the last pass, from the hour that a time is in.
+func (e *Engine) Usage(from time.Time) Usage {
+	if past := e.books.past; past != nil {
+		return Usage{Through: past.Through, Entries: e.books.Entries(from, past.Through), Ended: past.Ended}
+	}
+	return Usage{Through: e.now, Entries: e.books.Entries(from, e.now)}
+}
+
+// rateOf converts amounts to the ledger's units.
+func rateOf(held Amounts, charged int64) ledger.Tally {
+	return ledger.Tally{GPU: gpus(held[GPU]), CPU: float64(held[CPU]) / 1000, Memory: float64(held[Memory]) / (1 << 30), Charged: gpus(charged)}
+}
+
+func (q *queue) rate() ledger.Tally {
+	rate := rateOf(q.occupied, q.charged)
+	if q.budget != nil {
+		rate.Asked, rate.Allotted = gpus(q.wanted), q.allotment
+	}
+	return rate
+}
+
+// rebook notes that a queue's rate may have changed.
+func (e *Engine) rebook(q *queue) {
+	if !q.unbooked && q.parent != nil {
+		q.unbooked, e.books.queues = true, append(e.books.queues, q)
+	}
+}
+
+func (e *Engine) bookRates() {
+	b := &e.books
+	for _, q := range b.queues {
+		q.unbooked = false
+		b.SetRate(q.account(), e.now, q.rate())
+	}
+	for _, u := range b.users {
+		u.unbooked = false
+		if b.SetRate(u.account(), e.now, rateOf(u.occupied, u.charged)); u.groups == 0 {
+			delete(u.queue.users, u.name)
+		}
+	}
+	clear(b.queues)
+	clear(b.users)
+	b.queues, b.users = b.queues[:0], b.users[:0]
+}
+
+// chargePast books the time for which no engine ran.
+func (e *Engine) chargePast() {
+	past := e.books.past
+	e.books.past = nil
+	if past.Through.IsZero() {
+		return
+	}
+	through := latest(past.Through, e.now.Add(-MaxWindow))
+	runs := slices.Clone(past.Ended)
+	// Equal runs are booked as one, which is quicker and makes the sums the same in any order.
+	for _, g := range e.groupsInOrder() {
+		held := map[int64]int{}
+		for _, p := range g.podsInOrder() {
+			if p.state != bound && p.state != leaving {
+				continue
+			}
+			from := latest(through, p.Bound)
+			if i, ok := held[from.UnixNano()]; ok {
+				runs[i].Amounts = runs[i].Amounts.plus(p.charge)
+			} else {
+				held[from.UnixNano()], runs = len(runs), append(runs, Run{g.ID, p.charge, from, e.now})
+			}
+		}
+	}
+	for _, run := range runs {
+		if g := e.groups[run.Group]; g != nil && g.queue != nil {
+			e.chargeRun(g, run.Amounts, latest(run.From, through), sooner(run.To, e.now))
+		}
+	}
+	for _, q := range e.budgeted {
+		e.books.Book(q.account(), latest(through, q.budget.Created), e.now, ledger.Tally{Allotted: q.allotment})
+	}
+	e.books.standingsAt, e.books.historyAt = time.Time{}, time.Time{}
+}
+
+func (e *Engine) chargeRun(g *group, held Amounts, from, to time.Time) {
+	rate := rateOf(held, 0)
+	if g.contract > 0 {
+		rate.Charged = rate.GPU
+	}
+	e.books.Book(g.charged.user.account(), from, to, rate)
+	for q := g.queue; q.parent != nil; q = q.parent {
+		if rate.Asked = 0; q.budget != nil {
+			rate.Asked = rate.Charged
+		}
+		e.books.Book(q.account(), from, to, rate)
+	}
+}
+
+// readLedger samples what the order depends on, as far as that is due.
+func (e *Engine) readLedger() {
+	b := &e.books
+	if b.past != nil {
+		e.chargePast()
+	}
+	due := func(last *time.Time, every time.Duration) bool {
+		if e.now.Sub(*last).Abs() < every {
+			return false
+		}
+		*last = e.now
+		return true
+	}
+	if len(e.budgeted) > 0 && due(&b.standingsAt, standingsEvery) {
+		e.takeStandings()
+		e.claimsChanged = true
+	}
+	if (e.settings.HistoryWeight > 0 || e.settings.UserFairness) && due(&b.historyAt, historyEvery) {
+		e.readHistory()
+	}
+	if due(&b.prunedAt, time.Hour) {
+		b.Forget(e.now.Add(-MaxWindow), e.now.Add(-max(e.settings.Window, userMemory)), e.now)
+	}
+}
+
+func (e *Engine) readHistory() {
+	for _, q := range e.queues {
+		if e.settings.HistoryWeight > 0 {
+			mean := e.books.Mean(q.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife)
+			q.history, e.sharesStale = [...]float64{CPU: mean.CPU * 1000, Memory: mean.Memory * (1 << 30), GPU: mean.GPU * OneGPU}, true
+		}
+		if e.settings.UserFairness {
+			for _, u := range q.users {
+				e.readUser(u)
+			}
+		}
+	}
+}
+
+// nextReview returns when standings or history may have moved enough to help blocked work; zero for never.
+func (e *Engine) nextReview() time.Time {
+	if len(e.blocked) == 0 || len(e.budgeted) == 0 && e.settings.HistoryWeight == 0 {
+		return time.Time{}
+	}
+	wait := maxReview
+	for _, q := range e.budgeted {
+		wait = min(wait, e.now.Sub(q.budget.Created)/reviewsPerAge)
+	}
+	return e.now.Add(max(wait, minReview).Round(time.Second))
+}

@@ -1,0 +1,300 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// This file says who may evict whom.
+
+// side is what a search has worked out about one leaf that it may take victims from.
+type side struct {
+	search      int  // the serial of that search
+	ground      Rule // on which its work may go; NoEviction for none
+	minRuntime  time.Duration
+	pressure    float64 // the leaf's dominant share when the search began, or its side's standing
+	onePriority bool    // all that it can lose has the same priority
+
+	// For another queue: the siblings at which the paths to the claimant and to this leaf part.
+	own, other *queue
+	owed       bool // own's quota covers the step
+	displaced  bool // work whose contract has ended must make way
+}
+
+func (s *search) sideOf(leaf *queue) *side {
+	d := &leaf.side
+	if d.search == s.serial {
+		return d
+	}
+	*d = side{search: s.serial, pressure: leaf.dominantShare(leaf.allocated), onePriority: len(leaf.priorities) <= 1}
+	debug := s.line.turn.class == debugWork && s.rule == Rotate
+	switch mine := s.group.queue; {
+	case !s.scope.contains(leaf):
+	case s.rule == Consolidate:
+		// A pod that left a queue over its limit could not come back.
+		if !leaf.pastLimit() {
+			d.ground = Consolidate
+		}
+		d.minRuntime = leaf.inherited(func(q *Queue) *time.Duration { return q.MoveMinRuntime }, max(leaf.preemptMinRuntime(), leaf.reclaimMinRuntime()))
+	case leaf == mine:
+		if d.minRuntime, d.displaced = leaf.preemptMinRuntime(), debug; s.rule != Reclaim {
+			d.ground = s.rule
+		}
+		if leaf.budget != nil && s.rule != Preempt {
+			d.pressure = leaf.standing
+		}
+	case s.rule != Preempt && !leaf.contains(mine):
+		d.own, d.other = parting(mine, leaf)
+		d.owed, d.minRuntime = d.own.guarantees(s.step), d.other.reclaimMinRuntime()
+		if s.rule != Rotate && d.other.overdrawn(d.own, d.owed, s.step) {
+			d.ground = Reclaim
+		} else if s.rule != Reclaim && d.own.rivals(d.other) && s.group.contract > 0 {
+			d.ground, d.pressure = Rotate, d.other.standing
+			d.displaced = debug || d.own.displaces(d.other) || s.planned && d.own.standing < d.other.standing
+		}
+	}
+	return d
+}
+
+// pastLimit reports whether the queue, or one above it, holds more than its limit.
+func (q *queue) pastLimit() bool {
+	for q != nil && q.allocated.within(q.Limit, q.allocated) {
+		q = q.parent
+	}
+	return q != nil
+}
+
+// groundFor returns the rule under which the claimant may take from the group, once
+// the group's protections have ended; NoEviction if there is none.
+func (s *search) groundFor(g *group) Rule {
+	if g.Preemptibility == NonPreemptible {
+		return NoEviction
+	}
+	d, claimant := s.sideOf(g.queue), s.group
+	yields := claimant.contract > 0 && g.queue.funded && (g.contract == 0 || d.displaced && g.running)
+	// Work without a contract would have to give the room straight back.
+	outranked := g.Priority < claimant.Priority && (!claimant.free || g.contract == 0)
+	switch {
+	case d.ground == Consolidate && !s.mayMove(g), d.ground == Rotate && !yields, d.ground == Preempt && !outranked:
+		return NoEviction
+	case d.ground != Seniority:
+		return d.ground
+	case outranked:
+		return Preempt
+	case yields && !g.queue.guaranteed():
+		return Rotate
+	case g.overtook(claimant):
+		return Seniority
+	}
+	return NoEviction
+}
+
+// mayMove refuses work with a contract, to which a move would give a new one.
+func (s *search) mayMove(g *group) bool {
+	return g.schedulable() && !g.root.located && g.contract == 0 &&
+		(g.Mobility == MoveAlways || g.Mobility == MoveIfFair && (!g.queue.guaranteed() || s.group.queue.guarantees(s.step)))
+}
+
+// exposed reports whether the search may count on anything of this group.
+func (s *search) exposed(g *group) bool {
+	switch {
+	case g == nil || g == s.group || g.queue == nil:
+		return false
+	case s.reach == rightNow:
+		return !s.underContract(g) && s.groundFor(g) != NoEviction
+	}
+	return !s.leaves(g).IsZero() || s.groundFor(g) != NoEviction
+}
+
+// leaves returns when a search that looks ahead takes the group to go by itself; zero for never.
+func (s *search) leaves(g *group) time.Time {
+	switch {
+	case s.reach == atBest && g.queue == s.group.queue && g.Priority <= s.group.Priority:
+		return s.now
+	case s.reach != rightNow && g.RunLimit > 0 && g.running:
+		return s.now.Add(max(0, s.timeLeft(g)))
+	}
+	return time.Time{}
+}
+
+// lawful reports whether the piece may go, on top of what the trial has taken.
+// It notes in the piece on what ground and from when, and which guards that draws on.
+func (s *search) lawful(pc *piece) bool {
+	g, seed := pc.group, pc.seed[0]
+	if pc.ground = s.groundFor(g); pc.ground != NoEviction && s.spares(pc) {
+		pc.ground = NoEviction
+	}
+	if pc.holds {
+		return pc.ground != NoEviction && pc.ground != Consolidate && !g.evicting // its evictions have yet to be stored as being for it
+	}
+	if g.counts[binding] > 0 {
+		s.line.owed, s.unsure = true, true
+		return false
+	}
+	if pc.due = s.leaves(g); pc.ground != NoEviction {
+		pc.due = sooner(pc.due, s.safeUntil(pc))
+	}
+	if pc.due.IsZero() {
+		return false
+	}
+	if s.reach == rightNow && pc.due.After(s.now) {
+		if s.clock.retry = sooner(s.clock.retry, pc.due); pc.due.After(g.sparedUntil) {
+			s.line.obstacles.protectedUntil = sooner(s.line.obstacles.protectedUntil, pc.due)
+		}
+		return false
+	}
+	if len(s.guards[seed.Namespace]) > 0 {
+		var refusal *guard
+		if pc.guards, refusal = s.spendGuards(pc.members(nil)); refusal != nil {
+			s.line.obstacles.guard = refusal.Namespace + "/" + refusal.Name
+			return false
+		}
+	}
+	return true
+}
+
+// spares reports whether the piece's ground does not reach as far as this piece.
+func (s *search) spares(pc *piece) bool {
+	switch d := s.sideOf(pc.group.queue); {
+	case pc.breaksCore():
+		return true
+	case pc.ground == Consolidate:
+		return !pc.seed[0].movable() || pc.pods > 1 && pc.group.fixed > 0
+	case pc.ground == Seniority:
+		return !pc.overtook(s.group)
+	case pc.ground == Reclaim && !s.reclaimable(pc, d), pc.ground == Rotate && !s.pastGuarantees(pc.group.queue, d):
+		s.outOfShare = true
+		return true
+	}
+	return false
+}
+
+// safeUntil returns from when the piece may be evicted, which is now at the soonest.
+func (s *search) safeUntil(pc *piece) time.Time {
+	g := pc.group
+	until := latest(s.now, g.sparedUntil)
+	if minRuntime := s.sideOf(g.queue).minRuntime; pc.whole() && minRuntime > 0 {
+		until = latest(until, g.started().Add(minRuntime))
+	}
+	if g.contract > 0 {
+		until = latest(until, g.contractEnd())
+	}
+	return until
+}
+
+// movable reports whether the pod would be replaced, and its replacement's place can be proved and held.
+func (p *pod) movable() bool {
+	return p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
+}
+
+// reclaimable reports whether the victim's side is above what it may keep before
+// the piece goes, and is not left worse off than a claimant that is above its own share.
+func (s *search) reclaimable(pc *piece, d *side) bool {
+	asked, before := s.step.amounts, d.other.kept()
+	if before.within(d.other.mayKeep(d.owed), asked) {
+		return false
+	}
+	if s.rule == Seniority {
+		return true // its own side is judged once its own victims are known, by overreaches
+	}
+	own, other := d.own.kept().plus(asked), before.minus(pc.amounts)
+	for _, r := range resources {
+		if asked[r] > 0 && own[r] > d.own.fair[r] && saturation(own[r], d.own.fair[r]) >= saturation(other[r], d.other.fair[r]) {
+			return false
+		}
+	}
+	return true
+}
+
+func saturation(held, fair int64) float64 {
+	if fair == 0 {
+		return math.Inf(1)
+	}
+	return float64(held) / float64(fair)
+}
+
+// pastGuarantees reports whether the leaf, and each queue up to where it parts from the claimant, holds more than its quota.
+func (s *search) pastGuarantees(leaf *queue, d *side) bool {
+	for q := leaf; !q.kept().within(q.mayKeep(true), s.step.amounts); q = q.parent {
+		if q == d.other || d.other == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// reversible reports whether, after all the trial's evictions, the piece's side
+// could take it straight back on the strength of its quota.
+func (s *search) reversible(pc *piece) bool {
+	d, step := s.sideOf(pc.group.queue), pc.amounts
+	if pc.holds {
+		step = pc.lifted[0].charge // they may have been taken one at a time
+	}
+	return d.other != nil && pc.ground != NoEviction && !d.owed && step != Amounts{} &&
+		d.other.kept().plus(step).within(d.other.mayKeep(true), s.step.amounts)
+}
+
+// relapses reports whether a group that has been evicted before would now, by
+// evicting in its turn, grow its queue past its entitlement. That could be
+// reclaimed again, and so on for ever.
+func (s *search) relapses() bool {
+	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() || s.group.contract > 0 {
+		return false
+	}
+	for q := s.group.queue; q.parent != nil; q = q.parent {
+		if !q.kept().plus(s.step.amounts).within(q.entitlement, s.step.amounts.minus(q.taken)) {
+			return true
+		}
+	}
+	return false
+}
+
+// overreaches reports whether a senior group would reclaim what its side is not entitled to.
+func (s *search) overreaches() bool {
+	return s.rule == Seniority && slices.ContainsFunc(s.trial.pieces, func(pc piece) bool {
+		if pc.spared || pc.ground != Reclaim {
+			return false
+		}
+		for q, own := s.group.queue, s.sideOf(pc.group.queue).own; q != own.parent; q = q.parent {
+			if !q.kept().plus(s.step.amounts).within(q.entitlement, s.step.amounts) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// hardship grades a victim. For a reclaim it is 0 if its queue is above its entitlement, 1 if it
+// is only above its quota, and 2 if the excess is all a sibling's. Under a budget it is 0 without
+// a contract, and 2 if its side is owed time. Looking ahead, it is the seconds until it can go.
+func (s *search) hardship(g *group) int {
+	d, ground := s.sideOf(g.queue), s.groundFor(g)
+	if s.reach != rightNow {
+		due := s.leaves(g)
+		if ground != NoEviction {
+			due = sooner(due, s.safeUntil(&piece{group: g, part: &g.root}))
+		}
+		return int(due.Sub(s.now) / time.Second)
+	}
+	switch leaf, asked := g.queue, s.step.amounts; {
+	case ground != Reclaim && (g.contract == 0 || ground == Preempt):
+		return 0
+	case ground != Reclaim && d.pressure >= 1:
+		return 1
+	case ground != Reclaim || leaf.kept().within(leaf.mayKeep(true), asked):
+		return 2
+	case leaf.kept().within(leaf.entitlement, asked) || d.other.kept().within(d.other.entitlement, asked):
+		return 1
+	}
+	return 0
+}
+
+// tier places a victim's priority within its own queue. Taking a higher one
+// first would only make it preempt the lower ones in turn.
+func (s *search) tier(g *group) int {
+	if s.rule == Consolidate || s.sideOf(g.queue).onePriority {
+		return 0
+	}
+	return g.queue.tier(g.Priority)
+}
