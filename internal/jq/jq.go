@@ -4,26 +4,24 @@ package jq
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
-	"time"
+	"unicode"
 
 	"github.com/itchyny/gojq"
 	strictjson "sigs.k8s.io/json"
 )
 
 const (
-	timeLimit   = 2 * time.Second
+	textLimit   = 64 << 10
 	resultLimit = 1000
-	shownLength = 80
-)
 
-// ErrTooSlow is the cause of the error from an expression that was stopped.
-var ErrTooSlow = fmt.Errorf("ran for more than %v", timeLimit)
+	// Errors show this much of an expression, and of what it says with error().
+	shownLength, messageLength = 80, 300
+)
 
 // Value is JSON as jq holds it: nil, a bool, a number, a string, []Value or
 // map[string]Value. Values are shared, and never changed in place.
@@ -56,6 +54,9 @@ func Parse(field, text string, options Options) (*Expression, error) {
 		return nil, nil
 	}
 	e := &Expression{field: field, text: text}
+	if len(text) > textLimit {
+		return nil, e.Errorf("is longer than %d KiB", textLimit>>10)
+	}
 	query, err := gojq.Parse(text)
 	if err == nil {
 		err = walk(query, refuse)
@@ -136,8 +137,8 @@ func (e *Expression) run(compiled func() (*gojq.Code, error), input Value, varia
 	if err != nil {
 		return nil, e.Errorf("%w", err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
-	defer cancel()
+	ctx := newAllowance(stepLimit, timeLimit)
+	defer ctx.cancel()
 	var results []Value
 	for iter := code.RunWithContext(ctx, input, variables...); ; {
 		result, ok := iter.Next()
@@ -154,13 +155,10 @@ func (e *Expression) run(compiled func() (*gojq.Code, error), input Value, varia
 }
 
 func (e *Expression) failure(err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return e.Errorf("%w", ErrTooSlow)
-	}
 	// What an expression says with error("...") is meant for the workload's author.
 	if raised, ok := errors.AsType[gojq.ValueError](err); ok {
 		if message, ok := raised.Value().(string); ok {
-			return errors.New(message)
+			return errors.New(oneLine(message, messageLength))
 		}
 	}
 	return e.Errorf("%w", err)
@@ -171,11 +169,17 @@ func (e *Expression) Errorf(format string, args ...any) error {
 	if e == nil {
 		return fmt.Errorf(format, args...)
 	}
-	shown := []rune(strings.Join(strings.Fields(e.text), " "))
-	if len(shown) > shownLength {
-		shown = append(shown[:shownLength], '…')
+	return fmt.Errorf("%s: `%s`: %w", e.field, oneLine(e.text, shownLength), fmt.Errorf(format, args...))
+}
+
+// oneLine makes text from outside fit for an event or a terminal.
+func oneLine(text string, length int) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := strings.Join(words, " ")
+	if short := fmt.Sprintf("%.*s", length, line); short != line {
+		return short + "…"
 	}
-	return fmt.Errorf("%s: `%s`: %w", e.field, string(shown), fmt.Errorf(format, args...))
+	return line
 }
 
 // From converts anything that can be written as JSON.
