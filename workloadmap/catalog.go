@@ -64,7 +64,7 @@ func (c *Catalog) With(added ...*Map) *Catalog {
 	next := &Catalog{maps: map[schema.GroupVersionKind]*Map{}}
 	maps.Copy(next.maps, c.maps)
 	for _, m := range added {
-		if old := c.maps[m.Kind()]; old != nil && old.definition.Spec.Grouping != nil && m.definition.Spec.Grouping == nil {
+		if old := next.maps[m.Kind()]; old != nil && old.definition.Spec.Grouping != nil && m.definition.Spec.Grouping == nil {
 			merged := *m
 			merged.definition, merged.rule = m.definition.DeepCopy(), old.rule
 			merged.definition.Spec.Grouping = old.definition.Spec.Grouping

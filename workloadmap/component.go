@@ -3,6 +3,7 @@ package workloadmap
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +12,13 @@ import (
 	"allot.sh/allot/internal/jq"
 )
 
-const rootField = "spec.structureDefinition.rootComponent"
+const (
+	rootField = "spec.structureDefinition.rootComponent"
+	// maxChildren is far more than any framework has, and keeps walks of the tree cheap.
+	maxChildren = 256
+)
+
+var kindName = regexp.MustCompile(`^[a-zA-Z0-9.-]+$`)
 
 // component is a component's definition, compiled and linked into the tree.
 type component struct {
@@ -33,6 +40,8 @@ func (c *compiler) components(structure *v1alpha1.Structure) []*component {
 	switch kind := root.Kind; {
 	case kind == nil || kind.Kind == "" || kind.Version == "":
 		c.fail(rootField+".kind", "needs a group, a version and a kind")
+	case !kindName.MatchString(kind.Group + kind.Version + kind.Kind):
+		c.fail(rootField+".kind", "may hold only letters, digits, dots and dashes")
 	case kind.Group == "" && kind.Kind != "Pod":
 		c.fail(rootField+".kind.group", "may be empty only for Pod")
 	}
@@ -40,6 +49,10 @@ func (c *compiler) components(structure *v1alpha1.Structure) []*component {
 		c.fail(rootField+".ownerRef", "the root has no owner")
 	}
 	all := []*component{root}
+	if n := len(structure.ChildComponents); n > maxChildren {
+		c.fail("spec.structureDefinition.childComponents", "has %d components; the limit is %d", n, maxChildren)
+		return all
+	}
 	for i := range structure.ChildComponents {
 		child := c.component(fmt.Sprintf("spec.structureDefinition.childComponents[%d]", i), &structure.ChildComponents[i])
 		if child.Name != "" && named(all, child.Name) != nil {

@@ -3,6 +3,7 @@ package workloadmap
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,7 +17,8 @@ import (
 
 // EditTemplates calls edit on each pod template of a workload, and returns a
 // copy of the workload with those changes and no others: fields that a pod does
-// not have are kept. It fails if the map has no place for a change.
+// not have are kept. It fails if the map has no place for a change, or if
+// components that share a template are edited differently.
 func (m *Map) EditTemplates(
 	workload *unstructured.Unstructured, edit func(component, instance string, template *corev1.PodTemplateSpec),
 ) (*unstructured.Unstructured, error) {
@@ -28,6 +30,7 @@ func (m *Map) EditTemplates(
 	if err != nil {
 		return nil, err
 	}
+	var wishes []wish
 	for _, c := range m.components {
 		for i, in := range all[c] {
 			// A role with no template is not given one: that would start it, or end its use of another's.
@@ -38,14 +41,52 @@ func (m *Map) EditTemplates(
 			if err != nil {
 				return nil, err
 			}
-			after := before.DeepCopy()
-			edit(c.Name, in.id, after)
-			if value, err = c.write(value, all[c], i, before, after); err != nil {
-				return nil, fmt.Errorf("edit the pod template of %s: %w", cmp.Or(in.id, c.Name), err)
+			w := wish{c, i, cmp.Or(in.id, c.Name), before.DeepCopy()}
+			edit(c.Name, in.id, w.template)
+			if value, err = c.write(value, all[c], i, before, w.template); err != nil {
+				return nil, w.refuse(err)
 			}
+			wishes = append(wishes, w)
+		}
+	}
+	// Components may share a template, so none is confirmed until all are written.
+	if all, err = m.census(value); err != nil {
+		return nil, err
+	}
+	for _, w := range wishes {
+		if err := w.confirm(all[w.component]); err != nil {
+			return nil, w.refuse(err)
 		}
 	}
 	return toObject(value)
+}
+
+// wish is the template that one instance should have.
+type wish struct {
+	component *component
+	index     int
+	name      string
+	template  *corev1.PodTemplateSpec
+}
+
+func (w wish) refuse(cause error) error {
+	return fmt.Errorf("edit the pod template of %s: %w", w.name, cause)
+}
+
+// confirm checks that the edited workload yields the template that was asked for.
+func (w wish) confirm(instances []instance) error {
+	if w.index >= len(instances) {
+		return errors.New("the change removes it")
+	}
+	got, err := w.component.template(instances[w.index])
+	if err != nil {
+		return err
+	}
+	missing, err := differences(got, w.template)
+	if len(missing) > 0 {
+		return fmt.Errorf("the workload has no place of its own for %s", missing[0].Path)
+	}
+	return err
 }
 
 // write carries a change of the i-th instance's template into the workload.
@@ -70,36 +111,20 @@ func (c *component) write(workload jq.Value, instances []instance, i int, before
 			return nil, err
 		}
 	}
-	return workload, c.confirm(workload, i, after)
+	return workload, nil
 }
 
 // part returns a fragment's share of a template.
 func (c *component) part(template jq.Value, f fragment, in instance) jq.Value {
-	part := jq.Get(template, c.place(f, in)...)
-	if list, _ := part.([]jq.Value); len(list) > 0 && slices.Equal(f.at, containersPath) && c.valueAt(mainPath, in) != nil {
+	if c.valueAt(mainPath, in) == nil {
+		return jq.Get(template, c.place(f, in)...)
+	}
+	// A main container that is kept apart stays the last, however many an edit puts before it.
+	part := jq.Get(template, f.at...)
+	if list, _ := part.([]jq.Value); len(list) > 0 && slices.Equal(f.at, containersPath) {
 		return list[:len(list)-1]
 	}
 	return part
-}
-
-// confirm checks that the workload now yields the template that was asked for.
-func (c *component) confirm(workload jq.Value, i int, want *corev1.PodTemplateSpec) error {
-	instances, err := c.instances(workload)
-	if err != nil {
-		return err
-	}
-	if i >= len(instances) {
-		return fmt.Errorf("the change removes an instance of %s", c.Name)
-	}
-	got, err := c.template(instances[i])
-	if err != nil {
-		return err
-	}
-	missing, err := differences(got, want)
-	if len(missing) > 0 {
-		return fmt.Errorf("the map has no place for %s", missing[0].Path)
-	}
-	return err
 }
 
 // graft makes in raw the change between two typed views of it, which lack the

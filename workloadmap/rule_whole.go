@@ -38,7 +38,9 @@ func (r *wholeRule) shape(workload, _ *view, _ []jq.Value) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	need := func(c *component) *int32 { return new(int32(product(all.pods(c, "", minimum), all.repeats(c, minimum)))) }
+	need := func(c *component) *int32 {
+		return new(int32(product(all.pods(c, "", minimum), all.repeats(c, minimum))))
+	}
 	spec := v2alpha2.PodGroupSpec{TopologyConstraint: constraint(r.Topology)}
 	for _, sub := range r.SubGroups {
 		spec.SubGroups = append(spec.SubGroups, v2alpha2.SubGroup{

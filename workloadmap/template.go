@@ -2,9 +2,14 @@ package workloadmap
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/internal/jq"
@@ -19,6 +24,7 @@ type fragment struct {
 }
 
 // mainContainer stands, in a fragment's path, for an index that depends on the instance.
+// To jq it means the last.
 const mainContainer = -1
 
 var (
@@ -90,6 +96,9 @@ func (c *component) template(in instance) (*corev1.PodTemplateSpec, error) {
 		var err error
 		template = &corev1.PodTemplateSpec{}
 		if whole, err = jq.Set(whole, c.place(f, in), in.fragments[i]); err == nil {
+			err = checkQuantities(whole, false)
+		}
+		if err == nil {
 			err = jq.Into(whole, template)
 		}
 		if err != nil {
@@ -97,4 +106,37 @@ func (c *component) template(in instance) (*corev1.PodTemplateSpec, error) {
 		}
 	}
 	return template, nil
+}
+
+var (
+	quantityKeys = []string{"limits", "requests", "overhead", "sizeLimit", "divisor"}
+	longExponent = regexp.MustCompile(`\d\.?[eE][-+]?\d{3}`)
+)
+
+// checkQuantities names a value that a Quantity would refuse without saying which,
+// or on whose long exponent it could spend minutes.
+func checkQuantities(value jq.Value, isQuantity bool) (err error) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]jq.Value:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if key != "metadata" && key != "nodeSelector" {
+				err = cmp.Or(err, checkQuantities(value[key], isQuantity || slices.Contains(quantityKeys, key)))
+			}
+		}
+	case []jq.Value:
+		for _, item := range value {
+			err = cmp.Or(err, checkQuantities(item, false))
+		}
+	default:
+		if text := jq.Text(value); isQuantity && (longExponent.MatchString(text) || !isParsable(text)) {
+			err = fmt.Errorf("%.40q is not a quantity such as 2 or 500Mi", text)
+		}
+	}
+	return err
+}
+
+func isParsable(quantity string) bool {
+	_, err := resource.ParseQuantity(strings.TrimSpace(quantity))
+	return err == nil
 }

@@ -85,7 +85,13 @@ items:
             failed: [{byPhase: Failed}, {byPhase: ValidationFailed}]
             suspending: [{byPhase: Suspending}]
             suspended: *suspended
-        suspendDefinition: *suspend
+        suspendDefinition:
+          suspendActions:
+          - path: |
+              .spec | if .shutdownAfterJobFinishes and (.clusterSelector | length == 0) then .suspend
+              else error("KubeRay suspends a RayJob only if it has a cluster of its own and shutdownAfterJobFinishes") end
+            value: "true"
+          resumeActions: [{path: .spec.suspend, value: "false"}]
       childComponents: *nodes
     # The autoscaler changes the RayCluster, not the workload that made it.
     grouping: &made-cluster
