@@ -79,6 +79,17 @@ func TestEveryBuiltinMapDescribesAnExample(t *testing.T) {
 	}
 }
 
+func TestEveryExampleCanBeGivenAScheduler(t *testing.T) {
+	for _, e := range readExamples(t) {
+		m := workloadmap.Builtin().For(e.Workload.GroupVersionKind())
+		_, err := m.EditTemplates(e.Workload, func(_, _ string, template *corev1.PodTemplateSpec) { template.Spec.SchedulerName = "other" })
+		// A TrainJob has only an image and resources. The rest of its template is in its runtime.
+		if (err != nil) != (e.Workload.GetKind() == "TrainJob") {
+			t.Errorf("%s: got the error %v", e.Name, err)
+		}
+	}
+}
+
 func testCatalog(t *testing.T, local *localcluster.Cluster) {
 	examples, shared := readExamples(t), newRig(t, local)
 	versions := map[schema.GroupKind][]string{}

@@ -26,6 +26,7 @@ var behaviours = map[string]func(*rig){
 	"a bad workload harms only itself":            badWorkloads,
 	"a Karta takes effect at once":                kartaLifecycle,
 	"an unreadable owner ends the chain":          unreadableOwner,
+	"a switch stops one group and no other":       switches,
 }
 
 func settingsPrecedence(r *rig) {
@@ -231,6 +232,37 @@ func unreadableOwner(r *rig) {
 	grantAllBut("none")
 	r.expect("pg-<Vault>-all default-queue train min=2: a")
 	r.expectConditions("vault", "Ready=True")
+}
+
+func switches(r *rig) {
+	r.define("argoproj.io", "Workflow", "v1alpha1")
+	r.define("trainer.kubeflow.org", "TrainJob", "v1alpha1")
+	r.define("jobset.x-k8s.io", "JobSet", "v1alpha2")
+	r.addYAML(`
+- {apiVersion: argoproj.io/v1alpha1, kind: Workflow, name: flow, spec: {}}
+- {name: a, owner: Workflow/flow}
+- {apiVersion: batch/v1, kind: Job, name: step, owner: Workflow/flow}
+- {name: b, owner: Job/step}
+- {apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, name: tune, spec: {}}
+- {apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: tune, owner: TrainJob/tune, spec: {}}
+- {name: c, owner: JobSet/tune}
+- {apiVersion: batch/v1, kind: Job, name: split}
+- {name: d, owner: Job/split}
+- {name: e, owner: Job/split, annotations: {pod-group-name: own}}
+- {apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, name: own, spec: {queue: q}}`)
+	r.start()
+	r.expectText(func() (text string) {
+		pods, err := r.local.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{})
+		r.must(err)
+		for _, pod := range pods.Items {
+			if s, ok := r.grouper.SwitchOf(&pod); ok {
+				text += fmt.Sprintf(" %s:%s/%s", pod.Name, s.Kind.Kind, s.Name)
+			} else if pod.Annotations[api.PodGroupAnnotation] != "" {
+				text += " " + pod.Name
+			}
+		}
+		return text + "."
+	}, " a b:Job/step c:TrainJob/tune d e.")
 }
 
 func TestGroupOf(t *testing.T) {

@@ -86,12 +86,7 @@ func (g *Grouper) conditionsOf(ctx context.Context, k Karta) ([]metav1.Condition
 // forbidden says which of the kinds that a map names Allot may not read, if any.
 func (g *Grouper) forbidden(ctx context.Context, m *workloadmap.Map) (string, error) {
 	spec := &m.Definition().Spec
-	kinds := append([]v1alpha1.Kind{v1alpha1.Kind(m.Kind())}, spec.StructureDefinition.AdditionalChildKinds...)
-	for _, child := range spec.StructureDefinition.ChildComponents {
-		if child.Kind != nil {
-			kinds = append(kinds, *child.Kind)
-		}
-	}
+	kinds := append([]v1alpha1.Kind{v1alpha1.Kind(m.Kind())}, childKinds(m)...)
 	if spec.Grouping != nil && spec.Grouping.Source != nil {
 		kinds = append(kinds, spec.Grouping.Source.Kind)
 	}

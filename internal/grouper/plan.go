@@ -32,17 +32,6 @@ type plannedGroup struct {
 	members []workloadmap.Member
 }
 
-// Switch is an object whose suspension stops the pods of one group and no others.
-type Switch struct {
-	*objects.Object
-	Map *workloadmap.Map
-}
-
-// SwitchOf returns the switch of a pod's group, if it has one.
-func (g *Grouper) SwitchOf(pod *corev1.Pod) (Switch, bool) {
-	return g.families.switchOf(pod.UID, pod.Annotations[api.PodGroupAnnotation])
-}
-
 // workload is the object that a map groups pods by: their top owner or, if that
 // delegates, one below it. A family usually has just one.
 type workload struct {
@@ -70,24 +59,21 @@ func (g *Grouper) plan(ctx context.Context, f *family, root types.UID, pods []*c
 	}
 	set, groupings := g.maps.Load(), map[groupingKey]grouping{}
 	for _, w := range g.workloads(p, set, pods, chains) {
+		earlier := len(p.groups)
 		if w.m == nil {
 			g.add(p, w, genericGroup(w.Object, w.pods), nil)
-			continue
+		} else {
+			key := groupingKey{w.UID, w.m}
+			if groupings[key] = f.groupings[key]; groupings[key] == nil {
+				groupings[key] = w.m.NewGrouping()
+			}
+			g.addMapped(ctx, p, set, w, groupings[key])
 		}
-		key := groupingKey{w.UID, w.m}
-		if groupings[key] = f.groupings[key]; groupings[key] == nil {
-			groupings[key] = w.m.NewGrouping()
+		if own := p.groups[earlier:]; len(own) == 1 && own[0].OwnerReferences[0].UID == w.UID {
+			p.addWholeSwitch(set, own[0], w, pods)
 		}
-		g.addMapped(ctx, p, set, w, groupings[key])
 	}
 	f.groupings = groupings
-
-	if len(p.groups) == 1 && len(p.groups[0].members) == len(pods) && len(p.switches) == 0 {
-		only := p.groups[0]
-		if owners := chains[parentOf(pods[0])].owners; len(owners) > 0 && only.OwnerReferences[0].Kind != "Pod" {
-			p.addSwitch(set, only.Name, owners[len(owners)-1])
-		}
-	}
 	return p
 }
 
@@ -203,10 +189,4 @@ func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *obj
 	}
 	s.owners = append(s.owners, s.top)
 	p.groups = append(p.groups, plannedGroup{s.podGroup(group), group.Members})
-}
-
-func (p *plan) addSwitch(set *mapSet, group string, object *objects.Object) {
-	if m := set.catalog.For(object.Kind); m != nil && m.CanSuspend() {
-		p.switches[group] = Switch{object, m}
-	}
 }

@@ -53,6 +53,7 @@ type rig struct {
 	namespace string
 	made      map[string]*unstructured.Unstructured // by Kind/name
 
+	grouper  *grouper.Grouper
 	warnings sync.Map // by pod name
 	writes   atomic.Int64
 	stop     func()
@@ -95,6 +96,7 @@ func (r *rig) startAs(user string, ours func(*corev1.Pod) bool) {
 	r.must(err)
 	g, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) { r.warnings.Store(pod.Name, message) }})
 	r.must(err)
+	r.grouper = g
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	r.stop = func() { cancel(); running.Wait() }
