@@ -38,7 +38,9 @@ through unchanged. Each field that is not carried over is named on standard erro
 	return cmd
 }
 
+// convert names every workload that it cannot convert, so that all can be mended at once.
 func convert(cmd *cobra.Command, objects []manifest.Object) (documents []string, err error) {
+	var failed []error
 	found := false
 	for _, object := range objects {
 		if !runai.Converts(object.Kind) {
@@ -52,10 +54,10 @@ func convert(cmd *cobra.Command, objects []manifest.Object) (documents []string,
 		found = true
 		manifests, dropped, err := runai.Convert(object)
 		if err != nil {
-			return nil, err
+			failed = append(failed, err)
 		}
 		for _, field := range dropped {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", object.Errorf("not carried over: %s", field))
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", object.Errorf("not carried over: %s", workloadText(field)))
 		}
 		for _, m := range manifests {
 			text, err := yaml.Marshal(m)
@@ -68,5 +70,5 @@ func convert(cmd *cobra.Command, objects []manifest.Object) (documents []string,
 	if !found {
 		return nil, errors.New("found no TrainingWorkload, InteractiveWorkload, InferenceWorkload or DistributedWorkload of run.ai")
 	}
-	return documents, nil
+	return documents, workloadFailures(failed)
 }

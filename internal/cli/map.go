@@ -95,7 +95,7 @@ func newMapListCommand() *cobra.Command {
 			}
 			for _, k := range kartas {
 				if k.Problem != "" {
-					fmt.Fprintf(cmd.ErrOrStderr(), "warning: the Karta %s is not used: %s\n", k.GetName(), k.Problem)
+					fmt.Fprintf(cmd.ErrOrStderr(), "warning: the Karta %s is not used: %s\n", k.GetName(), workloadText(k.Problem))
 				}
 			}
 			return format.print(cmd.OutOrStdout(), list, func(out io.Writer) { printMaps(out, maps, kartas) })
@@ -154,7 +154,7 @@ func printMaps(out io.Writer, maps []*workloadmap.Map, kartas []grouper.Karta) {
 		}
 		var components []string
 		for _, c := range definition.Spec.StructureDefinition.ChildComponents {
-			components = append(components, c.Name)
+			components = append(components, workloadText(c.Name))
 		}
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\n",
 			definition.Name, m.Kind().Kind, m.Kind().GroupVersion(), origin, suspends, cmp.Or(strings.Join(components, ","), "-"))
@@ -195,13 +195,13 @@ func validateMaps(cmd *cobra.Command, file string) (valid bool) {
 		m, err := workloadmap.Parse(object.JSON())
 		if err != nil {
 			for problem := range strings.SplitSeq(err.Error(), "\n") {
-				fmt.Fprintln(cmd.ErrOrStderr(), object.Errorf("%s", problem))
+				fmt.Fprintln(cmd.ErrOrStderr(), object.Errorf("%s", workloadText(problem)))
 			}
 			valid = false
 			continue
 		}
 		for _, warning := range m.Warnings() {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", object.Errorf("%s", warning))
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", object.Errorf("%s", workloadText(warning)))
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s is a valid map of %s %s\n", file, m.Definition().Name, m.Kind().GroupVersion(), m.Kind().Kind)
 	}

@@ -46,13 +46,12 @@ func newMapDescribeCommand() *cobra.Command {
 				all, err = describeStored(cmd, args, &flags)
 			}
 			for i, d := range all {
-				if err != nil {
-					break
-				}
 				if i > 0 {
 					fmt.Fprint(cmd.OutOrStdout(), map[mapFormat]string{"": "\n", "table": "\n", "wide": "\n", "yaml": "---\n"}[format])
 				}
-				err = format.print(cmd.OutOrStdout(), d, func(out io.Writer) { d.print(out, format == "wide") })
+				if err := format.print(cmd.OutOrStdout(), d, func(out io.Writer) { d.print(out, format == "wide") }); err != nil {
+					return err
+				}
 			}
 			return err
 		},
@@ -82,57 +81,51 @@ func describeFiles(cmd *cobra.Command, files, mapFiles []string) (all []describe
 		return nil, err
 	}
 	catalog := workloadmap.Builtin().With(added...)
-	var unmapped []error
+	var unmapped, failed []error
 	for _, object := range objects {
-		m := catalog.For(object.Kind)
-		if m == nil {
+		if m := catalog.For(object.Kind); m == nil {
 			unmapped = append(unmapped, object.Errorf("%w", errNoMap(object.Kind)))
-			continue
+		} else if d, err := describeObject(m, object); err != nil {
+			failed = append(failed, err)
+		} else {
+			all = append(all, d)
 		}
-		workload := &unstructured.Unstructured{}
-		if err := object.Decode(&workload.Object); err != nil {
-			return nil, err
-		}
-		workload.SetGroupVersionKind(object.Kind)
-		d, err := describeWith(m, workload)
-		if err != nil {
-			return nil, object.Errorf("%w", err)
-		}
-		all = append(all, d)
 	}
-	if all == nil {
+	if all == nil && failed == nil {
 		return nil, append(unmapped, fmt.Errorf("%s: no workload", strings.Join(files, ", ")))[0]
 	}
 	for _, err := range unmapped {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
 	}
-	return all, nil
+	return all, workloadFailures(failed)
+}
+
+func describeObject(m *workloadmap.Map, object manifest.Object) (described, error) {
+	workload := &unstructured.Unstructured{}
+	if err := object.Decode(&workload.Object); err != nil {
+		return described{}, err
+	}
+	workload.SetGroupVersionKind(object.Kind)
+	d, err := describeWith(m, workload)
+	if err != nil {
+		return d, object.Errorf("%w", err)
+	}
+	return d, nil
 }
 
 func describeStored(cmd *cobra.Command, args []string, flags *workloadFlags) (all []described, err error) {
-	if args, err = splitTargets(args); err != nil {
-		return nil, err
-	}
-	cluster, err := flags.open(cmd)
-	if err != nil {
-		return nil, err
-	}
-	for _, arg := range args {
-		found, err := cluster.find(arg)
-		if err != nil {
-			return nil, err
-		}
+	err = flags.eachTarget(cmd, "describe", args, func(_ string, found target) error {
 		workload, err := found.Get(cmd.Context(), found.name, metav1.GetOptions{})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		d, err := describeWith(found.m, workload)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", arg, err)
+		if err == nil {
+			all = append(all, d)
 		}
-		all = append(all, d)
-	}
-	return all, nil
+		return err
+	})
+	return all, err
 }
 
 func (d described) print(out io.Writer, wide bool) {
@@ -143,14 +136,14 @@ func (d described) print(out io.Writer, wide bool) {
 			text = "one pod may start alone"
 		}
 		if len(d.Gangs) > 1 {
-			text += " (" + gang.Name + ")"
+			text += " (" + workloadText(gang.Name) + ")"
 		}
 		gangs = append(gangs, text)
 	}
-	fmt.Fprintf(out, "Workload: %s %s\nPhase:    %s\nGang:     %s\n\n", d.Kind, strings.TrimPrefix(d.Namespace+"/"+d.Name, "/"),
+	fmt.Fprintf(out, "Workload: %s %s\nPhase:    %s\nGang:     %s\n\n", d.Kind, workloadText(strings.TrimPrefix(d.Namespace+"/"+d.Name, "/")),
 		strings.Join(d.Phases, ", "), cmp.Or(strings.Join(gangs, ", "), "decided by what its controller makes"))
 	row := func(name string, t workloadmap.Totals, more string) {
-		fmt.Fprintf(out, "%s\t%d\t%v\t%s\t%s%s\n", name, t.Pods, t.GPUs, t.Requests.Cpu(), t.Requests.Memory(), more)
+		fmt.Fprintf(out, "%s\t%d\t%v\t%s\t%s%s\n", workloadText(name), t.Pods, t.GPUs, t.Requests.Cpu(), t.Requests.Memory(), more)
 	}
 	header, end := "COMPONENT\tPODS\tGPU\tCPU\tMEMORY", ""
 	if wide {
@@ -162,7 +155,7 @@ func (d described) print(out io.Writer, wide bool) {
 		if wide {
 			var images []string
 			for _, container := range c.Template.Spec.Containers {
-				images = append(images, container.Image)
+				images = append(images, workloadText(container.Image))
 			}
 			more = fmt.Sprintf("\t%d\t%d\t%s", c.MinPods, c.MaxPods, cmp.Or(strings.Join(images, ","), "-"))
 		}

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,34 +24,15 @@ func newSuspensionCommand(verb, done, short string, suspended bool) *cobra.Comma
 		Example: "  allot " + verb + " job/train\n  allot " + verb + " -n vision pytorchjob bert gpt",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args, err := splitTargets(args)
-			if err != nil {
-				return err
-			}
-			cluster, err := flags.open(cmd)
-			if err != nil {
-				return err
-			}
-			var failures []string
-			for _, arg := range args {
-				changed := false
-				workload, err := cluster.find(arg)
-				if err == nil {
-					changed, err = suspender.Set(cmd.Context(), workload, workload.m, workload.name, suspended)
-				}
-				switch {
-				case err != nil:
-					failures = append(failures, fmt.Sprintf("cannot %s %s: %v", verb, arg, err))
-				case changed:
+			return flags.eachTarget(cmd, verb, args, func(arg string, workload target) error {
+				changed, err := suspender.Set(cmd.Context(), workload, workload.m, workload.name, suspended)
+				if changed {
 					fmt.Fprintln(cmd.OutOrStdout(), arg, done)
-				default:
+				} else if err == nil {
 					fmt.Fprintln(cmd.OutOrStdout(), arg, "unchanged")
 				}
-			}
-			if failures != nil {
-				return errors.New(strings.Join(failures, "; "))
-			}
-			return nil
+				return err
+			})
 		},
 	}
 	flags.addFlags(cmd)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,7 +53,7 @@ func readMaps(files []string, stdin io.Reader) (maps []*workloadmap.Map, err err
 	for _, object := range objects {
 		m, err := workloadmap.Parse(object.JSON())
 		if err != nil {
-			return nil, object.Errorf("%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+			return nil, object.Errorf("%w", workloadFailures([]error{err}))
 		}
 		maps = append(maps, m)
 	}
@@ -122,6 +123,47 @@ type target struct {
 	dynamic.ResourceInterface
 	name string
 	m    *workloadmap.Map
+}
+
+// eachTarget calls do for each workload that args name, whether or not it fails for others.
+func (f *workloadFlags) eachTarget(cmd *cobra.Command, verb string, args []string, do func(arg string, workload target) error) error {
+	args, err := splitTargets(args)
+	if err != nil {
+		return err
+	}
+	cluster, err := f.open(cmd)
+	if err != nil {
+		return err
+	}
+	var failed []error
+	for _, arg := range args {
+		workload, err := cluster.find(arg)
+		if err == nil {
+			err = do(arg, workload)
+		}
+		if err != nil {
+			failed = append(failed, fmt.Errorf("cannot %s %s: %w", verb, arg, err))
+		}
+	}
+	return workloadFailures(failed)
+}
+
+// workloadFailures puts errors on one line. It is nil if there are none.
+func workloadFailures(failed []error) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	return errors.New(workloadText(strings.ReplaceAll(errors.Join(failed...).Error(), "\n", "; ")))
+}
+
+// workloadText keeps text from a workload or a map from steering the terminal or breaking a table.
+func workloadText(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
 }
 
 // splitTargets takes TYPE/NAME... or TYPE NAME..., and returns the first form.

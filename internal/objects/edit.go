@@ -34,7 +34,8 @@ func Edit(
 		}
 		patch, err := workloadmap.Patch(object, edited)
 		if changed = patch != nil; changed {
-			_, err = client.Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+			// A field that this version of the kind lacks would otherwise be dropped without a word.
+			_, err = client.Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
 		}
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,7 +75,10 @@ func (f *fields) text(name string) string {
 
 // parsed returns nil for a field that is absent.
 func parsed[T any](f *fields, name, expected string, parse func(string) (T, error)) *T {
-	text := f.text(name)
+	return parsedText(f, name, f.text(name), expected, parse)
+}
+
+func parsedText[T any](f *fields, name, text, expected string, parse func(string) (T, error)) *T {
 	if text == "" {
 		return nil
 	}
@@ -106,8 +110,16 @@ func parseID(text string) (int64, error) {
 	return int64(n), err
 }
 
-func (f *fields) quantity(name string) *resource.Quantity {
-	return parsed(f, name, "a quantity such as 2 or 500M", func(text string) (resource.Quantity, error) {
+// longExponent matches what a Quantity can spend minutes on.
+var longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
+
+func (f *fields) quantity(name string) *resource.Quantity { return f.quantityIn(name, f.text(name)) }
+
+func (f *fields) quantityIn(name, text string) *resource.Quantity {
+	return parsedText(f, name, text, "a quantity such as 2 or 500M", func(text string) (resource.Quantity, error) {
+		if longExponent.MatchString(text) {
+			return resource.Quantity{}, strconv.ErrRange
+		}
 		q, err := resource.ParseQuantity(text)
 		if q.Sign() < 0 {
 			err = strconv.ErrRange

@@ -2,6 +2,7 @@ package runai
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -84,9 +85,13 @@ func (f *fields) resources() corev1.ResourceRequirements {
 	for _, it := range f.items("extendedResources") {
 		extended := decode[struct {
 			Resource corev1.ResourceName `json:"resource"`
-			Quantity resource.Quantity   `json:"quantity"`
+			Quantity json.RawMessage     `json:"quantity"`
 		}](f, it)
-		r.Limits[cmp.Or(extended.Resource, corev1.ResourceName(it.key))] = extended.Quantity
+		if q := f.quantityIn(it.field, f.scalar(it.field, extended.Quantity)); q != nil {
+			r.Limits[cmp.Or(extended.Resource, corev1.ResourceName(it.key))] = *q
+		} else {
+			f.fail(it.field, "needs a quantity")
+		}
 	}
 	return r
 }
