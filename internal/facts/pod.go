@@ -113,7 +113,7 @@ func rank(labels map[string]string) int {
 // indexLabels are those with which controllers number their pods.
 var indexLabels = [...]string{
 	"leaderworkerset.sigs.k8s.io/worker-index", "training.kubeflow.org/replica-index",
-	"batch.kubernetes.io/job-completion-index", "apps.kubernetes.io/pod-index",
+	"batch.kubernetes.io/job-completion-index", "apps.kubernetes.io/pod-index", "ray.io/worker-group-replica-index",
 }
 
 func index(labels map[string]string) (int, string) {
