@@ -9,9 +9,10 @@ STAMP = -X allot.sh/allot/internal/cli.release=$(VERSION)
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST_BUILD ?= CGO_ENABLED=0 $(GO) build -trimpath
-IMAGE ?= allot:$(VERSION)
+TARGET ?= allot
+IMAGE ?= $(TARGET):$(VERSION)
 
-.PHONY: up test test-node install dist image lint generate bench
+.PHONY: up test test-node install install-sandbox dist image lint generate bench
 
 # Run a local cluster with simulated GPU nodes and Allot. Ctrl-C stops it.
 up:
@@ -21,21 +22,31 @@ up:
 # Run every test that needs no root. Some start a real API server: see docs/local-cluster.md.
 test:
 	$(GO) test ./...
+	$(GO) test -tags nvml ./internal/nodeagent/...
 
 # Run the tests that need root and a real container runtime: see docs/node-agent.md.
-# Each folder in NODE_TOOLS is named after its module's sums, so it is built once.
-NODE_TOOLS = $(CACHE)/containerd-$(firstword $(shell cksum tools/containerd/go.sum))
-NODE_PACKAGES ?= ./internal/nodeagent/...
-test-node: $(NODE_TOOLS)
-	PATH="$(NODE_TOOLS):$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
+# The programs of a module in tools/ go in a folder named after its sums, so they are built once.
+tools = $(CACHE)/$(1)-$(firstword $(shell cksum tools/$(1)/go.sum 2>/dev/null))
+NODE_PACKAGES ?= ./internal/nodeagent/realnode ./internal/sandbox/...
+test-node: $(call tools,containerd) $(call tools,runsc)
+	PATH="$$(printf '%s:' $^)$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
 
 $(CACHE)/containerd-%:
 	CGO_ENABLED=0 $(GO) -C tools/containerd build -tags no_btrfs,no_devmapper,no_zfs -o $@.partial/ tool
 	mv $@.partial $@
 
+$(CACHE)/runsc-%:
+	CGO_ENABLED=0 $(GO) -C tools/runsc build -o $@.partial/ gvisor.dev/gvisor/runsc
+	mv $@.partial $@
+
 # Put allot in GOBIN.
 install:
 	$(GO) install -ldflags '$(STAMP)' ./cmd/allot
+
+# Put all that a sandbox worker runs in GOBIN.
+install-sandbox:
+	CGO_ENABLED=0 $(GO) install -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-shim
+	CGO_ENABLED=0 $(GO) -C tools/runsc install gvisor.dev/gvisor/runsc
 
 # Write an archive for each of PLATFORMS, and their checksums, to dist/.
 dist:
@@ -51,8 +62,9 @@ dist:
 	done
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz >SHA256SUMS
 
+# TARGET=sandbox builds the image of the sandbox workers.
 image:
-	docker build --file deploy/Dockerfile --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
+	docker build --file deploy/Dockerfile --target $(TARGET) --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
 lint:
 	$(GO) vet ./...

@@ -10,8 +10,17 @@ ARG VERSION
 RUN CGO_ENABLED=1 go build -tags nvml -trimpath \
     -ldflags "-s -w -X allot.sh/allot/internal/cli.release=$VERSION" -o /allot ./cmd/allot
 
+FROM build AS build-sandbox
+RUN CGO_ENABLED=0 go build -trimpath -o /sandbox/ ./cmd/allot-shim && \
+    CGO_ENABLED=0 go -C tools/runsc build -trimpath -o /sandbox/ gvisor.dev/gvisor/runsc
+
+# Sandbox workers run as root.
+FROM gcr.io/distroless/base-debian12 AS sandbox
+COPY --from=build-sandbox /allot /sandbox/ /usr/local/bin/
+ENTRYPOINT ["/usr/local/bin/allot"]
+
 # NVIDIA's runtime adds the driver's libraries and programs, which need glibc.
-FROM gcr.io/distroless/base-debian12:nonroot
+FROM gcr.io/distroless/base-debian12:nonroot AS allot
 COPY --from=build /allot /usr/local/bin/allot
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/allot"]

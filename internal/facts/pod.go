@@ -51,7 +51,7 @@ func Pod(pod *corev1.Pod, m Membership) engine.Pod {
 	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), pod.Labels[api.SubGroupLabel]
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
 	addSpread(pod, &p.Needs)
-	p.Problem = problem
+	p.Problem = cmp.Or(problem, addEnforcement(pod, &p.Needs))
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
 	if p.Index, problem = index(pod.Labels); p.Problem == "" {
 		p.Problem = problem

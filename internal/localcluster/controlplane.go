@@ -115,7 +115,7 @@ func apiServerFlags(etcdURL, port string, withControllers bool) []string {
 		"--service-account-issuer=allot-local",
 		"--service-account-key-file=" + tokenKeyFile, "--service-account-signing-key-file=" + tokenKeyFile,
 		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
-		"--disable-admission-plugins=" + disabled,
+		"--disable-admission-plugins=" + disabled, "--allow-privileged",
 	}
 }
 

@@ -15,6 +15,7 @@ rules:
   - podgroups.scheduling.run.ai
   - projects.kai.resources
   - queues.scheduling.run.ai
+  - sandboxpools.sandbox.allot.sh
   - topologies.kai.scheduler
   verbs: [get, update]
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], verbs: [create]}

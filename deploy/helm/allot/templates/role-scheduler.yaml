@@ -12,6 +12,7 @@ rules:
 - {apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes, csistoragecapacities], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
 - {apiGroups: [kai.scheduler], resources: [topologies], verbs: [list, watch]}
+- {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list]}
 
 # Binding, evicting, and saying why.
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
@@ -31,9 +32,9 @@ rules:
 - {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [list, watch, patch]}
 - {apiGroups: [kai.resources], resources: [projects/status, departments/status, nodepools/status], verbs: [patch]}
 
-# A project has a namespace. Pools and drains mark nodes.
+# A project has a namespace. Pools and drains mark nodes, and so does the loss of an agent.
 - {apiGroups: [""], resources: [namespaces], verbs: [create, patch]}
-- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+- {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
 
 # The dashboard asks who its user is, and what they may see.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -60,11 +61,11 @@ metadata:
   name: allot
   namespace: {{ .Release.Namespace | quote }}
 rules:
-# The leader's lease. RBAC cannot narrow a create to one name.
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+# The leader's lease, and those of the node agents. RBAC cannot narrow a create to one name.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get, update]}
-# The usage ledger.
-- {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete]}
+# The usage ledger, and the settings that `allot why` reads.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, patch, delete]}
 # Reservation pods, and the role with which they publish their GPU.
 - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [allot-gpu-reservation], verbs: [get]}

@@ -1,0 +1,136 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/suspender"
+)
+
+const reasonIdle = "IdleTimeout"
+
+// stopIdle stops each group whose every GPU has been idle for its queue's timeout.
+func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, now time.Time) {
+	if len(since) == 0 {
+		return
+	}
+	timeouts := m.timeouts()
+	if len(timeouts) == 0 {
+		return
+	}
+	members := map[cache.ObjectName][]*corev1.Pod{}
+	for _, pod := range m.Cluster.Pods.List() {
+		if pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && m.Ours(pod) {
+			name := cache.NewObjectName(pod.Namespace, pod.Annotations[api.PodGroupAnnotation])
+			members[name] = append(members[name], pod)
+		}
+	}
+	for name, pods := range members {
+		group := m.Cluster.Groups.Get(name.Namespace, name.Name)
+		if group == nil || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !since[pod.UID].IsZero() }) {
+			continue
+		}
+		queue := m.strictest(group.Spec.Queue, timeouts)
+		inUse := func(pod *corev1.Pod) bool {
+			at, idle := since[pod.UID]
+			return idle && now.Sub(at) < timeouts[queue] || !idle && mayHoldGPUs(pod)
+		}
+		if queue != "" && !slices.ContainsFunc(pods, inUse) {
+			why := fmt.Sprintf("its GPUs were idle for %v, which is the idle timeout of queue %s", timeouts[queue], queue)
+			m.warn(ctx, "cannot stop the idle group "+name.String(), m.stop(ctx, pods, why))
+		}
+	}
+}
+
+// mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.
+func mayHoldGPUs(pod *corev1.Pod) bool {
+	needs := facts.Pod(pod, facts.Membership{}).Needs
+	return needs.Size.Amounts[engine.GPU] > 0 || needs.OtherGPUs > 0 || needs.Fraction.Devices > 0 || len(pod.Spec.ResourceClaims) > 0
+}
+
+// timeouts returns those that queues set themselves.
+func (m *Monitor) timeouts() map[string]time.Duration {
+	timeouts, malformed := map[string]time.Duration{}, map[string]string{}
+	for _, queue := range m.Cluster.Queues.List() {
+		text, set := queue.Annotations[api.IdleTimeoutAnnotation]
+		if timeout, err := time.ParseDuration(text); err == nil && timeout > 0 {
+			timeouts[queue.Name] = timeout
+		} else if set {
+			if last, known := m.malformed[queue.Name]; !known || last != text {
+				m.Cluster.Log.Warn("ignoring "+api.IdleTimeoutAnnotation+", which is not a duration such as 30m", "queue", queue.Name, "value", fmt.Sprintf("%.40s", text))
+			}
+			malformed[queue.Name] = text
+		}
+	}
+	m.malformed = malformed
+	return timeouts
+}
+
+// strictest returns which of a queue and its ancestors has the shortest timeout, or "".
+func (m *Monitor) strictest(name string, timeouts map[string]time.Duration) (strictest string) {
+	for seen := map[string]bool{}; !seen[name]; {
+		queue := m.Cluster.Queues.Get("", name)
+		if queue == nil {
+			break
+		}
+		if timeout, set := timeouts[name]; set && (strictest == "" || timeout < timeouts[strictest]) {
+			strictest = name
+		}
+		seen[name], name = true, queue.Spec.ParentQueue
+	}
+	return strictest
+}
+
+// stop suspends the pods' workload where it can, so that they do not come back to idle again.
+func (m *Monitor) stop(ctx context.Context, pods []*corev1.Pod, why string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// A budget that would refuse an eviction forbids a suspension too, and half a gang is of no use.
+	for _, pod := range pods {
+		if err := m.evict(ctx, pod, metav1.DryRunAll); err != nil {
+			return err
+		}
+	}
+	workload, ok := m.Groups.SwitchOf(pods[0])
+	if !ok {
+		for _, pod := range pods {
+			if err := m.evict(ctx, pod); err != nil {
+				return err
+			}
+			m.Event(pod, corev1.EventTypeWarning, reasonIdle, "The pod was evicted because "+why)
+		}
+		return nil
+	}
+	resource, err := m.store.Resource(ctx, workload.Kind)
+	if err != nil {
+		return err
+	}
+	client := m.store.Client.Resource(resource.GroupVersionResource).Namespace(workload.Namespace)
+	changed, err := suspender.Set(ctx, client, workload.Map, workload.Name, true)
+	if changed {
+		for _, pod := range pods {
+			m.Event(pod, corev1.EventTypeWarning, reasonIdle,
+				fmt.Sprintf("The %s %s was suspended because %s. `allot resume` starts it again", workload.Kind.Kind, workload.Name, why))
+		}
+	}
+	return err
+}
+
+func (m *Monitor) evict(ctx context.Context, pod *corev1.Pod, dryRun ...string) error {
+	return m.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").MaxRetries(0).Body(&policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
+	}).Do(ctx).Error()
+}
