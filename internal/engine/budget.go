@@ -15,7 +15,7 @@ const (
 	// MaxRatio is the standing of a queue that is allotted nothing.
 	MaxRatio = 1000
 	// rotationMargin is how many times worse a queue must stand to lose work to one on the same side of 1.
-	rotationMargin = 1.25
+	rotationMargin = 1.5
 	// foresight is for how long the order takes a queue to keep what it holds, so
 	// that one with no history cannot take everything in a single pass.
 	foresight = 10 * time.Minute

@@ -70,7 +70,7 @@ func (e *Engine) chargeFor(g *group) charge {
 	if g.schedulable() {
 		c.asked = g.asked
 	}
-	safe := e.underContract(g)
+	safe := g.underContract
 	switch g.Preemptibility {
 	case NonPreemptible:
 		c.protected = g.allocated

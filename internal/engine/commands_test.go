@@ -43,8 +43,23 @@ func (w *world) do(command string, args []string) {
 			*j = spec.job
 			w.engine.SetGroup(j.Group)
 		}
+	case "guard":
+		w.guards[name] = &guard{engine.DisruptionBudget{Namespace: "ns", Name: name, Pods: label("job", name)}, name, number(rest[0])}
 	case "budget":
-		w.budgets[name] = &budget{engine.DisruptionBudget{Namespace: "ns", Name: name, Pods: label("job", name)}, name, number(rest[0])}
+		b := engine.Budget{Queue: name, Percent: must(strconv.ParseFloat(rest[0], 64)), Created: cmp.Or(w.budgets[name].Created, w.now)}
+		apply(&b, budgetOptions, rest[1:])
+		w.budgets[name] = b
+		w.engine.SetBudget(b)
+	case "down":
+		w.settle()
+		w.engine = w.fresh()
+		w.passTime(w.now.Add(duration(name)))
+	case "standings":
+		w.sayStandings()
+	case "usage":
+		w.sayUsage()
+	case "drains":
+		w.sayDrains()
 	case "succeed", "fail", "ungate", "delete":
 		w.changePods(command, name)
 	case "drop":
@@ -210,9 +225,12 @@ func (w *world) drop(kind, name string) {
 	case "topology":
 		delete(w.topologies, name)
 		w.engine.RemoveTopology(name)
+	case "guard":
+		delete(w.guards, name)
+		w.engine.RemoveDisruptionBudget("ns", name)
 	case "budget":
 		delete(w.budgets, name)
-		w.engine.RemoveDisruptionBudget("ns", name)
+		w.engine.RemoveBudget(name)
 	case "job":
 		for _, j := range w.jobsNamed(name) {
 			delete(w.jobs, j.ID)

@@ -1,20 +1,15 @@
 package engine
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // start turns the trial's seats into binds.
 func (e *Engine) start(g *group) {
 	seats, _ := e.trial.finish()
+	e.noteOvertaking(g)
 	first := g.placed() == 0
 	if first {
-		g.History.Started, g.History.Overtook = e.now, time.Time{}
+		g.History.Started = e.now
 		e.out.Changed = append(e.out.Changed, g.ID)
-	}
-	if g.History.Overtook.IsZero() && e.overtakes(g) {
-		g.History.Overtook, e.out.Changed = e.now, append(e.out.Changed, g.ID)
 	}
 	e.out.Starts = append(e.out.Starts, Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: first && g.Contract > 0 && !g.queue.funded})
 }
@@ -22,6 +17,7 @@ func (e *Engine) start(g *group) {
 // claim turns the trial's seats into holds, and its pieces into evictions.
 func (e *Engine) claim(g *group, rule Rule) {
 	seats, pieces := e.trial.finish()
+	e.noteOvertaking(g)
 	c := Claim{Group: g.ID, Rule: rule, Holds: e.give(seats, held)}
 	var freed, taken Amounts
 	for i := range pieces {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -8,13 +9,15 @@ import (
 // A contract keeps a group from eviction for a while after each start, and a run
 // limit stops it. Between them they bound how long anyone waits for its room.
 
-// terms are what a group's queue makes of its contract.
+// terms are what a group's queue and the time make of its contract and run limit, as of its last refresh.
 type terms struct {
-	contract time.Duration // zero if it has none that counts
-	overlong bool          // it asks for more than its queue allows, and may not start
-	free     bool          // it is under a budget without a contract, and can be evicted
-	expired  bool          // it has reached its run limit
-	running  bool          // as of its last refresh
+	contract      time.Duration // zero if it has none that counts
+	overlong      bool          // it asks for more than its queue allows, and may not start
+	free          bool          // it is under a budget without a contract, and can be evicted
+	oneNode       int64         // the most GPUs that a node of its pool has
+	expired       bool          // it has reached its run limit
+	running       bool          // it has pods placed
+	underContract bool          // it runs, and its contract has yet to end
 }
 
 func (e *Engine) readTerms(g *group) {
@@ -23,8 +26,9 @@ func (e *Engine) readTerms(g *group) {
 	g.contract, g.overlong, g.free = 0, false, false
 	if q != nil && q.funded {
 		g.contract, g.overlong = min(g.Contract, q.maxContract), g.Contract > q.maxContract
-		g.free = g.Contract == 0 && g.Preemptibility == Preemptible
+		g.free, g.oneNode = g.Contract == 0 && g.Preemptibility == Preemptible, e.largestNodes[q.pool.name]
 	}
+	g.underContract = g.contract > 0 && g.running && e.now.Before(g.contractEnd())
 	g.expired = g.RunLimit > 0 && e.timeLeft(g) <= 0
 }
 
@@ -54,14 +58,9 @@ func (e *Engine) timeLeft(g *group) time.Duration {
 
 func (g *group) contractEnd() time.Time { return g.started().Add(g.contract) }
 
-// underContract reports whether the group runs, and its contract has yet to end.
-func (e *Engine) underContract(g *group) bool {
-	return g.contract > 0 && g.running && e.now.Before(g.contractEnd())
-}
-
 // watchTerms stops a group at its run limit, and returns when its terms next change.
 func (e *Engine) watchTerms(g *group) (wake time.Time) {
-	if e.underContract(g) {
+	if g.underContract {
 		wake = g.contractEnd()
 	}
 	switch {
@@ -79,10 +78,26 @@ func (e *Engine) stopExpired() {
 	e.expiring = nil
 }
 
+// measureLargest finds each pool's largest node, by which work with a contract is small or large.
+func (e *Engine) measureLargest() {
+	largest := map[string]int64{}
+	for _, n := range e.index {
+		largest[n.Pool] = max(largest[n.Pool], n.Size.Amounts[GPU]+n.OtherGPUs)
+	}
+	if !maps.Equal(largest, e.largestNodes) {
+		e.largestNodes = largest
+		for _, g := range e.groups {
+			if g.Contract > 0 {
+				e.touch(g)
+			}
+		}
+	}
+}
+
 // isDebugJob reports whether the group is short and small enough for the debug lane, and has not been evicted.
 func (g *group) isDebugJob() bool {
 	return g.contract > 0 && g.contract <= DebugContract && g.History.Evicted.IsZero() &&
-		g.allocated[GPU]+g.asked[GPU] <= g.queue.pool.largestNode
+		g.allocated[GPU]+g.asked[GPU] <= g.oneNode
 }
 
 // mayLock returns how many of the pool's GPUs may be under long contracts.
@@ -96,7 +111,7 @@ func (e *Engine) mayLock(in *pool) int64 {
 func (e *Engine) laneShortfall(g *group, s *step) int64 {
 	most, asked := e.mayLock(g.queue.pool), s.amounts[GPU]
 	if g.contract <= DebugContract || asked == 0 || asked > most || most == g.queue.pool.root.fair[GPU] ||
-		g.running && (!e.underContract(g) || g.mending()) {
+		g.running && (!g.underContract || g.mending()) {
 		return 0
 	}
 	return max(0, g.queue.pool.root.locked+asked-most)

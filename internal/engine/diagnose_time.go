@@ -15,7 +15,7 @@ func (e *Engine) blockersInTime(g *group, l *line, fits bool) (reasons []Reason)
 		contracts := false
 		for i := range e.trial.pieces {
 			pc := &e.trial.pieces[i]
-			contracts = contracts || !pc.spared && pc.ground != NoEviction && e.underContract(pc.group)
+			contracts = contracts || !pc.spared && pc.ground != NoEviction && pc.group.underContract
 		}
 		e.trial.undo(mark{})
 		if kept = p.Due.Equal(e.now); contracts && p.Due.After(e.now) {

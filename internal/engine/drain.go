@@ -13,7 +13,7 @@ const DrainingCause = "node(s) were draining"
 func (e *Engine) drainNodes() {
 	for _, n := range e.draining {
 		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
-			if p.state != bound || !e.drains(p) || e.underContract(p.group) || p.group.counts[binding] > 0 {
+			if p.state != bound || !e.drains(p) || p.group.underContract || p.group.counts[binding] > 0 {
 				continue
 			}
 			pc := pieceOf(p)
@@ -84,7 +84,6 @@ func (e *Engine) indexDrainsAndPlans() {
 		if n.plan = nil; n.Drain != "" {
 			e.draining = append(e.draining, n)
 		}
-		n.pool.largestNode = max(n.pool.largestNode, n.Size.Amounts[GPU]+n.OtherGPUs)
 	}
 	for _, p := range e.plans {
 		p.stale = true

@@ -32,11 +32,12 @@ type Engine struct {
 	byMemory    map[*pod]struct{}   // the pods whose charge depends on that
 	roaming     map[*group]struct{} // the groups with fallbacks, whose home depends on their pods' nodes
 
-	budgeted  []*queue // those in a tree that have a valid budget
-	books     books
-	debuggers map[debuggerName]*debugger
-	plans     []*plan // oldest group first
-	draining  []*node // sorted by name
+	budgeted     []*queue // those in a tree that have a valid budget
+	books        books
+	debuggers    map[debuggerName]*debugger
+	plans        []*plan          // oldest group first
+	largestNodes map[string]int64 // the most GPUs that a node has, by pool
+	draining     []*node          // sorted by name
 
 	shapes  map[string]*shape
 	filters map[string]*filter

@@ -31,6 +31,7 @@ func (e *Engine) Leftovers() map[string]int {
 		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines) + len(e.blocked), "holding": len(e.holding), "moves": len(e.moves),
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
+		"debuggers": len(e.debuggers), "plans": len(e.plans), "draining": len(e.draining),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
@@ -256,6 +257,13 @@ func (a *audit) checkQueues() {
 				}
 			}
 		}
+		var all sums
+		for _, g := range a.groups {
+			if c := a.chargeFor(g); q.contains(g.queue) {
+				all.add(&c.sums, +1)
+			}
+		}
+		a.equal("sums by group of "+name, q.sums, all)
 		a.equal("sums of "+name, [...]Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]Amounts{allocated, protected, asked, evicted, {}})
 	}
 }

@@ -39,6 +39,7 @@ func (e *Engine) settle(g *group) bool {
 		}
 	}
 	slices.SortFunc(pods, (*pod).Compare)
+	e.leaveLine(g)
 	for _, p := range pods {
 		p.wish = p.node
 		e.setState(p, waiting, nil)

@@ -46,6 +46,7 @@ func (w *world) judge(d engine.Decisions) {
 		}
 	}
 	o.judgeDevices(d)
+	o.judgeTime(d)
 	for _, s := range d.Starts {
 		o.judgeLocality(o.jobs[s.Group])
 	}
@@ -159,7 +160,11 @@ func (o *outcome) holdings(queue string, resource int, where func(*pod) string) 
 		if j == nil || node == "" {
 			continue
 		}
-		if home := o.engine.Home(j.ID); home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
+		home := o.engine.Home(j.ID)
+		if p.running() && len(j.Fallbacks) > 0 {
+			home = engine.Home{Queue: o.runningIn(j), Pool: o.queues[o.runningIn(j)].Pool}
+		}
+		if home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
 			all += o.charge(p, node)[resource]
 			if j.Preemptibility == engine.NonPreemptible {
 				protected += o.charge(p, node)[resource]
@@ -219,8 +224,21 @@ func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
 	case c.Rule == engine.CleanUp && o.meetsMinimum(victim, "", (*pod).running):
 		return "its gang is not broken"
 	case c.Rule == engine.CleanUp:
+	case c.Rule == engine.Expire:
+		return o.earlyStop(victim)
+	case o.underContract(victim):
+		return "its contract has not ended"
+	case c.Rule == engine.Drain && o.nodes[c.Node].Drain == "":
+		return "no node is draining"
+	case c.Rule == engine.Drain && o.nodes[c.Node].Forced:
 	case victim.Preemptibility == engine.NonPreemptible || victim.Preemptibility == engine.SemiPreemptible && stops:
 		return "it is not preemptible"
+	case c.Rule == engine.Drain:
+	case c.Rule == engine.Rotate && o.contractOf(claimant) == 0:
+		return "the claimant has no contract"
+	case c.Rule == engine.Seniority && victim.Queue == claimant.Queue && o.contractOf(claimant) == 0 && victim.Priority >= claimant.Priority &&
+		(victim.History.Overtook.IsZero() || victim.Priority > claimant.Priority):
+		return "it did not overtake"
 	case c.Rule == engine.Preempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority || claimant.NeverPreempts):
 		return "it is not outranked"
 	case c.Rule == engine.Reclaim && victim.Queue == claimant.Queue:
@@ -236,7 +254,7 @@ func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
 }
 
 func (o *outcome) overspent(family string) bool {
-	b, spent := o.budgets[family], 0
+	b, spent := o.guards[family], 0
 	for p := range o.evicted {
 		if p.family == family {
 			spent++
@@ -251,9 +269,9 @@ func (o *outcome) minRuntime(rule engine.Rule, victim, claimant *job) time.Durat
 		q := o.queues[name]
 		parted := i == len(path)-1 || slices.Contains(theirs, path[i+1])
 		switch {
-		case rule == engine.Preempt && q.PreemptMinRuntime != nil:
+		case rule != engine.Consolidate && victim.Queue == claimant.Queue && q.PreemptMinRuntime != nil:
 			return *q.PreemptMinRuntime
-		case rule == engine.Reclaim && q.ReclaimMinRuntime != nil && parted:
+		case rule != engine.Consolidate && victim.Queue != claimant.Queue && q.ReclaimMinRuntime != nil && parted:
 			return *q.ReclaimMinRuntime
 		case rule == engine.Consolidate && q.MoveMinRuntime != nil:
 			return *q.MoveMinRuntime

@@ -46,7 +46,7 @@ func (e *Engine) joinLine(g *group) {
 		u = g.charged.user
 	}
 	debug := !g.running && g.History.Started.IsZero() && g.isDebugJob()
-	if k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(debug); u != nil || debug {
+	if k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(debug).flag(g.goesFirst()); u != nil || debug {
 		k = k.text(g.User)
 	}
 	// What else the group has, or could do instead, is its own affair.

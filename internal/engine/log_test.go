@@ -3,11 +3,13 @@ package engine_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/engine/ledger"
 	"allot.sh/allot/internal/explain"
 )
 
@@ -52,7 +54,9 @@ func (w *world) record(d engine.Decisions) {
 		add("free", []engine.Placement{{Node: w.pods[id].Node, Devices: []string{w.pods[id].Reserves}}})
 	}
 	for _, s := range d.Starts {
-		add("start "+w.jobs[s.Group].family, s.Pods)
+		if add("start "+w.jobs[s.Group].family, s.Pods); s.Unfunded {
+			add("no budget covers the contract of "+w.jobs[s.Group].family, nil)
+		}
 	}
 	verbs := [...]string{"hold for", "consolidate for", "reclaim for", "rotate for", "preempt for", "seniority for", "clean up", "drain", "expire"}
 	for _, c := range d.Claims {
@@ -165,4 +169,43 @@ func (w *world) sayNews() {
 		items = append(items, w.jobs[v.Group].family+":"+item)
 	}
 	w.say("news: %s", tally(items))
+}
+
+func (w *world) sayStandings() {
+	for _, s := range w.engine.Standings() {
+		if s.NoQueue {
+			w.say("%s has no queue", s.Queue)
+			continue
+		}
+		w.say("%s: allotted %.4g, owed %.4g, used %.4g, free %.4g, standing %.2f, of %g%% in all", s.Queue, s.Allotted, s.Owed, s.Used, s.Free, s.Ratio, s.Siblings)
+	}
+}
+
+func (w *world) sayUsage() {
+	sums := map[string]ledger.Tally{}
+	for _, e := range w.engine.Usage(time.Time{}).Entries {
+		if name := strings.TrimSuffix(e.Queue+"/"+e.User, "/"); !e.Total {
+			sums[name] = sums[name].Plus(e.Tally, 1)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		w.say("%s: %.4g GPU-hours, %.4g core-hours", name, sums[name].GPU, sums[name].CPU)
+	}
+}
+
+func (w *world) sayDrains() {
+	for _, d := range w.engine.Drains() {
+		var blockers []string
+		for _, p := range d.Blockers {
+			blockers = append(blockers, p.Name)
+		}
+		switch {
+		case d.Pods == 0:
+			w.say("%s is empty", d.Node)
+		case len(blockers) > 0:
+			w.say("%s has %d pods, and waits for %s", d.Node, d.Pods, tally(blockers))
+		default:
+			w.say("%s has %d pods, and is empty by %s", d.Node, d.Pods, d.Empty.Sub(epoch))
+		}
+	}
 }

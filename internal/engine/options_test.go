@@ -14,9 +14,18 @@ import (
 
 var settingsOptions = map[string]func(*engine.Settings, string){
 	"spread":              func(s *engine.Settings, _ string) { s.GPUStrategy, s.CPUStrategy = engine.Spread, engine.Spread },
+	"debug-lane":          func(s *engine.Settings, v string) { s.DebugLane = float64(number(v)) },
+	"history":             func(s *engine.Settings, v string) { s.HistoryWeight = float64(number(v)) },
+	"half-life":           func(s *engine.Settings, v string) { s.HalfLife = duration(v) },
+	"fair-users":          func(s *engine.Settings, _ string) { s.UserFairness = true },
 	"gpu-reserve":         func(s *engine.Settings, v string) { s.GPUReserveMiB = int64(number(v)) },
 	"preempt-min-runtime": func(s *engine.Settings, v string) { s.PreemptMinRuntime = duration(v) },
 	"reclaim-min-runtime": func(s *engine.Settings, v string) { s.ReclaimMinRuntime = duration(v) },
+}
+
+var budgetOptions = map[string]func(*engine.Budget, string){
+	"window":       func(b *engine.Budget, v string) { b.Window = new(duration(v)) },
+	"max-contract": func(b *engine.Budget, v string) { b.MaxContract = new(duration(v)) },
 }
 
 type nodeSpec struct {
@@ -38,6 +47,8 @@ var nodeOptions = map[string]func(*nodeSpec, string){
 	"gpu-mib":    func(n *nodeSpec, v string) { n.GPUMiB = int64(number(v)) },
 	"no-sharing": func(n *nodeSpec, _ string) { n.Sharing = false },
 	"devices":    func(n *nodeSpec, v string) { n.OtherGPUs = amount(v, engine.OneGPU) },
+	"drain":      func(n *nodeSpec, _ string) { n.Drain = "faulty" },
+	"forced":     func(n *nodeSpec, _ string) { n.Forced = true },
 	"cordoned":   func(n *nodeSpec, _ string) { n.Unusable = "node(s) were unschedulable" },
 }
 
@@ -84,6 +95,9 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"movable":         func(j *jobSpec, _ string) { j.Mobility = engine.MoveAlways },
 	"immovable":       func(j *jobSpec, _ string) { j.Mobility = engine.MoveNever },
 	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },
+	"contract":        func(j *jobSpec, v string) { j.Contract = duration(v) },
+	"run-limit":       func(j *jobSpec, v string) { j.RunLimit = duration(v) },
+	"user":            func(j *jobSpec, v string) { j.User = v },
 	"broken-grace":    func(j *jobSpec, v string) { j.BrokenGrace = new(duration(v)) },
 	"problem":         func(j *jobSpec, v string) { j.Problem = v },
 	"barred":          func(j *jobSpec, v string) { j.Barred = v },

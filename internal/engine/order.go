@@ -179,11 +179,12 @@ func (l *line) compareKinds(other *line) int {
 type groupTurn struct {
 	priority int
 	progress int // -1 below its minimum, 0 at it, 1 above
+	first    bool
 	created  time.Time
 }
 
 func (g *group) currentTurn() groupTurn {
-	t := groupTurn{priority: g.Priority, progress: -1, created: g.Created}
+	t := groupTurn{priority: g.Priority, progress: -1, first: g.goesFirst(), created: g.Created}
 	if g.root.satisfied(active) {
 		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}
@@ -193,7 +194,8 @@ func (g *group) currentTurn() groupTurn {
 // Compare gives the order in which a queue's groups are tried.
 func (g *group) Compare(other *group) int {
 	a, b := &g.turn, &other.turn
-	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.progress, b.progress), a.created.Compare(b.created)); order != 0 {
+	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.progress, b.progress),
+		compareFlags(b.first, a.first), a.created.Compare(b.created)); order != 0 {
 		return order
 	}
 	return cmp.Compare(g.ID, other.ID)

@@ -60,6 +60,7 @@ func (e *Engine) catchUp() {
 	if e.nodesChanged {
 		e.indexNodes()
 		e.indexDrainsAndPlans()
+		e.measureLargest()
 	}
 	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()

@@ -28,7 +28,7 @@ type plan struct {
 func (e *Engine) foresee(g *group, s step, l *line, within bitset.Set, planned bool) (p Plan, search *search) {
 	s.within = intersect(s.within, within)
 	search = e.newSearch(g, &s, l, Seniority, inTime)
-	search.planned = planned
+	search.noMargin = search.noMargin || planned
 	if !search.run() {
 		return Plan{}, search
 	}

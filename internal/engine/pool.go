@@ -21,8 +21,6 @@ type pool struct {
 	largest  Amounts // that any of them has
 	mix      mix
 	peers    peerage
-	// largestNode is the most GPUs that any node has, claimed devices and MIG included.
-	largestNode int64
 
 	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
 	byGPU, byCPUOnly, byCPUBesideGPU ladder

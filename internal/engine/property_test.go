@@ -30,7 +30,7 @@ func TestRandomScripts(t *testing.T) {
 
 			play("run 30m\n")
 			before := w.evictions
-			if play("run 30m\ncheck\n"); w.evictions > before {
+			if play("run 30m\ncheck\n"); w.evictions > before && len(w.budgets) == 0 { // budgets take turns for ever
 				t.Fatalf("evictions go on for ever:\n%s", script)
 			}
 
@@ -56,8 +56,11 @@ func (w *world) teardown() string {
 	for _, q := range inOrder(w.queues) {
 		a.line("drop queue %s", q.Name)
 	}
+	for _, b := range inOrder(w.guards) {
+		a.line("drop guard %s", b.Name)
+	}
 	for _, b := range inOrder(w.budgets) {
-		a.line("drop budget %s", b.Name)
+		a.line("drop budget %s", b.Queue)
 	}
 	a.line("drop topology fabric")
 	a.line("run 1h")
@@ -72,6 +75,7 @@ type author struct {
 	// flaky is set once the cluster may refuse something. The engine then waits
 	// before it tries again, which a new one would not.
 	flaky bool
+	timed bool // the script has budgets, contracts, run limits and drains
 }
 
 func (a *author) line(format string, args ...any) {
@@ -88,12 +92,20 @@ func (a *author) maybe(n int, choices ...string) string {
 	return a.oneOf(choices...)
 }
 
+func (a *author) ifTimed(n int, choices ...string) string {
+	if !a.timed {
+		return ""
+	}
+	return a.maybe(n, choices...)
+}
+
 func (a *author) anyJob() string { return "j" + strconv.Itoa(a.IntN(a.jobs+1)) }
 
 var parents = [][2]string{{"p", ""}, {"q", ""}, {"a", "p"}, {"b", "p"}, {"c", "q"}, {"d", ""}}
 
 func (a *author) write() string {
-	a.line("settings %s", a.maybe(6, "spread"))
+	a.timed = a.IntN(2) == 0
+	a.line("settings %s %s", a.maybe(6, "spread"), a.ifTimed(2, "debug-lane=20", "fair-users"))
 	for i := range 2 + a.IntN(3) {
 		a.node(i)
 	}
@@ -106,7 +118,7 @@ func (a *author) write() string {
 		a.event()
 		switch a.IntN(4) {
 		case 0:
-			a.line("run %s", a.oneOf("0s", "3s", "40s", "3m"))
+			a.line("run %s", a.oneOf("0s", "3s", "40s", "3m", cmp.Or(a.ifTimed(1, "25m"), "3m")))
 		case 1:
 			if !a.flaky {
 				a.line("check")
@@ -128,13 +140,13 @@ func (a *author) event() {
 	case 2:
 		a.queue(a.IntN(len(parents)))
 	case 3:
-		a.line("drop %s", a.oneOf("node n"+strconv.Itoa(a.IntN(6)), "job "+a.anyJob(), "budget "+a.anyJob(), "queue b"))
+		a.line("drop %s", a.oneOf("node n"+strconv.Itoa(a.IntN(6)), "job "+a.anyJob(), "guard "+a.anyJob(), "queue b"))
 	case 4, 5, 6, 7:
 		a.line("%s %s%s", a.oneOf("succeed", "fail", "delete", "ungate"), a.anyJob(), a.maybe(2, "-0", "-1", ".0"))
 	case 8:
 		a.line("restart")
 	case 9:
-		a.line("budget %s %d", a.anyJob(), a.IntN(3))
+		a.line("guard %s %d", a.anyJob(), a.IntN(3))
 	case 10:
 		a.line("edit %s %s", a.anyJob(), a.oneOf("priority=3", "priority=0", "queue=a", "movable"))
 	case 11:
@@ -152,13 +164,16 @@ func (a *author) event() {
 func (a *author) node(i int) {
 	a.line("node n%d gpus=%s cpus=16 label=rack:r%d gpu-mib=%d %s %s", i, a.oneOf("8", "8", "8", "8", "4", "2", "0"), a.IntN(2), 16000*(1+i%2),
 		a.maybe(3, "devices=2", "devices=4", "no-sharing"),
-		a.maybe(3, "taint=t", "soft-taint=s", "cordoned", "slots=3", "rdma=2", "rdma=2", "pool=other"))
+		a.maybe(3, "taint=t", "soft-taint=s", "cordoned", "slots=3", "rdma=2", "rdma=2", "pool=other")+" "+a.ifTimed(8, "drain", "drain forced"))
 }
 
 func (a *author) queue(i int) {
 	a.line("queue %s parent=%s quota=%s weight=%d %s %s", parents[i][0], parents[i][1], a.oneOf("0", "2", "4", "8", "12", "any"), a.IntN(4),
 		a.maybe(3, "limit=6", "limit=10", "rank=1", "cpu-limit=12", "cpu-quota=4"),
 		a.maybe(4, "preempt-min-runtime=1m", "reclaim-min-runtime=2m", "move-min-runtime=30s"))
+	if percent := a.ifTimed(1, "10", "30", "60", "50 max-contract=20m", ""); percent != "" {
+		a.line("budget %s %s", parents[i][0], percent)
+	}
 }
 
 func (a *author) job() {
@@ -166,6 +181,7 @@ func (a *author) job() {
 	head := fmt.Sprintf("job %s queue=%s priority=%d %s %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other", "e pool=other or=a", "b or=e:other"), a.IntN(3),
 		a.maybe(4, "within=rack", "ideally=rack", "within=rack ideally=host"),
 		a.maybe(3, "non-preemptible", "semi", "never-preempts", "movable", "immovable", "delay=20s", "broken-grace=10s"))
+	head += " " + a.ifTimed(1, "", "contract=2m", "contract=16m", "contract=22m") + " " + a.ifTimed(4, "run-limit=1m", "run-limit=8m") + " " + a.ifTimed(2, "user=ada", "user=bo")
 	switch a.IntN(6) {
 	case 0:
 		a.line("%s pods=0 min=%d subgroup=x:1 subgroup=y:%d %s subgroup=y/v:2 %s subgroup=y/w:1",

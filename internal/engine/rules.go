@@ -29,7 +29,7 @@ func (e *Engine) mayEvict(g *group, s *step, rule Rule, l *line) bool {
 	case Preempt:
 		possible = !g.NeverPreempts && q.tier(g.Priority) > 0
 	case Seniority:
-		possible = e.due(g) || q.overtakers > 0 && s.amounts[GPU] <= q.couldFree(g, s)
+		possible = e.due(g) || g.goesFirst() || q.overtakers > 0 && s.amounts[GPU] <= q.couldFree(g, s)
 	}
 	switch {
 	case !possible:

@@ -20,8 +20,8 @@ type search struct {
 	scope  *queue // victims come from below it
 	serial int
 	reach  reach
-	// planned has a senior group take ended contracts from any queue that stands worse, as it may on its planned nodes.
-	planned bool
+	// noMargin lets a senior group take ended contracts from any queue that stands worse.
+	noMargin bool
 
 	unsure     bool // it met pods that are being bound
 	visits     int
@@ -40,7 +40,8 @@ const (
 
 func (e *Engine) newSearch(g *group, s *step, l *line, rule Rule, r reach) *search {
 	e.serial++
-	return &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: g.queue.pool.root, serial: e.serial, reach: r}
+	return &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: g.queue.pool.root, serial: e.serial, reach: r,
+		noMargin: rule == Seniority && g.goesFirst()}
 }
 
 const (
@@ -68,7 +69,7 @@ func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
 	}
 	if rule == Seniority && e.due(g) {
 		planned := *s
-		if planned.within = intersect(s.within, g.plan.nodes); try(&planned, func(s *search) { s.planned = true }) {
+		if planned.within = intersect(s.within, g.plan.nodes); try(&planned, func(s *search) { s.noMargin = true }) {
 			return true
 		}
 	}
@@ -77,7 +78,7 @@ func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
 
 func (s *search) run() bool {
 	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
-	if pl.placeStep(s.group, s.step) != nil || !s.clearLimits() {
+	if !s.couldSeat() || pl.placeStep(s.group, s.step) != nil || !s.clearLimits() {
 		return false
 	}
 	s.spareUnneeded()
@@ -94,6 +95,25 @@ func (s *search) run() bool {
 	return !slices.ContainsFunc(s.trial.seats, func(seat seat) bool {
 		return seat.node != nil && seat.pod.attraction() != nil && !seat.sound()
 	})
+}
+
+// couldSeat counts whether the step's first pods would have room if all that is exposed were gone.
+func (s *search) couldSeat() bool {
+	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
+	for pods := range alike(s.step.pods) {
+		allowed, lacking := s.filterOf(pods[0]).allowed, len(pods)
+		within := s.step.within
+		if within == nil {
+			within = allowed
+		}
+		for i := allowed.NextIn(within, 0); i >= 0 && lacking > 0; i = allowed.NextIn(within, i+1) {
+			if n := s.index[i]; n.pool == pl.pool && n.usable() {
+				lacking, s.visits = lacking-pl.roomOn(n, pods[0].shape), s.visits+len(n.pods)
+			}
+		}
+		return lacking <= 0
+	}
+	return true
 }
 
 // strandsHold reports whether some held pod must be near a victim.

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A queue's senior group is the first of its blocked groups that would start once
 // the queue's own work of no higher priority, and all lawful victims, were gone.
@@ -8,6 +11,12 @@ import "time"
 // for it. Where its wait has a bound, it has a plan too (plan.go).
 //
 // Finding the senior takes a search, so none is named until that could matter.
+
+// goesFirst reports whether the group has a contract, needs more than a node and has never started. Smaller
+// work can start in any gap and it cannot, so it goes first within its priority, and as a senior needs no margin.
+func (g *group) goesFirst() bool {
+	return g.contract > 0 && g.History.Started.IsZero() && !g.running && g.step.amounts[GPU] > g.oneNode
+}
 
 // couldBeSenior is the part of being eligible that takes no search.
 func (e *Engine) couldBeSenior(g *group) bool {
@@ -32,6 +41,23 @@ func (e *Engine) couldBeSenior(g *group) bool {
 	return e.couldFit(s.pods[0], q.pool)
 }
 
+// noteOvertaking is called as a group takes room. Room that was held for it was judged when it was taken.
+func (e *Engine) noteOvertaking(g *group) {
+	if g.line == nil {
+		return
+	}
+	at := g.History.Overtook
+	if g.placed()+g.counts[held] == 0 {
+		at = time.Time{}
+	}
+	if at.IsZero() && e.overtakes(g) {
+		at = e.now
+	}
+	if !at.Equal(g.History.Overtook) {
+		g.History.Overtook, e.out.Changed = at, append(e.out.Changed, g.ID)
+	}
+}
+
 // overtakes reports whether the group, by taking room now, passes one that may have seniority over it.
 func (e *Engine) overtakes(g *group) bool {
 	if g.Preemptibility == NonPreemptible || g.mending() || g.Preemptibility == SemiPreemptible && !g.running {
@@ -39,7 +65,7 @@ func (e *Engine) overtakes(g *group) bool {
 	}
 	for l := range g.queue.stalled.All() {
 		other := l.head()
-		if g.line != nil && l.Compare(g.line) >= 0 {
+		if l.Compare(g.line) >= 0 {
 			break
 		}
 		// Work without a contract yields to one in any case.
@@ -52,7 +78,7 @@ func (e *Engine) overtakes(g *group) bool {
 
 // outranks reports whether the group comes before what another of its queue starts next.
 func (g *group) outranks(other *group) bool {
-	return g.Priority > other.Priority || g.Priority == other.Priority && (other.running || compareGroups(g, other) < 0)
+	return g.Priority > other.Priority || g.Priority == other.Priority && (other.running || g.goesFirst() || compareGroups(g, other) < 0 && !other.goesFirst())
 }
 
 // overtook reports whether the group took room while the other waited.
@@ -65,7 +91,7 @@ func (g *group) overtook(other *group) bool {
 // The times of binds are known only to the second.
 func (pc *piece) overtook(other *group) bool {
 	g := pc.group
-	if !g.History.Started.Before(g.History.Overtook) && compareGroups(other, g) < 0 {
+	if !g.History.Started.Before(g.History.Overtook) && (other.goesFirst() || compareGroups(other, g) < 0) {
 		return true
 	}
 	return !pc.whole() && !pc.holds && pc.seed[0].Bound.After(g.started()) && pc.seed[0].Bound.Add(time.Second).After(g.History.Overtook)
@@ -74,7 +100,7 @@ func (pc *piece) overtook(other *group) bool {
 // seniorityMatters reports whether a senior group of the line could have victims or a plan that it would otherwise lack.
 func (l *line) seniorityMatters() bool {
 	q := l.queue
-	return q.overtakers > 0 || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero()
+	return q.overtakers > 0 || l.head().goesFirst() || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero()
 }
 
 // standsFor reports whether the head of the line is its queue's senior, or could take over from it.
@@ -116,23 +142,16 @@ func (e *Engine) resign(q *queue) {
 func (e *Engine) eligible(g *group, s *step, l *line) bool {
 	search := e.newSearch(g, s, l, Seniority, atBest)
 	defer func() { e.rest.wasted += search.visits }()
-	pl := placer{Engine: e, pool: g.queue.pool, views: laterOnly, search: search}
-	want, room := demandOf(s.pods), 0
-	allowed := e.filterOf(want.pod).allowed
-	for _, n := range pl.pool.nodes {
-		if n.usable() && allowed.Has(n.index) {
-			search.visits += len(n.pods)
-			if room += pl.roomOn(n, want.pod.shape); room >= want.least {
-				break
-			}
-		}
+	if !search.couldSeat() {
+		return false
 	}
 	// Counting is exact for equal pods that care for nothing but room.
 	first := s.pods[0]
-	plain := want.least == len(s.pods) && !g.root.located && !first.sociable() && !first.shape.stocked && len(first.shape.ports)+len(first.shape.Named) == 0
-	if room < want.least || plain {
-		return room >= want.least
+	if !g.root.located && !first.sociable() && !first.shape.stocked && len(first.shape.ports)+len(first.shape.Named) == 0 &&
+		!slices.ContainsFunc(s.pods, func(p *pod) bool { return p.shape != first.shape }) {
+		return true
 	}
 	defer e.trial.undo(mark{})
+	pl := placer{Engine: e, pool: g.queue.pool, views: laterOnly, search: search}
 	return pl.placeStep(g, s) == nil
 }

@@ -51,7 +51,7 @@ func (s *search) sideOf(leaf *queue) *side {
 			d.ground = Reclaim
 		} else if s.rule != Reclaim && d.own.rivals(d.other) && s.group.contract > 0 {
 			d.ground, d.pressure = Rotate, d.other.standing
-			d.displaced = debug || d.own.displaces(d.other) || s.planned && d.own.standing < d.other.standing
+			d.displaced = debug || d.own.displaces(d.other) || s.noMargin && d.own.standing < d.other.standing
 		}
 	}
 	return d
@@ -102,7 +102,7 @@ func (s *search) exposed(g *group) bool {
 	case g == nil || g == s.group || g.queue == nil:
 		return false
 	case s.reach == rightNow:
-		return !s.underContract(g) && s.groundFor(g) != NoEviction
+		return !g.underContract && s.groundFor(g) != NoEviction
 	}
 	return !s.leaves(g).IsZero() || s.groundFor(g) != NoEviction
 }

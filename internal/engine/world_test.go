@@ -27,8 +27,10 @@ type world struct {
 	topologies map[string]engine.Topology
 	jobs       map[engine.GroupID]*job
 	pods       map[engine.PodID]*pod
-	budgets    map[string]*budget
+	guards     map[string]*guard
+	budgets    map[string]engine.Budget
 
+	onPass    func(engine.Decisions)
 	log       []entry
 	devices   []string
 	evictions int
@@ -39,6 +41,9 @@ type job struct {
 	engine.Group
 	family                       string // the name that its copies share
 	refuseBinds, refuseEvictions bool
+	// As the world has seen it: when its run began, and how long it has run in all.
+	began time.Time
+	ran   time.Duration
 }
 
 type pod struct {
@@ -49,7 +54,7 @@ type pod struct {
 	gone     time.Time
 }
 
-type budget struct {
+type guard struct {
 	engine.DisruptionBudget
 	family       string
 	minAvailable int
@@ -64,7 +69,7 @@ func newWorld() *world {
 	w := &world{
 		settings: engine.DefaultSettings(), topologies: map[string]engine.Topology{}, now: epoch, random: rand.New(rand.NewPCG(1, 1)),
 		nodes: map[string]engine.Node{}, queues: map[string]engine.Queue{}, jobs: map[engine.GroupID]*job{},
-		pods: map[engine.PodID]*pod{}, budgets: map[string]*budget{},
+		pods: map[engine.PodID]*pod{}, guards: map[string]*guard{}, budgets: map[string]engine.Budget{},
 	}
 	w.engine = w.fresh()
 	return w
@@ -97,8 +102,15 @@ func (w *world) fresh() *engine.Engine {
 	for _, p := range inOrder(w.pods) {
 		facts = append(facts, func() { e.SetPod(p.Pod) })
 	}
-	for _, b := range inOrder(w.budgets) {
+	for _, b := range inOrder(w.guards) {
 		facts = append(facts, func() { e.SetDisruptionBudget(b.DisruptionBudget) })
+	}
+	for _, b := range inOrder(w.budgets) {
+		facts = append(facts, func() { e.SetBudget(b) })
+	}
+	if w.engine != nil {
+		usage := w.engine.Usage(time.Time{})
+		facts = append(facts, func() { e.RestoreUsage(usage) })
 	}
 	for _, i := range w.random.Perm(len(facts)) {
 		facts[i]()
@@ -163,7 +175,7 @@ func (w *world) run(d time.Duration) {
 		if !next.After(w.now) {
 			failf("the engine asks to be woken at %s, which is past", next.Sub(epoch))
 		}
-		w.now = next
+		w.passTime(next)
 	}
 }
 
@@ -175,10 +187,12 @@ func (w *world) settle() {
 		if err := w.engine.Audit(); err != nil {
 			failf("%v", err)
 		}
+		if w.record(d); w.onPass != nil {
+			w.onPass(d)
+		}
 		if w.wake = d.Wake; decisions(d) == 0 {
 			return
 		}
-		w.record(d)
 		w.judge(d)
 		w.carryOut(d)
 	}
@@ -198,7 +212,7 @@ func (w *world) reconcile() {
 			}
 		}
 	}
-	for _, b := range w.budgets {
+	for _, b := range w.guards {
 		up := 0
 		for _, p := range w.pods {
 			if p.family == b.family && p.running() {

@@ -1,0 +1,69 @@
+package engine_test
+
+import (
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+)
+
+// The world keeps its own account of when each job began and how long it has run.
+
+func (w *world) runs(j *job) bool {
+	for _, p := range w.pods {
+		if p.Group == j.ID && p.running() {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) passTime(to time.Time) {
+	for _, j := range w.jobs {
+		if j.RunLimit > 0 && w.runs(j) {
+			j.ran += to.Sub(w.now)
+		}
+	}
+	w.now = to
+}
+
+// contractOf returns the part of a job's contract that the budgets above it allow.
+func (w *world) contractOf(j *job) time.Duration {
+	funded, most := false, engine.DefaultMaxContract
+	for _, name := range slices.Backward(w.path(j.Queue)) {
+		if _, exists := w.queues[name]; !exists {
+			return 0
+		}
+		if b, ok := w.budgets[name]; ok {
+			if funded = true; b.MaxContract != nil {
+				most = *b.MaxContract
+			}
+		}
+	}
+	if !funded {
+		return 0
+	}
+	return min(j.Contract, most)
+}
+
+func (w *world) underContract(j *job) bool { return w.now.Before(j.began.Add(w.contractOf(j))) }
+
+func (w *world) earlyStop(j *job) string {
+	if j.RunLimit == 0 || j.ran < j.RunLimit {
+		return "it has time left"
+	}
+	return ""
+}
+
+// judgeTime notes the runs that begin, and fails if one may not.
+func (o *outcome) judgeTime(d engine.Decisions) {
+	for _, s := range d.Starts {
+		j := o.jobs[s.Group]
+		if !o.runs(j) {
+			j.began = o.now
+		}
+		if n := o.nodes[s.Pods[0].Node]; n.Drain != "" {
+			failf("%s starts on %s, which is draining", j.ID, n.Name)
+		}
+	}
+}
