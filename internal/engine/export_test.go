@@ -15,6 +15,7 @@ func (e *Engine) Audit() error {
 	a := audit{Engine: e}
 	a.checkNodes()
 	a.checkPools()
+	a.checkKinds()
 	a.checkTerms()
 	a.checkQueues()
 	for _, g := range e.groups {
@@ -204,9 +205,10 @@ func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 			h.opens, taken = h.gap == packing.Steps, taken+scale.Taken(h.gap, scale.Step(n.portion(s)))
 		}
 		if s.asksGPU() {
-			if h.free = n.free()[GPU]; h.free == n.Size.Amounts[GPU] {
-				loss = (h.free/OneGPU - 1) * breakCost
-			}
+			h.free = n.free()[GPU]
+		}
+		if gpus := n.Size.Amounts[GPU]; n.free()[GPU] == gpus {
+			loss = (gpus/OneGPU - 1) * breakCost
 		}
 		loss += scale.Stock(gpu, n.free()[CPU], n.free()[Memory]).Loss(scale.Claim(taken, s.Amounts[CPU], s.Amounts[Memory]))
 		h.loss = (loss + taken*in.mix.scarcity(in.mix.suitors(n))/1000 + grain/2) / grain
@@ -218,6 +220,24 @@ func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 		}
 	}
 	return best
+}
+
+func (a *audit) checkKinds() {
+	for _, s := range a.shapes {
+		want := map[string]int64{}
+		for _, p := range a.pods {
+			if p.shape == s && p.group != nil && p.state != absent && s.asksGPU() {
+				for _, home := range p.group.homes {
+					want[home.Pool]++
+				}
+			}
+		}
+		for _, kept := range s.pods {
+			a.equal("pods of a shape", kept.Amount, want[kept.Name])
+			delete(want, kept.Name)
+		}
+		a.equal("uncounted pools of a shape", len(want), 0)
+	}
 }
 
 func (a *audit) checkTerms() {

@@ -9,8 +9,8 @@ import (
 )
 
 // Packing expects the pods to come to be like those that the engine knows now,
-// waiting, running or done: the mix. It is counted afresh once a quarter as many
-// pods have arrived as there were, so that counting costs little for each.
+// waiting, running or done: the mix. It is learnt afresh once a quarter as many
+// pods have arrived as there were, so that learning costs little for each.
 
 const (
 	// A filter makes its nodes scarce only if its pods ask for so much, and it is one of the few that ask for most.
@@ -18,13 +18,12 @@ const (
 	maxPicky = 16
 	// scarcityWeight is what taking a GPU costs on top, if picky pods would take all
 	// GPUs like it in a full pool. It grows with their demand, up to twice that.
-	scarcityWeight = 0.4
+	scarcityWeight = 0.6
 )
 
-// survey is the last count of the pods that ask for GPUs.
+// survey says when the mixes were last learnt.
 type survey struct {
-	mixes          map[string][]kind // by pool, each sorted by key
-	pods, arrivals int               // all pods at the time, and new ones since
+	pods, arrivals int // all pods at the time, and new ones since
 }
 
 // kind is a shape and how many pods have it.
@@ -56,43 +55,44 @@ type picky struct {
 	scarcity int64 // that it adds to each GPU that it allows, in thousandths
 }
 
-// learnMixes brings each pool's mix up to date with the nodes and, when that is due, with the pods.
+// countKind keeps count of the pods that ask for GPUs, in each pool that they may run in.
+func (p *pod) countKind(sign int) {
+	s := p.shape
+	if !s.asksGPU() {
+		return
+	}
+	for _, home := range p.group.homes {
+		i := indexOfName(s.pods, home.Pool)
+		if i < 0 {
+			i, s.pods = len(s.pods), append(s.pods, NamedAmount{Name: home.Pool})
+		}
+		s.pods[i].Amount += int64(sign)
+	}
+}
+
+// learnMixes brings each pool's mix up to date if its nodes have changed, or enough of the pods.
 func (e *Engine) learnMixes() {
-	c := &e.survey
-	due := c.arrivals > min(c.pods, len(e.pods))/4 || len(e.pods) < c.pods/2
+	last, pods := &e.survey, len(e.pods)
+	due := last.arrivals > min(last.pods, pods)/4 || pods < last.pods/2
 	if due {
-		e.takeSurvey()
+		*last = survey{pods: pods}
 	}
 	for _, p := range e.pools {
 		if due || p.mix.scales == nil {
-			e.learnMix(p, c.mixes[p.name])
+			e.learnMix(p)
 		}
 	}
 }
 
-func (e *Engine) takeSurvey() {
-	type homed struct {
-		pool  string
-		shape *shape
-	}
-	counts := map[homed]int64{}
-	for _, p := range e.pods {
-		if p.group != nil && p.shape.asksGPU() {
-			counts[homed{p.group.home.Pool, p.shape}]++
+func (e *Engine) learnMix(p *pool) {
+	var kinds []kind
+	for _, s := range e.shapes {
+		// Pods that no node could hold say nothing of what will be placed.
+		if pods := amountOf(s.pods, p.name); pods > 0 && s.Amounts.within(p.largest, s.Amounts) {
+			kinds = append(kinds, kind{s, pods})
 		}
 	}
-	e.survey = survey{mixes: map[string][]kind{}, pods: len(e.pods)}
-	for h, pods := range counts {
-		e.survey.mixes[h.pool] = append(e.survey.mixes[h.pool], kind{h.shape, pods})
-	}
-	for _, kinds := range e.survey.mixes {
-		slices.SortFunc(kinds, func(a, b kind) int { return cmp.Compare(a.shape.key, b.shape.key) })
-	}
-}
-
-func (e *Engine) learnMix(p *pool, kinds []kind) {
-	// Pods that no node could hold say nothing of what will be placed.
-	kinds = slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !k.shape.Amounts.within(p.largest, k.shape.Amounts) })
+	slices.SortFunc(kinds, func(a, b kind) int { return cmp.Compare(a.shape.key, b.shape.key) })
 	before := p.mix.picky
 	p.mix = mix{kinds: kinds, scales: map[int64]*scale{}, picky: e.pickiest(p, kinds)}
 	if !slices.EqualFunc(before, p.mix.picky, func(a, b picky) bool { return a.filter == b.filter }) {

@@ -7,7 +7,7 @@ import "allot.sh/allot/internal/engine/packing"
 // place costs the same, and the node with the least free wins, as on the ladder.
 
 const (
-	// breakCost is what it costs to be first on a node, for each of its GPUs
+	// breakCost is what it costs to go on a node whose GPUs are all free, for each
 	// beyond one. It keeps nodes whole for gangs, whether or not any has been seen.
 	breakCost = OneGPU / 100
 	// grain is the least difference in loss that counts, so that rounding breaks no tie.
@@ -121,9 +121,9 @@ func (set *peers) harm(s *shape, gap int64) harm {
 	if s.fraction.Devices > 0 {
 		claim.GPU += set.scale.Taken(gap, set.scale.portion)
 	}
-	loss := set.stock.Loss(claim) + claim.GPU*set.scarcity/1000
+	loss := set.stock.Loss(claim) + claim.GPU*set.scarcity/1000 + max(set.unbroken/OneGPU-1, 0)*breakCost
 	if s.asksGPU() {
-		h.free, loss = set.free[GPU], loss+max(set.unbroken/OneGPU-1, 0)*breakCost
+		h.free = set.free[GPU]
 	}
 	h.loss = (loss + grain/2) / grain
 	return h

@@ -284,5 +284,6 @@ func (e *Engine) tally(p *pod, sign int) {
 	if p.group != nil {
 		p.group.tally(p, sign)
 		e.countTolerant(p, sign)
+		p.countKind(sign)
 	}
 }

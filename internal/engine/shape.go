@@ -18,6 +18,7 @@ type shape struct {
 	key    string
 	serial int
 	refs   int
+	pods   []NamedAmount // by pool, if it asks for GPUs
 
 	// roomyIn is the pool last found to have a node large enough, and crampedIn
 	// the one found to have none, as of nodeVersion.
