@@ -15,6 +15,7 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var cluster connection
+	var listen string
 	o := server.Options{Settings: new(engine.Settings)}
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -32,6 +33,12 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 			// Pods overlap during a rollout, whatever the number of replicas.
 			o.LeaderElect = o.LeaderElect || inPod()
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			if listen != "" {
+				if o.Listener, err = server.Listen(cmd.Context(), listen); err != nil {
+					return err
+				}
+				defer o.Listener.Close()
+			}
 			return server.Run(cmd.Context(), o)
 		},
 	}
@@ -43,7 +50,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags.StringVar(&o.Image, "image", "", "Allot's own container image, which the pods that reserve shared GPUs run")
 	flags.StringSliceVar(&o.Names, "scheduler-names", server.DefaultNames(), "values of spec.schedulerName that Allot answers to")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding the leader's lease (always so inside a pod)")
-	flags.StringVar(&o.Listen, "listen", "", "address for /metrics, such as :8080 (loopback) or 0.0.0.0:8080")
+	flags.StringVar(&listen, "listen", "", "address for the dashboard and /metrics: :8080 (loopback), or 0.0.0.0:8080 (the dashboard asks for a token)")
 	flags.DurationVar(&o.Settings.BrokenGrace, "staleness-grace-period", o.Settings.BrokenGrace,
 		"how long a gang may run below its minimum, unless it sets its own; negative for ever")
 	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")

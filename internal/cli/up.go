@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -18,7 +19,11 @@ import (
 	"allot.sh/allot/internal/server"
 )
 
-const maxNodes = 10_000
+const (
+	maxNodes = 10_000
+	// usualAddress keeps the dashboard's links working from one run to the next.
+	usualAddress = "127.0.0.1:7700"
+)
 
 func newUpCommand() *cobra.Command {
 	var nodes int
@@ -62,6 +67,11 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	if err := install.Install(ctx, cluster.Config, install.DefaultNamespace); err != nil {
 		return err
 	}
+	listener, err := listenOnLoopback(ctx)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
 	text := welcome
 	if !empty {
 		if err := example.Create(ctx, cluster.Config); err != nil {
@@ -71,6 +81,7 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	}
 	_, _ = strings.NewReplacer(
 		"$GPUS", strconv.Itoa(nodes*localcluster.GPUsPerNode),
+		"$ADDRESS", listener.Addr().String(),
 		"$KUBECONFIG", shellWord(cluster.Kubeconfig),
 		"kubectl", commandFor(kubectl),
 	).WriteString(stdout, text+farewell)
@@ -80,12 +91,21 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return cluster.Wait(ctx) })
 	group.Go(func() error {
-		return server.Run(ctx, server.Options{Config: cluster.Config, Install: true, Log: warnings})
+		return server.Run(ctx, server.Options{Config: cluster.Config, Install: true, Log: warnings, Listener: listener})
 	})
 	return group.Wait()
 }
 
+func listenOnLoopback(ctx context.Context) (net.Listener, error) {
+	if listener, err := server.Listen(ctx, usualAddress); err == nil {
+		return listener, nil
+	}
+	return server.Listen(ctx, ":0")
+}
+
 const welcome = `Allot is running on a local cluster with $GPUS simulated GPUs. Its pods run no containers.
+
+Dashboard: http://$ADDRESS
 
 In another terminal:
 

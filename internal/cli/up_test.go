@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -26,12 +27,13 @@ func TestUpTour(t *testing.T) {
 	}()
 	t.Cleanup(func() { <-status })
 	defer interrupt()
-	tour := readTour(t, output)
+	tour, dashboard := readTour(t, output)
 
 	tour.await(t, "get nodes", "simulated-rack", 8)
 	tour.await(t, "get queues", "interns", 1)
 	tour.await(t, "get pods", "Running", 11)
 	tour.await(t, "get podgroups -o wide", "OverLimit", 1)
+	awaitPage(t, dashboard+"/api/overview", `"reason":"OverLimit"`)
 	tour.await(t, "patch queue", "patched", 1)
 	tour.await(t, "get pods", "Pending", 0)
 
@@ -55,18 +57,38 @@ func TestUpRefusesABadNodeCount(t *testing.T) {
 // upTour holds the suggested commands. The first sets KUBECONFIG.
 type upTour []string
 
-func readTour(t *testing.T, output io.Reader) upTour {
+func readTour(t *testing.T, output io.Reader) (tour upTour, dashboard string) {
 	t.Helper()
-	var tour upTour
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if command, ok := strings.CutPrefix(lines.Text(), "  "); ok {
 			tour = append(tour, command)
+		} else if address, ok := strings.CutPrefix(lines.Text(), "Dashboard: "); ok {
+			dashboard = address
 		} else if strings.HasPrefix(lines.Text(), "Ctrl-C") {
-			return tour
+			return tour, dashboard
 		}
 	}
 	t.Fatal("allot up ended before it was ready")
-	return nil
+	return nil, ""
+}
+
+func awaitPage(t *testing.T, address, text string) {
+	t.Helper()
+	clustertest.Eventually(t, func() error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		if err != nil {
+			return err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), text) {
+			return fmt.Errorf("want %s from %s: %s", text, address, body)
+		}
+		return nil
+	})
 }
 
 // await runs the suggested command with those words until it prints text count times.

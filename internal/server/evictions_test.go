@@ -102,8 +102,8 @@ func protectionsOutliveARestart(r *rig) {
 
 func anEvictionIsCountedOnceAndExplained(r *rig) {
 	listener, err := new(net.ListenConfig).Listen(r.Context(), "tcp", "127.0.0.1:0")
-	r.must(errors.Join(err, listener.Close()))
-	r.options.Listen = listener.Addr().String()
+	r.must(err)
+	r.options.Listener = listener
 	r.node("a")
 	r.queue("borrower", 0, -1, "")
 	r.queue("lender", 8, -1, "")
@@ -117,7 +117,7 @@ func anEvictionIsCountedOnceAndExplained(r *rig) {
 	r.expectEvent("gang-0", "The pod has no owner")
 	r.expectText(func() string { return r.group("gang").Annotations[api.LastEvictionAnnotation] }, "T")
 
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+r.options.Listen+"/metrics", nil)
+	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+listener.Addr().String()+"/metrics", nil)
 	r.must(err)
 	response, err := http.DefaultClient.Do(request)
 	r.must(err)

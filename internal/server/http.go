@@ -3,17 +3,27 @@ package server
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"allot.sh/allot/internal/metrics"
+	"allot.sh/allot/internal/mirror"
+	"allot.sh/allot/internal/web"
 )
 
-// listen serves metrics until stop is called. An address with no host means loopback.
-func listen(ctx context.Context, address string, metrics prometheus.Gatherer, log *slog.Logger) (stop func(), err error) {
+// The dashboard's own budget of requests to the API server, most of them reviews of rights.
+const dashboardQPS, dashboardBurst = 200, 400
+
+// Listen opens a listener for [Options]. An address with no host means loopback.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
 	if host, port, err := net.SplitHostPort(address); err == nil && host == "" {
 		address = net.JoinHostPort("127.0.0.1", port)
 	}
@@ -21,10 +31,44 @@ func listen(ctx context.Context, address string, metrics prometheus.Gatherer, lo
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen: %w", err)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }()
-	log.Info("listening", "address", listener.Addr().String())
+	return listener, nil
+}
+
+// serveHTTP serves the dashboard and the metrics until stop is called.
+func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err error) {
+	config := rest.CopyConfig(s.Config)
+	config.QPS, config.Burst, config.UserAgent = dashboardQPS, dashboardBurst, "allot-dashboard"
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	registry.MustRegister(metrics.NewCollector(&s.survey), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	address, mux := s.Listener.Addr(), http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.Handle("/", web.New(web.Options{Cluster: &s.survey, Kube: kube, Address: address}))
+	server := &http.Server{
+		Handler: web.Guard(address, mux), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	go func() { _ = server.Serve(s.Listener) }()
+	s.Log.Info("listening", "address", address.String())
 	return func() { _ = server.Close() }, nil
+}
+
+// observe keeps a copy of the cluster for the dashboard and the metrics, whether or not this replica leads.
+func (s *server) observe(ctx context.Context) error {
+	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace})
+	if err != nil {
+		return err
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return replica.Run(ctx) })
+	select {
+	case <-ctx.Done():
+	case <-replica.Synced():
+		s.survey.Follow(replica)
+		s.survey.Run(ctx)
+	}
+	return tasks.Wait()
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/scheduler"
+	"allot.sh/allot/internal/survey"
 	"allot.sh/allot/internal/suspender"
 )
 
@@ -44,8 +46,8 @@ type Options struct {
 	Settings *engine.Settings
 	// LeaderElect makes this one of several replicas, of which one works at a time.
 	LeaderElect bool
-	// Listen is the address for metrics; empty for none.
-	Listen string
+	// Listener, unless nil, serves the dashboard and the metrics. It is the caller's to close.
+	Listener net.Listener
 }
 
 // DefaultNames returns the scheduler names that Allot answers to unless told otherwise.
@@ -55,6 +57,8 @@ type server struct {
 	Options
 	kube    kubernetes.Interface
 	metrics *scheduler.Metrics
+	leading prometheus.Gauge
+	survey  survey.Survey
 }
 
 // Run serves until the context ends, and then returns nil.
@@ -79,8 +83,10 @@ func run(ctx context.Context, o Options) error {
 	}
 	registry := prometheus.NewRegistry()
 	s := &server{Options: o, kube: kube, metrics: scheduler.NewMetrics(registry)}
-	if o.Listen != "" {
-		stop, err := listen(ctx, o.Listen, registry, o.Log)
+	s.leading = prometheus.NewGauge(prometheus.GaugeOpts{Name: "allot_leader", Help: "1 on the replica that schedules, 0 on a standby."})
+	registry.MustRegister(s.leading)
+	if o.Listener != nil {
+		stop, err := s.serveHTTP(registry)
 		if err != nil {
 			return err
 		}
@@ -91,10 +97,17 @@ func run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if o.LeaderElect {
-		return s.whileLeading(ctx, s.serve)
+	tasks, ctx := errgroup.WithContext(ctx)
+	if o.Listener != nil {
+		tasks.Go(func() error { return s.observe(ctx) })
 	}
-	return s.serve(ctx, context.WithoutCancel(ctx))
+	tasks.Go(func() error {
+		if o.LeaderElect {
+			return s.whileLeading(ctx, s.serve)
+		}
+		return s.serve(ctx, context.WithoutCancel(ctx))
+	})
+	return tasks.Wait()
 }
 
 func reach(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
@@ -111,6 +124,8 @@ func reach(ctx context.Context, config *rest.Config) (kubernetes.Interface, erro
 // serve schedules until the context ends. Writes that have begun are finished unless abort ends too.
 // The cluster is the only store, so when the scheduler names change it simply starts again.
 func (s *server) serve(ctx, abort context.Context) error {
+	s.leading.Set(1)
+	defer s.leading.Set(0)
 	for besideKAI := false; ; besideKAI = !besideKAI {
 		if err := s.serveOnce(ctx, abort, besideKAI); !errors.Is(err, errKAIChanged) {
 			return err
