@@ -96,6 +96,13 @@ func TestGroups(t *testing.T) {
 	}
 }
 
+func TestASubgroupWhoseNameHasNothingLegalStillCounts(t *testing.T) {
+	d := definition{more: `grouping: {shapePath: '{subGroups: [{name: "主", minMember: 1}, {name: "副", minMember: 2}]}'}`}
+	if got := summary(d.parse(t), thing("")); got != "0 pods, 0 GPUs; 3" {
+		t.Errorf("got %s", got)
+	}
+}
+
 // segmented returns a PyTorchJob whose workers are in segments, and its pods.
 func segmented(workers, segment int) (*unstructured.Unstructured, []*corev1.Pod) {
 	var labelled []string

@@ -114,8 +114,8 @@ var notInLabel = regexp.MustCompile(`[^a-z0-9-]`)
 // dnsLabel returns a name as it is if a subgroup may have it, and otherwise the nearest that it may.
 func dnsLabel(name string) string {
 	label := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
-	if len(label) > validation.DNS1123LabelMaxLength {
-		return fmt.Sprintf("%.54s-%.4x", label, sha256.Sum256([]byte(name)))
+	if len(label) > validation.DNS1123LabelMaxLength || label == "" && name != "" {
+		return fmt.Sprintf("%.54s-%.4x", cmp.Or(label, "x"), sha256.Sum256([]byte(name)))
 	}
 	return label
 }
