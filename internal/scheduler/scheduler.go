@@ -76,6 +76,7 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	}
 	s.engine.SetInventory(s.mirror.Inventory)
 	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
+	s.mirror.Inventory.OnClaimed = s.Reporter.Claimed
 	return s, nil
 }
 
