@@ -98,6 +98,9 @@ func (v *View) readNodes(e *engine.Engine) {
 			Name: fact.Name, Pool: explain.PoolName(fact.Pool), Ready: fact.Unusable == "", Problem: fact.Unusable, Labels: fact.Labels,
 			Product: fact.Labels[productLabel], GPUMiB: fact.GPUMiB, Domains: domainsOf(fact, s.Topologies), capacity: fact.Size.Amounts,
 		}
+		if fact.Drain != "" {
+			n.Ready, n.Problem = false, "node is being drained: "+fact.Drain
+		}
 		for _, t := range fact.Taints {
 			if t.Value != "" {
 				t.Key += "=" + t.Value

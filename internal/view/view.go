@@ -1,5 +1,5 @@
-// Package view lays a cluster out as people read it: workloads, queues, nodes
-// and pools. `allot get` prints these types as JSON, so their fields are a promise.
+// Package view lays a cluster out as people read it: workloads, queues, budgets,
+// nodes and pools. `allot get` prints these types as JSON, so their fields are a promise.
 package view
 
 import (
@@ -19,8 +19,10 @@ type View struct {
 	Workloads []Workload `json:"workloads"`
 	// Queues has each queue followed by those below it.
 	Queues []Queue `json:"queues"`
-	Nodes  []Node  `json:"nodes"`
-	Pools  []Pool  `json:"pools"`
+	// Budgets are in the order of their queues.
+	Budgets []Budget `json:"budgets"`
+	Nodes   []Node   `json:"nodes"`
+	Pools   []Pool   `json:"pools"`
 
 	workloads map[engine.GroupID]*Workload
 }
@@ -87,6 +89,7 @@ func New(state *mirror.State) *View {
 	v, e := &View{State: state}, state.Engine()
 	v.readWorkloads(e)
 	v.readQueues(e)
+	v.readBudgets(e)
 	v.readNodes(e)
 	v.readPools()
 	return v

@@ -58,6 +58,11 @@ type Workload struct {
 	Created time.Time `json:"created"`
 	Started time.Time `json:"started,omitzero"`
 	Evicted time.Time `json:"evicted,omitzero"`
+	// LatestStart is set while the scheduler promises one.
+	LatestStart time.Time `json:"latestStart,omitzero"`
+	// MinRuntime is its contract, and MaxRuntime the running time after which it is stopped.
+	MinRuntime string `json:"minRuntime,omitempty"`
+	MaxRuntime string `json:"maxRuntime,omitempty"`
 
 	// Members are the facts of its pods, by name.
 	Members []*engine.Pod `json:"-"`
@@ -139,12 +144,21 @@ func newWorkload(e *engine.Engine, group *v2alpha2.PodGroup, fact *engine.Group,
 		Created: fact.Created, Started: fact.History.Started, Evicted: fact.History.Evicted, Members: members, Fact: fact,
 	}
 	w.Kind, w.Name = topOwner(group)
+	w.LatestStart, w.MinRuntime, w.MaxRuntime = fact.History.Plan.Start, length(fact.Contract), length(fact.RunLimit)
 	_, w.Pods.Min = e.Gang(fact.ID)
 	w.countPods(e)
 	if reasons := Recorded(group); w.Pods.Waiting > 0 && len(reasons) > 0 {
 		w.Reason, w.Message = reasons[0].Reason, reasons[0].Message
 	}
 	return w
+}
+
+// length writes a duration, or nothing for zero.
+func length(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return explain.Duration(d)
 }
 
 // Recorded returns the reasons in the scheduler's latest verdict on a group.
