@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,16 +30,28 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(newUpCommand(), newServeCommand(), newSimulateCommand(), newReserveCommand())
+	root.AddCommand(newWhyCommand(), newSubmitCommand(), newGetCommand(), newDescribeCommand())
 	root.AddCommand(newMapCommand(), newSuspendCommand(), newResumeCommand(), newConvertCommand())
 	root.AddCommand(newDrainCommand(), newUsageCommand(), newSnapshotCommand(), newVersionCommand())
 	root.AddCommand(newTopologyCommand(), newAgentCommand(), newSandboxCommand())
-	root.SetArgs(args)
+	root.SetArgs(asPlugin(root, os.Args[0], args))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "allot:", err)
+		_, _ = fmt.Fprintln(stderr, "allot:", printable(err.Error()))
 		return 1
 	}
 	return 0
+}
+
+// asPlugin adapts to the names under which kubectl runs a plugin and its completion, and returns the arguments to use.
+func asPlugin(root *cobra.Command, program string, args []string) []string {
+	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
+	case "kubectl-allot":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl allot"}
+	case "kubectl_complete-allot":
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	return args
 }

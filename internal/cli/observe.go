@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/mirror"
+	"allot.sh/allot/internal/objects"
+	"allot.sh/allot/internal/server"
+	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/why"
+)
+
+// observeFlags find a cluster, a namespace in it, and its scheduler's settings.
+type observeFlags struct {
+	connection
+	namespace, allotNamespace string
+}
+
+func (f *observeFlags) addFlags(cmd *cobra.Command) {
+	f.connection.addFlags(cmd)
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the workloads")
+	cmd.Flags().StringVar(&f.allotNamespace, "allot-namespace", install.DefaultNamespace, "Allot's own namespace")
+}
+
+// observer reads a cluster as its scheduler does.
+type observer struct {
+	config    *rest.Config
+	kube      kubernetes.Interface
+	namespace string
+	setup     mirror.Setup
+}
+
+func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
+	o = &observer{namespace: f.namespace, setup: mirror.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: engine.DefaultSettings()}}
+	if o.config, err = f.config(); err != nil {
+		return nil, err
+	}
+	if o.namespace == "" {
+		if o.namespace, _, err = f.loader().Namespace(); err != nil {
+			return nil, err
+		}
+	}
+	limited := rest.CopyConfig(o.config)
+	limited.Timeout, limited.QPS, limited.WarningHandler = requestTimeout, -1, rest.NoWarnings{}
+	if o.kube, err = kubernetes.NewForConfig(limited); err != nil {
+		return nil, err
+	}
+	if err := o.setup.Fetch(ctx, o.kube); err != nil {
+		return nil, fmt.Errorf("cannot reach the cluster at %s: %w", o.config.Host, err)
+	}
+	return o, nil
+}
+
+func (o *observer) replica(ctx context.Context, log *slog.Logger) (*mirror.Replica, error) {
+	return mirror.NewReplica(ctx, o.config, mirror.ReplicaOptions{Log: log, Settings: o.setup.Settings, Names: o.setup.Names, Namespace: o.setup.Namespace})
+}
+
+// load reads the cluster once.
+func (o *observer) load(ctx context.Context) (*mirror.Replica, error) {
+	ctx = klog.NewContext(ctx, logr.Discard())
+	replica, err := o.replica(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	lists, cancel := context.WithTimeout(ctx, 4*requestTimeout)
+	defer cancel()
+	return replica, replica.Load(lists, o.namespace)
+}
+
+func (o *observer) view(ctx context.Context) (*view.View, error) {
+	replica, err := o.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return view.New(replica.State()), nil
+}
+
+// loadWithKinds also learns which kinds of workload the cluster has.
+func (f *observeFlags) loadWithKinds(cmd *cobra.Command) (o *observer, replica *mirror.Replica, kinds *workloads, err error) {
+	if o, err = f.connect(cmd.Context()); err != nil {
+		return nil, nil, nil, err
+	}
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		replica, err = o.load(cmd.Context())
+		return err
+	})
+	reads.Go(func() (err error) {
+		// Its one warning, about Kartas, would only add to what an explanation lists as unread.
+		quiet := &cobra.Command{}
+		quiet.SetContext(cmd.Context())
+		quiet.SetErr(&strings.Builder{})
+		if kinds, err = (&workloadFlags{connection: f.connection, namespace: o.namespace}).open(quiet); err == nil {
+			_, _ = kinds.kinds.RESTMappings(objects.PodKind.GroupKind()) // has discovery done while the lists come in
+		}
+		return err
+	})
+	return o, replica, kinds, reads.Wait()
+}
+
+func (o *observer) finder(v *view.View, kinds *workloads) *why.Finder {
+	return &why.Finder{View: v, Client: kinds.client, Kinds: kinds.kinds, Catalog: kinds.catalog, Namespace: o.namespace}
+}
+
+// completeWorkloads offers the names of the namespace's workloads.
+func (f *observeFlags) completeWorkloads(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if o, err := f.connect(cmd.Context()); err == nil && len(args) == 0 {
+		if v, err := o.view(cmd.Context()); err == nil {
+			for i := range v.Workloads {
+				if w := &v.Workloads[i]; w.Namespace == o.namespace {
+					names = append(names, oneLine(w.Name))
+				}
+			}
+		}
+	}
+	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+}
+
+// notFound says that nothing of a type has a name, and what may have been meant.
+func notFound(kind, name string, names []string) error {
+	if near := why.Near(name, names); len(near) > 0 {
+		return fmt.Errorf("there is no %s %q; did you mean %s?", kind, name, strings.Join(near, " or "))
+	}
+	return fmt.Errorf("there is no %s %q", kind, name)
+}

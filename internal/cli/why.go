@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/why"
+)
+
+func newWhyCommand() *cobra.Command {
+	var flags observeFlags
+	var format mapFormat
+	var files []string
+	cmd := &cobra.Command{
+		Use:   "why (NAME | TYPE/NAME | -f FILE)",
+		Short: "Say why a workload waits or was evicted, or what would happen to a manifest",
+		Long: `Say why a pod, PodGroup or workload waits or was evicted, or what would happen to
+a manifest. Each remedy has been tried on a copy of the scheduler's engine.
+Nothing in the cluster is changed.`,
+		Example: `  allot why train
+  allot why -n vision pytorchjob/bert -o json
+  allot why -f train.yaml`,
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: flags.completeWorkloads,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var all []*why.Explanation
+			switch {
+			case (len(args) > 0) == (len(files) > 0):
+				return errors.New("give either the name of a workload or -f FILE")
+			case len(files) > 0:
+				all, err = explainFiles(cmd, &flags, files)
+			default:
+				all, err = explainStored(cmd, &flags, strings.Join(args, "/"))
+			}
+			for i := 0; i < len(all) && err == nil; i++ {
+				if i > 0 && format != "json" {
+					fmt.Fprintln(cmd.OutOrStdout(), map[mapFormat]string{"yaml": "---"}[format])
+				}
+				err = format.print(cmd.OutOrStdout(), all[i], func(out io.Writer) { printExplanation(out, all[i]) })
+			}
+			return err
+		},
+	}
+	flags.addFlags(cmd)
+	format.addFlag(cmd)
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "file of workloads and PodGroups to try, or - for standard input")
+	return cmd
+}
+
+func explainStored(cmd *cobra.Command, flags *observeFlags, arg string) ([]*why.Explanation, error) {
+	o, replica, kinds, err := flags.loadWithKinds(cmd)
+	if err != nil {
+		return nil, err
+	}
+	e, err := o.finder(view.New(replica.State()), kinds).Explain(cmd.Context(), arg, why.Options{Kube: o.kube})
+	return []*why.Explanation{e}, err
+}
+
+func explainFiles(cmd *cobra.Command, flags *observeFlags, files []string) ([]*why.Explanation, error) {
+	objects, err := manifest.Load(files, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	o, replica, kinds, err := flags.loadWithKinds(cmd)
+	if err != nil {
+		return nil, err
+	}
+	proposal := &why.Proposal{Replica: replica, Catalog: kinds.catalog, Options: why.Options{Kube: o.kube}}
+	// A workload must find the PodGroup that it names, wherever in the files that is.
+	for _, groups := range []bool{true, false} {
+		for _, object := range objects {
+			if (object.Kind.Kind == "PodGroup") != groups {
+				continue
+			}
+			if !proposal.Takes(object.Kind) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", object.Errorf("it is not a workload, and is left out"))
+				continue
+			}
+			if err := propose(cmd, proposal, object, flags.namespace, o.namespace); err != nil {
+				return nil, err
+			}
+		}
+	}
+	all := proposal.Explain(cmd.Context())
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%s: no workload", strings.Join(files, ", "))
+	}
+	return all, nil
+}
+
+func propose(cmd *cobra.Command, proposal *why.Proposal, object manifest.Object, given, current string) error {
+	if given != "" && object.Namespace != "" && object.Namespace != given {
+		return object.Errorf("its namespace is %s, not %s", object.Namespace, given)
+	}
+	content := &unstructured.Unstructured{}
+	if err := object.Decode(&content.Object); err != nil {
+		return err
+	}
+	content.SetGroupVersionKind(object.Kind)
+	content.SetNamespace(cmp.Or(object.Namespace, current))
+	if err := proposal.Add(cmd.Context(), content); err != nil {
+		return object.Errorf("%w", err)
+	}
+	return nil
+}
+
+func printExplanation(out io.Writer, e *why.Explanation) {
+	fmt.Fprintln(out, oneLine(e.Summary))
+	var facts []string
+	if e.Queue != "" {
+		facts = append(facts, fmt.Sprintf("Queue %s in pool %s.", e.Queue, e.Pool))
+	}
+	if e.Place > 0 {
+		facts = append(facts, fmt.Sprintf("Place in line: %d of %d.", e.Place, e.InLine))
+	}
+	if n := e.Pods; n.Total > 0 && e.State != why.WouldStart {
+		facts = append(facts, fmt.Sprintf("Pods: %d waiting, %d placed, %d ready.", n.Waiting, n.Placed, n.Ready))
+	}
+	printWrapped(out, "", strings.Join(facts, " "))
+	printFindings(out, e)
+}
+
+// printFindings writes all of an explanation that a workload's description lacks.
+func printFindings(out io.Writer, e *why.Explanation) {
+	now := time.Now()
+	section := func(title string, items int) {
+		if items > 0 {
+			fmt.Fprintf(out, "\n%s:\n", title)
+		}
+	}
+	if !e.ExpectedStart.IsZero() {
+		fmt.Fprintln(out, "Expected start:", moment(e.ExpectedStart, now))
+	}
+	if !e.LatestStart.IsZero() {
+		fmt.Fprintln(out, "Latest start:", moment(e.LatestStart, now))
+	}
+	for _, note := range e.Notes {
+		printWrapped(out, "", note)
+	}
+	section("Blockers", len(e.Blockers))
+	for _, b := range e.Blockers {
+		fmt.Fprintf(out, "  %s%s\n", oneLine(b.Reason), map[bool]string{true: " (waiting will not help)"}[b.Final])
+		printWrapped(out, "    ", b.Message)
+	}
+	if section("In the way", len(e.Holders)); len(e.Holders) > 0 {
+		printHolders(out, e)
+	}
+	section("Remedies, each tried on a copy of the scheduler", len(e.Remedies))
+	for i, r := range e.Remedies {
+		if slices.ContainsFunc(r.Changes, func(c why.Change) bool { return c.Resubmit }) && e.State == view.Pending {
+			r.Message += " This means submitting it again."
+		}
+		printWrapped(out, fmt.Sprintf("  %d. ", i+1), r.Message)
+		for _, c := range r.Changes {
+			if c.Command != "" {
+				fmt.Fprintln(out, "      ", oneLine(c.Command))
+			}
+		}
+	}
+	section("Evictions", len(e.Evictions))
+	for _, eviction := range e.Evictions {
+		fmt.Fprintf(out, "  %s%s\n", moment(eviction.Time, now), oneLine(strings.TrimSuffix(", rule: "+eviction.Rule, ", rule: ")))
+		printWrapped(out, "    ", eviction.Message)
+	}
+	if section("Not read", len(e.Unread)); len(e.Unread) > 0 {
+		printWrapped(out, "  ", "You may not list these across the cluster, so the answer may lack a place in line, what is in the way, and remedies: "+strings.Join(e.Unread, ", ")+".")
+	}
+}
+
+func printHolders(out io.Writer, e *why.Explanation) {
+	printRow(out, "  WORKLOAD", "NAMESPACE", "QUEUE", "GPUS", "WHY IT STAYS")
+	for _, h := range e.Holders {
+		name := "(others)"
+		if h.Name != "" {
+			name = strings.ToLower(h.Kind) + "/" + h.Name
+		}
+		printRow(out, "  "+name, h.Namespace, h.Queue, amount(h.GPUs), h.Message)
+	}
+	if e.MoreHolders > 0 {
+		fmt.Fprintf(out, "  and %d more\n", e.MoreHolders)
+	}
+}
