@@ -4,9 +4,9 @@ go 1.26.0
 
 require (
 	github.com/NVIDIA/go-nvml v0.13.5-0
+	github.com/agnivade/levenshtein v1.2.1
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.8
-	github.com/agnivade/levenshtein v1.2.1
 	github.com/containerd/nri v0.12.3
 	github.com/go-logr/logr v1.4.3
 	github.com/gofrs/flock v0.13.0
