@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -39,6 +40,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
+		var quiet interface{ ExitStatus() int }
+		if errors.As(err, &quiet) {
+			return quiet.ExitStatus() // the command has said all there is to say
+		}
 		_, _ = fmt.Fprintln(stderr, "allot:", printable(err.Error()))
 		return 1
 	}

@@ -98,7 +98,7 @@ func (e *Engine) findShield(h *Holder, g, other *group, pods []*pod) {
 		}
 		_, guard := e.spendGuards(pods)
 		switch until := s.safeUntil(&piece{group: other, part: &other.root}); {
-		case e.underContract(other):
+		case other.underContract:
 			h.Shield, h.Until = UnderContract, other.contractEnd()
 		case until.After(e.now):
 			h.Shield, h.Until = WithinMinRuntime, until
@@ -110,7 +110,7 @@ func (e *Engine) findShield(h *Holder, g, other *group, pods []*pod) {
 		return
 	}
 	h.Shield, h.Text = e.lackOfGround(g, other)
-	if e.underContract(other) {
+	if other.underContract {
 		h.Shield, h.Until, h.Text = UnderContract, other.contractEnd(), ""
 	}
 }
