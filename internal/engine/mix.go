@@ -13,8 +13,9 @@ import (
 // pods have arrived as there were, so that learning costs little for each.
 
 const (
-	// A filter makes its nodes scarce only if its pods ask for so much, and it is one of the few that ask for most.
-	minPicky = 16 * OneGPU
+	// minPicked is how much picky pods must ask for in all before they make anything scarce.
+	minPicked = 16 * OneGPU
+	// maxPicky bounds the filters that are looked at: those whose pods ask for most.
 	maxPicky = 16
 	// scarcityWeight is what taking a GPU costs on top, if picky pods would take all
 	// GPUs like it in a full pool. It grows with their demand, up to twice that.
@@ -121,13 +122,12 @@ func (m *mix) scaleFor(n *node) *scale {
 
 // pickiest returns the filters whose pods ask for the most GPUs, of those that rule some out.
 func (e *Engine) pickiest(p *pool, kinds []kind) (list []picky) {
-	var all float64
+	var all, picked float64
 	gpus := map[*filter]float64{}
 	for _, k := range kinds {
 		asked := float64(float64(k.pods) * float64(k.shape.chargeOn(e.largestCard)[GPU]))
 		all, gpus[k.shape.filter] = all+asked, gpus[k.shape.filter]+asked
 	}
-	maps.DeleteFunc(gpus, func(_ *filter, asked float64) bool { return asked < minPicky })
 	filters := slices.SortedFunc(maps.Keys(gpus), func(a, b *filter) int { return cmp.Or(cmp.Compare(gpus[b], gpus[a]), cmp.Compare(a.key, b.key)) })
 	for _, f := range filters[:min(len(filters), maxPicky)] {
 		gpusAllowed, allowed := int64(0), e.refreshFilter(f).allowed
@@ -138,8 +138,11 @@ func (e *Engine) pickiest(p *pool, kinds []kind) (list []picky) {
 		}
 		if gpusAllowed > 0 && gpusAllowed < p.gpus {
 			scarcity := int64(1000 * scarcityWeight * (gpus[f] / all) * (float64(p.gpus) / float64(gpusAllowed)))
-			list = append(list, picky{f, scarcity})
+			list, picked = append(list, picky{f, scarcity}), picked+gpus[f]
 		}
+	}
+	if picked < minPicked {
+		return nil
 	}
 	slices.SortFunc(list, func(a, b picky) int { return cmp.Compare(a.filter.key, b.filter.key) })
 	return list
