@@ -7,6 +7,7 @@ type sums struct {
 	allocated, protected, asked Amounts
 	evicted                     Amounts // no longer allocated, unless the evictions are refused
 	occupied                    Amounts // by pods that are on their nodes, staying or not: what the ledger books
+	expiring                    Amounts // allocated to groups with a run limit
 
 	// Under budgets, in GPUs:
 	charged      int64 // occupied by work with a contract
@@ -25,7 +26,7 @@ func (s *sums) add(other *sums, sign int) {
 	k := int64(sign)
 	s.allocated, s.protected = s.allocated.plus(other.allocated.times(sign)), s.protected.plus(other.protected.times(sign))
 	s.asked, s.evicted = s.asked.plus(other.asked.times(sign)), s.evicted.plus(other.evicted.times(sign))
-	s.occupied = s.occupied.plus(other.occupied.times(sign))
+	s.occupied, s.expiring = s.occupied.plus(other.occupied.times(sign)), s.expiring.plus(other.expiring.times(sign))
 	s.charged, s.contracted, s.wanted = s.charged+k*other.charged, s.contracted+k*other.contracted, s.wanted+k*other.wanted
 	s.locked, s.lapsed, s.uncontracted = s.locked+k*other.locked, s.lapsed+k*other.lapsed, s.uncontracted+k*other.uncontracted
 	s.overtaking, s.overtakers, s.bounded = s.overtaking+k*other.overtaking, s.overtakers+sign*other.overtakers, s.bounded+sign*other.bounded
@@ -88,6 +89,9 @@ func (e *Engine) chargeFor(g *group) charge {
 	}
 	if safe || g.running && g.RunLimit > 0 {
 		c.bounded = 1
+	}
+	if g.RunLimit > 0 {
+		c.expiring = c.allocated
 	}
 	loose := c.allocated[GPU] - c.protected[GPU]
 	if g.running && !g.History.Overtook.IsZero() && !safe {

@@ -42,7 +42,7 @@ func (e *Engine) homeOf(g *group) Home {
 	first := len(g.homes)
 	for p := range g.pods() {
 		n := p.wish
-		if p.state.allocated() {
+		if p.state.allocated() || p.state == leaving && p.Deadline.IsZero() { // its eviction may yet be refused
 			n = p.node
 		}
 		if n != nil && n.pool != nil {

@@ -165,7 +165,7 @@ func (e *Engine) reopen(roomFreed bool) {
 
 // couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.
 func (e *Engine) couldHaveVictims(l *line) bool {
-	return l.owed || l.options || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step) ||
+	return l.owed || l.options || l.obstacles.plan != "" || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step) ||
 		l.contract > 0 && l.queue.couldRotate(&l.step, l.turn.class == debugWork) || l.seniorityMatters() && e.standsFor(l)
 }
 

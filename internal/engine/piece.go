@@ -160,7 +160,9 @@ func (pc *piece) count(sign int) {
 		pc.part.doomed = sign > 0
 	}
 	for q := pc.group.queue; q != nil; q = q.parent {
-		q.taken = q.taken.plus(amounts)
+		if q.taken = q.taken.plus(amounts); pc.group.RunLimit > 0 {
+			q.takenExpiring = q.takenExpiring.plus(amounts)
+		}
 	}
 	for _, b := range pc.guards {
 		b.taken += sign

@@ -21,6 +21,8 @@ type plan struct {
 	stale bool
 	// freed is what its victims give back to each queue from the group's own up.
 	freed []Amounts
+	// entitled says that its group's queues would then be within their entitlements, and so may reclaim.
+	entitled bool
 }
 
 // foresee finds, within some nodes, the placement for the step whose victims are soonest gone.
@@ -109,9 +111,11 @@ func (e *Engine) claimNodes(p *plan) {
 
 // keep notes what the victims in the trial would free.
 func (p *plan) keep() {
-	p.stale, p.freed = false, p.freed[:0]
+	p.stale, p.entitled, p.freed = false, true, p.freed[:0]
 	for q := p.group.queue; q != nil; q = q.parent {
 		p.freed = append(p.freed, q.taken)
+		asked := p.group.step.amounts
+		p.entitled = p.entitled && (q.parent == nil || q.kept().plus(asked).within(q.entitlement, asked))
 	}
 }
 
@@ -228,20 +232,34 @@ func (e *Engine) inTheWay(g *group, s *step, l *line, senior *group, atOnce bool
 	if s.protected {
 		return true
 	}
-	safe, lawful := e.safetyFrom(g, senior)
-	if g.running {
-		return g.contract > 0 && (!lawful || g.contractEnd().After(promised.Due))
+	safe, lawful, owed := exposure(g, s, senior)
+	switch {
+	case g.running && g.contract > 0:
+		return !lawful || g.contractEnd().After(promised.Due)
+	case g.running || safe == 0:
+		return !lawful && !owed
 	}
-	return safe > 0 && (!lawful || !atOnce || e.now.Add(safe).After(promised.Due))
+	return !lawful || !atOnce || e.now.Add(safe).After(promised.Due)
 }
 
-// safetyFrom returns for how long after a start a preemptible group is safe from a senior one, and whether it could then be its victim.
-func (e *Engine) safetyFrom(g, senior *group) (safe time.Duration, lawful bool) {
+// exposure returns for how long after a start a preemptible step is safe from a senior group, whether
+// it could then be its victim, and whether it could not because its own queue is owed the room.
+func exposure(g *group, s *step, senior *group) (safe time.Duration, lawful, owed bool) {
 	own, other := parting(senior.queue, g.queue)
 	if own == nil {
-		return max(g.contract, g.queue.preemptMinRuntime()), senior.outranks(g)
+		return max(g.contract, g.queue.preemptMinRuntime()), senior.outranks(g) || g.yieldsTo(senior), false
 	}
-	return max(g.contract, other.reclaimMinRuntime()), !own.rivals(other) || senior.contract > 0 && (g.free || own.standing < other.standing)
+	safe = max(g.contract, other.reclaimMinRuntime())
+	keeps, lawful := other.entitlement, senior.plan.entitled
+	if own.rivals(other) {
+		keeps, lawful = other.mayKeep(true), senior.contract > 0 && (g.free || own.standing < other.standing)
+	}
+	lasting := other.allocated.minus(other.expiring)
+	if g.RunLimit == 0 {
+		lasting = lasting.plus(s.amounts)
+	}
+	over := !lasting.within(keeps, s.amounts) || !s.amounts.within(keeps, s.amounts)
+	return safe, lawful && over, other.allocated.plus(s.amounts).within(keeps, s.amounts)
 }
 
 // goesBefore reports whether the step is better placed than a senior group: it could take the room from it.

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -17,12 +18,14 @@ func TestPromisesAreKept(t *testing.T) {
 	for seed := range *seeds / 3 {
 		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}, open: map[engine.GroupID]time.Time{}}
 		p.onPass = p.watch
-		if script, err := p.play(p.write()); err != nil {
-			t.Fatalf("seed %d: %v, after:\n%s", seed, err, script)
-		}
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			if script, err := p.play(p.write()); err != nil {
+				t.Errorf("seed %d: %v, after:\n%s", seed, err, script)
+			}
+		})
 		kept, void = kept+p.kept, void+p.void
 	}
-	if t.Logf("%d promises kept, %d void", kept, void); kept < void || kept == 0 {
+	if t.Logf("%d promises kept, %d void", kept, void); kept < *seeds/3 {
 		t.Errorf("too few promises were put to the test")
 	}
 }
@@ -31,6 +34,7 @@ type promises struct {
 	*world
 	author     author
 	open       map[engine.GroupID]time.Time
+	leaving map[engine.PodID]bool // in this pass
 	kept, void int
 }
 
@@ -64,6 +68,7 @@ func (p *promises) write() string {
 
 // watch follows the promises through one pass, before its decisions are carried out.
 func (p *promises) watch(d engine.Decisions) {
+	p.leaving = map[engine.PodID]bool{}
 	var takers []engine.GroupID
 	for _, s := range d.Starts {
 		takers = append(takers, s.Group)
@@ -73,9 +78,15 @@ func (p *promises) watch(d engine.Decisions) {
 		}
 	}
 	for _, c := range d.Claims {
+		for _, v := range c.Evictions {
+			p.leaving[v.Pod] = true
+		}
 		if len(c.Holds) > 0 {
 			takers = append(takers, c.Group)
 		}
+	}
+	for _, id := range d.Released {
+		takers = append(takers, p.pods[id].Group) // it may have taken room and lost it again
 	}
 	for id, start := range p.open {
 		switch {
@@ -108,13 +119,14 @@ func (p *promises) displaced(j *job, takers []engine.GroupID) bool {
 	}
 	for _, pod := range p.pods {
 		for _, node := range j.History.Plan.Nodes {
-			if other := p.jobs[pod.Group]; pod.running() && pod.Node == node && other.Queue != j.Queue && other.RunLimit == 0 && p.betterPlaced(other, j) {
+			other := p.jobs[pod.Group]
+			ends := other.RunLimit > 0 && !p.now.Add(other.RunLimit-other.ran).After(j.History.Plan.Due)
+			if (pod.running() && pod.Node == node || pod.Nominated == node) && other.Queue != j.Queue && !ends && p.betterPlaced(other, j) {
 				return true
 			}
 		}
 	}
-	mine := p.engine.Share(j.Queue)
-	return p.contractOf(j) == 0 && p.gpusOf(j) > max(mine.Fair[engine.GPU], mine.Quota[engine.GPU])
+	return p.contractOf(j) == 0 && p.gpusOf(j) > entitlement(p.engine.Share(j.Queue))
 }
 
 func (p *promises) gpusOf(j *job) (gpus int64) {
@@ -137,10 +149,21 @@ func (p *promises) betterPlaced(other, j *job) bool {
 		}
 		return other.Priority > j.Priority || other.Priority == j.Priority && (large || other.Created.Before(j.Created))
 	}
-	theirs := p.engine.Share(other.Queue)
+	theirs, held := p.engine.Share(other.Queue), p.held(other.Queue)
 	if len(p.budgets) == 0 {
-		return theirs.Allocated[engine.GPU] <= max(theirs.Fair[engine.GPU], theirs.Quota[engine.GPU])
+		return held <= entitlement(theirs) || p.held(j.Queue)+p.gpusOf(j) > entitlement(p.engine.Share(j.Queue))
 	}
-	return theirs.Allocated[engine.GPU] <= theirs.Quota[engine.GPU] ||
+	return held <= theirs.Quota[engine.GPU] ||
 		other.Contract > 0 && (j.Contract == 0 || p.engine.Standing(other.Queue).Ratio <= p.engine.Standing(j.Queue).Ratio)
 }
+
+func (p *promises) held(queue string) (gpus int64) {
+	for _, pod := range p.pods {
+		if pod.running() && !p.leaving[pod.ID] && p.jobs[pod.Group].Queue == queue {
+			gpus += pod.Needs.Size.Amounts[engine.GPU]
+		}
+	}
+	return gpus
+}
+
+func entitlement(s engine.Share) int64 { return max(s.Fair[engine.GPU], s.Quota[engine.GPU]) }

@@ -15,6 +15,7 @@ import (
 type queue struct {
 	sums
 	taken             Amounts // by the current trial's victims, in the whole subtree
+	takenExpiring Amounts // the part of that which has a run limit
 	fair, entitlement Amounts
 	history           [len(resources)]float64 // what it has held on average, if that shifts its share
 	funding
@@ -142,10 +143,11 @@ func (q *queue) overLimit(s *step) *queue {
 }
 
 // mayStart reports whether the step can be bound now: it does not pass the group's
-// earlier steps or evictions, and stays within the limits even if every eviction is refused.
+// earlier steps or evictions, and stays within the limits and quotas even if every eviction is refused.
 func (g *group) mayStart(s *step) bool {
 	q := g.queue
-	for q != nil && q.allocated.plus(q.evicted).plus(s.amounts).within(q.Limit, s.amounts) {
+	for q != nil && q.allocated.plus(q.evicted).plus(s.amounts).within(q.Limit, s.amounts) &&
+		(!s.protected || q.protected.plus(q.evicted).plus(s.amounts).within(q.Quota, s.amounts)) {
 		q = q.parent
 	}
 	return q == nil && g.counts[held] == 0 && !g.evicting

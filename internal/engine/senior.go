@@ -68,17 +68,21 @@ func (e *Engine) overtakes(g *group) bool {
 		if l.Compare(g.line) >= 0 {
 			break
 		}
-		// Work without a contract yields to one in any case.
-		if other.free == g.free && other.outranks(g) && e.couldBeSenior(other) {
+		if !g.yieldsTo(other) && other.outranks(g) && e.couldBeSenior(other) {
 			return true
 		}
 	}
 	return false
 }
 
+// yieldsTo reports whether the group must make way for another of its queue in any case, having neither contract nor guarantee.
+func (g *group) yieldsTo(other *group) bool {
+	return g.free && other.contract > 0 && g.queue.Quota[GPU] == 0
+}
+
 // outranks reports whether the group comes before what another of its queue starts next.
 func (g *group) outranks(other *group) bool {
-	return g.Priority > other.Priority || g.Priority == other.Priority && (other.running || g.goesFirst() || compareGroups(g, other) < 0 && !other.goesFirst())
+	return g.Priority > other.Priority || g.Priority == other.Priority && (other.running || other.free && !g.free || g.goesFirst() || compareGroups(g, other) < 0 && !other.goesFirst())
 }
 
 // overtook reports whether the group took room while the other waited.
@@ -91,7 +95,7 @@ func (g *group) overtook(other *group) bool {
 // The times of binds are known only to the second.
 func (pc *piece) overtook(other *group) bool {
 	g := pc.group
-	if !g.History.Started.Before(g.History.Overtook) && (other.goesFirst() || compareGroups(other, g) < 0) {
+	if (!g.running || !g.History.Started.Before(g.History.Overtook)) && (g.free && !other.free || other.goesFirst() || compareGroups(other, g) < 0) {
 		return true
 	}
 	return !pc.whole() && !pc.holds && pc.seed[0].Bound.After(g.started()) && pc.seed[0].Bound.Add(time.Second).After(g.History.Overtook)

@@ -82,10 +82,10 @@ func (s *search) groundFor(g *group) Rule {
 		return d.ground
 	case outranked:
 		return Preempt
-	case yields && !g.queue.guaranteed():
-		return Rotate
 	case g.overtook(claimant):
 		return Seniority
+	case yields:
+		return Rotate
 	}
 	return NoEviction
 }
@@ -126,7 +126,11 @@ func (s *search) lawful(pc *piece) bool {
 		pc.ground = NoEviction
 	}
 	if pc.holds {
-		return pc.ground != NoEviction && pc.ground != Consolidate && !g.evicting // its evictions have yet to be stored as being for it
+		if safe := max(g.contract, s.sideOf(g.queue).minRuntime); s.reach == inTime && safe > 0 && !g.running {
+			pc.due = s.now.Add(leastGrace + safe) // by then it will have started
+		}
+		// A group's evictions must first be stored as being for it.
+		return pc.ground != NoEviction && pc.ground != Consolidate && (!g.evicting || s.reach != rightNow)
 	}
 	if g.counts[binding] > 0 {
 		s.line.owed, s.unsure = true, true
@@ -163,7 +167,7 @@ func (s *search) spares(pc *piece) bool {
 		return !pc.seed[0].movable() || pc.pods > 1 && pc.group.fixed > 0
 	case pc.ground == Seniority:
 		return !pc.overtook(s.group)
-	case pc.ground == Reclaim && !s.reclaimable(pc, d), pc.ground == Rotate && !s.pastGuarantees(pc.group.queue, d):
+	case pc.ground == Reclaim && !s.reclaimable(pc, d), pc.ground == Rotate && !s.pastGuarantees(pc, d):
 		s.outOfShare = true
 		return true
 	}
@@ -188,10 +192,21 @@ func (p *pod) movable() bool {
 	return p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
 }
 
+// holdings returns what a queue holds just before the piece goes. A plan cannot count on work with a run limit to keep it over its share.
+func (s *search) holdings(q *queue, pc *piece) Amounts {
+	kept := q.kept()
+	if s.reach == inTime {
+		for _, r := range resources {
+			kept[r] = max(kept[r]-q.expiring[r]+q.takenExpiring[r], pc.amounts[r])
+		}
+	}
+	return kept
+}
+
 // reclaimable reports whether the victim's side is above what it may keep before
 // the piece goes, and is not left worse off than a claimant that is above its own share.
 func (s *search) reclaimable(pc *piece, d *side) bool {
-	asked, before := s.step.amounts, d.other.kept()
+	asked, before := s.step.amounts, s.holdings(d.other, pc)
 	if before.within(d.other.mayKeep(d.owed), asked) {
 		return false
 	}
@@ -214,9 +229,9 @@ func saturation(held, fair int64) float64 {
 	return float64(held) / float64(fair)
 }
 
-// pastGuarantees reports whether the leaf, and each queue up to where it parts from the claimant, holds more than its quota.
-func (s *search) pastGuarantees(leaf *queue, d *side) bool {
-	for q := leaf; !q.kept().within(q.mayKeep(true), s.step.amounts); q = q.parent {
+// pastGuarantees reports whether the piece's queue, and each queue up to where it parts from the claimant, holds more than its quota.
+func (s *search) pastGuarantees(pc *piece, d *side) bool {
+	for q := pc.group.queue; !s.holdings(q, pc).within(q.mayKeep(true), s.step.amounts); q = q.parent {
 		if q == d.other || d.other == nil {
 			return true
 		}
@@ -237,9 +252,9 @@ func (s *search) reversible(pc *piece) bool {
 
 // relapses reports whether a group that has been evicted before would now, by
 // evicting in its turn, grow its queue past its entitlement. That could be
-// reclaimed again, and so on for ever.
+// reclaimed again, and so on for ever. A contract or a plan puts time between the turns.
 func (s *search) relapses() bool {
-	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() || s.group.contract > 0 {
+	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() || s.group.contract > 0 || s.group.plan != nil {
 		return false
 	}
 	for q := s.group.queue; q.parent != nil; q = q.parent {

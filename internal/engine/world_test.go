@@ -158,7 +158,10 @@ func (p *pod) running() bool  { return p.occupies() && p.Deadline.IsZero() }
 
 // run lets the time pass, with a pass at each moment at which something happens.
 func (w *world) run(d time.Duration) {
-	for end := w.now.Add(d); ; {
+	for end, passes := w.now.Add(d), 0; ; passes++ {
+		if passes > 1000+int(d/time.Minute) {
+			failf("the engine never rests")
+		}
 		w.settle()
 		if w.now.Equal(end) {
 			return

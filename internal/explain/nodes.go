@@ -98,7 +98,7 @@ func cause(c engine.Cause) string {
 	case engine.OutOfReach:
 		return "node(s) had volume node affinity conflict, or cannot reach a claimed device"
 	case engine.NotSharing:
-		return "node(s) cannot share GPUs: they lack the condition " + api.SharingReadyCondition + ", which NVIDIA's GPU fractioning operator sets once it is installed"
+		return "node(s) cannot share GPUs: they lack the condition " + api.SharingReadyCondition + ", which Allot's node agent or NVIDIA's GPU fractioning operator sets"
 	case engine.UnknownGPUSize:
 		return "node(s) have GPUs of unknown size: they lack the label nvidia.com/gpu.memory"
 	case engine.TooCostly:
