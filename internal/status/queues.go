@@ -85,6 +85,12 @@ func (r *Reporter) syncQueues(ctx context.Context, _ string) error {
 	if !r.OwnsAllGroups {
 		return nil // the other scheduler keeps these sums, and the two would fight
 	}
+	r.mu.Lock()
+	early := r.conditions == nil
+	r.mu.Unlock()
+	if early {
+		return nil // before the first pass no group is charged, so every sum would read zero
+	}
 	queues := r.Cluster.Queues.List()
 	wanted := r.queueStatuses(queues)
 	var errs []error
