@@ -6,3 +6,4 @@ version: 0.1.0
 kubeVersion: ">=1.34.0-0"
 dependencies:
 - {name: agent, version: 0.1.0, condition: agent.enabled}
+- {name: topology, version: 0.1.0, condition: topology.enabled}
