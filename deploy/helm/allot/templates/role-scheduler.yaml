@@ -3,33 +3,23 @@ kind: ClusterRole
 metadata:
   name: allot
 rules:
-# What scheduling reads.
-- {apiGroups: [""], resources: [pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-- {apiGroups: [storage.k8s.io], resources: [storageclasses, csidrivers, csinodes, csistoragecapacities], verbs: [list, watch]}
-- {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
-- {apiGroups: [kai.scheduler], resources: [topologies], verbs: [list, watch]}
-- {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list]}
+{{ include "allot.reads" . }}
 
 # Binding, evicting, and saying why.
+- {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list]}
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [update]}
-- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, update, delete]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
 
 # Allot's own kinds.
-- {apiGroups: [scheduling.run.ai], resources: [podgroups], verbs: [get, list, watch, create, patch]}
-- {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [scheduling.run.ai], resources: [podgroups], verbs: [create, patch]}
+- {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [create, patch, delete]}
 - {apiGroups: [scheduling.run.ai], resources: [podgroups/status, queues/status], verbs: [patch]}
-- {apiGroups: [allot.sh], resources: [budgets], verbs: [list, watch]}
 - {apiGroups: [allot.sh], resources: [budgets/status], verbs: [patch]}
-- {apiGroups: [run.ai], resources: [kartas], verbs: [list, watch]}
 - {apiGroups: [run.ai], resources: [kartas/status], verbs: [update]}
-- {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [list, watch, patch]}
+- {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [patch]}
 - {apiGroups: [kai.resources], resources: [projects/status, departments/status, nodepools/status], verbs: [patch]}
 
 # A project has a namespace. Pools and drains mark nodes, and so does the loss of an agent.
@@ -71,6 +61,7 @@ rules:
 - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [allot-gpu-reservation], verbs: [get]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [create]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], resourceNames: [allot-gpu-reservation], verbs: [get, update]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles], resourceNames: [allot-gpu-reservation], verbs: [bind]}
 {{- if .Values.rbac.kaiFractions }}
 ---
 # Allot deletes the reservation pods that KAI has left, once they are idle.

@@ -6,8 +6,14 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-- {apiGroups: [scheduling.run.ai], resources: [podgroups, queues], verbs: [get, list, watch]}
-- {apiGroups: [allot.sh], resources: [budgets], verbs: [get, list, watch]}
-- {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [get, list, watch]}
-- {apiGroups: [kai.scheduler], resources: [topologies], verbs: [get, list, watch]}
-- {apiGroups: [run.ai], resources: [kartas], verbs: [get, list, watch]}
+{{ include "allot.kinds" . }}
+---
+# For the people who run `allot why`. Nobody is bound to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot-why
+rules:
+{{ include "allot.reads" . }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [allot-setup], verbs: [get]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [allot], verbs: [get]}
