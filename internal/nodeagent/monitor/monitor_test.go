@@ -1,0 +1,153 @@
+package monitor
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/cluster"
+	"allot.sh/allot/internal/grouper"
+	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/charttest"
+	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/nodeagent/nodestatus"
+)
+
+// rig plays the agent of the node "ours", and the clock. The node "theirs" has another agent.
+type rig struct {
+	*Monitor
+	*testing.T
+	kubectl charttest.Program
+	now     time.Time
+	events  []string
+}
+
+func newRig(t *testing.T) *rig {
+	local := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true, Nodes: []*corev1.Node{localcluster.Node("ours", 16), localcluster.Node("theirs", 1)}})
+	r := &rig{T: t, kubectl: charttest.Kubectl(t, local.Kubeconfig), now: time.Now().Truncate(time.Second)}
+	r.must(install.Install(t.Context(), local.Config, install.DefaultNamespace))
+	c, err := cluster.New(local.Config, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	r.must(err)
+	ours := func(*corev1.Pod) bool { return true }
+	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(_ *corev1.Pod, message string) { t.Log(message) }})
+	r.must(err)
+	r.Monitor, err = New(Options{Cluster: c, Namespace: install.DefaultNamespace, Groups: groups, Ours: ours,
+		Event: func(pod *corev1.Pod, _, _, message string) {
+			r.events = append(r.events, pod.Labels["is"]+": "+message)
+		}})
+	r.must(err)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { c.Run(t.Context()) })
+	r.must(c.Sync(t.Context()))
+	running.Go(func() { _ = groups.Run(t.Context()) })
+	_, err = c.Kube.CoordinationV1().Leases(r.Namespace).Create(t.Context(),
+		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: nodestatus.LeaseName("ours")}}, metav1.CreateOptions{})
+	r.must(err)
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) node(name string) *corev1.Node {
+	node, err := r.Cluster.Kube.CoreV1().Nodes().Get(r.Context(), name, metav1.GetOptions{})
+	r.must(err)
+	return node
+}
+
+// publish says that the pods with these values of the label "is" have been idle since now.
+func (r *rig) publish(idle ...string) {
+	status := nodestatus.Status{Reason: nodestatus.Ready, Message: "Tried", Enforcement: api.EnforcedByDriver, Idle: map[types.UID]time.Time{}}
+	for _, pod := range r.Cluster.Pods.List() {
+		if slices.Contains(idle, pod.Labels["is"]) {
+			status.Idle[pod.UID] = r.now
+		}
+	}
+	r.must(status.Write(r.Context(), r.Cluster.Kube.CoreV1().Nodes(), r.node("ours")))
+	clustertest.Eventually(r, func() error {
+		if seen := nodestatus.Of(r.Cluster.Nodes.Get("", "ours")); !seen.Equal(status) {
+			return fmt.Errorf("the node says %+v", seen)
+		}
+		return nil
+	})
+}
+
+// after lets time pass, in which the agent renews its lease or not, and then runs a round.
+func (r *rig) after(pause time.Duration, renewed bool) {
+	if r.now = r.now.Add(pause); renewed {
+		// The node's clock is a day slow.
+		patch := fmt.Appendf(nil, `{"spec": {"leaseDurationSeconds": 40, "renewTime": %q}}`, r.now.Add(-24*time.Hour).UTC().Format(metav1.RFC3339Micro))
+		_, err := r.Cluster.Kube.CoordinationV1().Leases(r.Namespace).Patch(r.Context(), nodestatus.LeaseName("ours"), types.MergePatchType, patch, metav1.PatchOptions{})
+		r.must(err)
+	}
+	r.round(r.Context(), r.now)
+}
+
+func (r *rig) wantEvents(want ...string) {
+	r.Helper()
+	if slices.Sort(r.events); !slices.Equal(r.events, want) {
+		r.Errorf("the events are\n%s\nwant\n%s", strings.Join(r.events, "\n"), strings.Join(want, "\n"))
+	}
+	r.events = nil
+}
+
+func TestMonitor(t *testing.T) {
+	r := newRig(t)
+	r.kubectl.Run(t, "apply", "--filename=testdata/workloads.yaml")
+	clustertest.Eventually(t, func() error {
+		ready := slices.DeleteFunc(r.Cluster.Pods.List(), func(pod *corev1.Pod) bool {
+			_, suspends := r.Groups.SwitchOf(pod)
+			return pod.Status.Phase != corev1.PodRunning || suspends != (pod.Labels["is"] == "job") ||
+				r.Cluster.Groups.Get(pod.Namespace, pod.Annotations[api.PodGroupAnnotation]) == nil
+		})
+		if len(ready) != 7 || len(r.Cluster.Queues.List()) != 5 {
+			return fmt.Errorf("%d pods run in their groups", len(ready))
+		}
+		return nil
+	})
+	r.publish("job", "half-of-a-gang", "guarded", "untimed")
+
+	// What a node says is not acted on until its agent has been seen alive.
+	r.after(time.Hour, true)
+	r.wantEvents()
+	r.publish("job", "half-of-a-gang", "guarded", "untimed")
+	r.after(29*time.Minute, true)
+	r.wantEvents()
+	r.after(time.Minute, true)
+	const why = "because its GPUs were idle for 30m0s, which is the idle timeout of queue strict"
+	r.wantEvents("job: The Job job was suspended " + why + ". `allot resume` starts it again")
+	if got := r.kubectl.Run(t, "get", "job", "job", "--output=jsonpath={.spec.suspend}"); got != "true" {
+		t.Errorf("the Job's spec.suspend is %q", got)
+	}
+
+	r.publish("half-of-a-gang", "rest-of-a-gang")
+	r.after(30*time.Minute, true)
+	r.wantEvents("half-of-a-gang: The pod was evicted "+why, "launcher: The pod was evicted "+why, "rest-of-a-gang: The pod was evicted "+why)
+
+	r.after(40*time.Second, false)
+	if got := nodestatus.Of(r.node("ours")); got.Reason != nodestatus.Ready {
+		t.Errorf("within its lease, the agent is %s", got.Reason)
+	}
+	r.after(time.Second, false)
+	const said = `--output=jsonpath={range .items[*]}{.status.conditions[?(@.type=="` + api.SharingReadyCondition + `")]['status', 'reason']}` +
+		`{.metadata.labels.allot\.sh/gpu-enforcement}{.metadata.annotations}; {end}`
+	if got, want := r.kubectl.Run(t, "get", "nodes", said), "False AllotAgentLost; True Simulated; "; got != want {
+		t.Errorf("the nodes say %q, want %q", got, want)
+	}
+}

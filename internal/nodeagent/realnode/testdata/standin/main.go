@@ -1,0 +1,54 @@
+// Standin is a workload that says what it was given or, under that name, NVIDIA's MPS control program.
+package main
+
+import (
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+func main() {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM)
+	control := filepath.Join(os.Getenv("CUDA_MPS_PIPE_DIRECTORY"), "control")
+	if filepath.Base(os.Args[0]) == "nvidia-cuda-mps-control" {
+		if err := mps(control); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	devices, _ := filepath.Glob("/dev/nvidia*")
+	_, err := os.Stat(control)
+	fmt.Printf("%s\nDEVICES=%s\nMPS=%t\n", strings.Join(os.Environ(), "\n"), strings.Join(devices, ","), err == nil)
+	<-stop
+}
+
+// mps serves until any client connects, which it takes to mean quit.
+func mps(control string) error {
+	switch {
+	case slices.Contains(os.Args, "-h"):
+		return nil
+	case !slices.Contains(os.Args, "-f"):
+		_, err := net.Dial("unixpacket", control)
+		return err
+	case slices.Contains(os.Args, "-a"):
+		shared := filepath.Join(filepath.Dir(control), "shared", "default")
+		if err := os.MkdirAll(shared, 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(shared, "control"), nil, 0o644); err != nil {
+			return err
+		}
+	}
+	listener, err := net.Listen("unixpacket", control)
+	if err == nil {
+		_, err = listener.Accept()
+	}
+	return err
+}
