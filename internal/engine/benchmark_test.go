@@ -179,32 +179,37 @@ func BenchmarkFillMixed(b *testing.B) {
 	})
 }
 
-// BenchmarkTopology reports and places a gang of 1,024 one-GPU pods that requires a
-// zone and prefers a rack, on 10,000 nodes whose GPUs are half taken, at random.
+// newFabric returns 10,000 nodes in zones, blocks and racks, with half their GPUs taken at random, and the zone of each.
+func newFabric() (*engine.Engine, map[string]int) {
+	const nodes, perRack, perBlock, perZone = 10_000, 20, 500, 2500
+	e := newCluster(0, 0)
+	e.SetTopology(engine.Topology{Name: "fabric", Levels: []engine.Level{{Label: "zone"}, {Label: "block"}, {Label: "rack"}}})
+	random, zoneOf := rand.New(rand.NewPCG(1, 0)), map[string]int{}
+	for i := range nodes {
+		n := newNode(i)
+		n.Labels = map[string]string{"zone": strconv.Itoa(i / perZone), "block": strconv.Itoa(i / perBlock), "rack": strconv.Itoa(i / perRack)}
+		e.SetNode(n)
+		zoneOf[n.Name] = i / perZone
+		for j := range random.IntN(9) {
+			g := newGang(fmt.Sprintf("r%05d-%d", i, j), 0, 1, sizeOf(1, 4))
+			g.pods[0].Node, g.pods[0].Phase = n.Name, engine.Running
+			g.submit(e)
+		}
+	}
+	e.Pass(epoch)
+	return e, zoneOf
+}
+
+// BenchmarkTopology reports and places a gang of 1,024 pods that requires a zone and prefers a rack.
 func BenchmarkTopology(b *testing.B) {
-	const nodes, pods, perRack, perBlock, perZone = 10_000, 1024, 20, 500, 2500
+	const pods = 1024
 	for _, c := range []struct {
 		name     string
 		gpus     int
 		rackSize int // of the subgroups that each require a rack; zero for none
 	}{{"gpus=1", 1, 0}, {"gpus=4", 4, 0}, {"subgroups=64", 1, 16}} {
 		b.Run(c.name, func(b *testing.B) {
-			e := newCluster(0, 0)
-			e.SetTopology(engine.Topology{Name: "fabric", Levels: []engine.Level{{Label: "zone"}, {Label: "block"}, {Label: "rack"}}})
-			random, indexOf := rand.New(rand.NewPCG(1, 0)), map[string]int{}
-			for i := range nodes {
-				n := newNode(i)
-				n.Labels = map[string]string{"zone": strconv.Itoa(i / perZone), "block": strconv.Itoa(i / perBlock), "rack": strconv.Itoa(i / perRack)}
-				e.SetNode(n)
-				indexOf[n.Name] = i
-				for j := range random.IntN(9) {
-					g := newGang(fmt.Sprintf("r%05d-%d", i, j), 0, 1, sizeOf(1, 4))
-					g.pods[0].Node, g.pods[0].Phase = n.Name, engine.Running
-					g.submit(e)
-				}
-			}
-			e.Pass(epoch)
-
+			e, zoneOf := newFabric()
 			g := newGang("gang", 0, pods, sizeOf(c.gpus, 4))
 			g.group.Locality = engine.Locality{Topology: "fabric", Required: "zone", Preferred: "rack"}
 			for i := 0; c.rackSize > 0 && i < pods; i++ {
@@ -225,7 +230,7 @@ func BenchmarkTopology(b *testing.B) {
 				}
 				zones := map[int]bool{}
 				for _, p := range d.Starts[0].Pods {
-					zones[indexOf[p.Node]/perZone] = true
+					zones[zoneOf[p.Node]] = true
 					e.RemovePod(p.Pod)
 				}
 				if len(zones) != 1 {

@@ -61,6 +61,9 @@ func (pl *placer) placePart(x *part, pods []*pod, in area) (culprit *pod) {
 	want := demandOf(pods)
 	for level := l.preferred; scope != nil && level >= l.required; level-- {
 		try := func(d *domain) *pod {
+			if pl.usedUp(d, want) {
+				return want.pod
+			}
 			if level < l.preferred {
 				return pl.span(x, pods, in.narrowed(d, d.nodeSet()), d)
 			}

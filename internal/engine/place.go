@@ -38,7 +38,7 @@ func (e *Engine) placeInFreeRoom(g *group, s *step, views []view) (culprit *pod)
 // place seats all the pods on nodes within the set, or anywhere if that is nil.
 // Taking the best node for each pod in turn is exact for equal pods. For mixed
 // ones, and ones that must be near each other, a few other ways are tried.
-func (pl *placer) place(pods []*pod, within bitset.Set) (culprit *pod) { //nolint:unparam // like the rest of the placer, it takes any set
+func (pl *placer) place(pods []*pod, within bitset.Set) (culprit *pod) {
 	mixed := slices.ContainsFunc(pods, func(p *pod) bool { return !p.like(pods[0]) })
 	if mixed {
 		pods = slices.Clone(pods)

@@ -68,6 +68,23 @@ func (pl *placer) countRoom(t *topology, nodes []*node, p *pod, within bitset.Se
 	return room
 }
 
+// usedUp reports whether the pods seated since the count have left the domain too
+// little. The tightest domains come first, so each subgroup meets those of all before it.
+func (pl *placer) usedUp(d *domain, want demand) bool {
+	if pl.search != nil || len(pl.trial.seats) == 0 {
+		return false
+	}
+	lacking := want.least
+	for _, n := range d.nodes() {
+		if n.pool == pl.pool {
+			if lacking -= max(0, pl.roomOn(n, want.pod.shape)); lacking <= 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // roomOn counts in free room and, if there may be evictions, in the room of every pod that is exposed to them.
 func (pl *placer) roomOn(n *node, s *shape) int {
 	if pl.search == nil {
