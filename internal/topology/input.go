@@ -48,6 +48,7 @@ func (in Input) Lines(visit func(number int, line string) error) error {
 	for scanner.Scan() {
 		number++
 		line := strings.TrimSpace(strings.TrimRight(scanner.Text(), "\x1a")) // the end-of-file mark of DOS
+		line = strings.ReplaceAll(line, "\u00a0", " ")                       // pasted from a web page
 		switch {
 		case text.N == 0:
 			return in.tooLarge()

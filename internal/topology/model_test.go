@@ -49,6 +49,7 @@ func TestBadJSONIsRefused(t *testing.T) {
 		`{"version": 1, "hosts": [{"name": "a", "leaf": "l"}]}`:                                `host a is under "l"`,
 		`{"version": 1, "hosts": [{"name": "a"}, {"name": "a"}]}`:                              "host a is listed twice",
 		`{"version": 1, "hosts": [{"name": "a\nSwitchName=x"}]}`:                               `host 1: "a\nSwitchName=x" cannot be a name`,
+		`{"version": 1, "hosts": [{"name": "a "}]}`:                                            "no space at either end",
 		`{"version": 1, "hosts": [{"name": "a", "subDomain": "r"}]}`:                           "sub-domain but no domain",
 	} {
 		_, err := topology.ReadJSON(fabrictest.Input(text), fabrictest.Ignore)
@@ -110,6 +111,7 @@ func TestNameMapsAsPeopleSaveThem(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
 	for _, text := range []string{
 		plain, wide, "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n") + "\x1a", strings.ReplaceAll(plain, "\n", "\r"),
+		"host,guid\ngpu1,0x0002c90300000010\n0x2C90300000020\u00a0gpu2 HCA-1\ni-0abc|gpu3",
 		"Adapters\nGUID;Host\n0002:c903:0000:0010;gpu1;\n;;\n\"2c90300000020\";\"gpu2 HCA-1\"\nI-0ABC;gpu3",
 	} {
 		names, err := topology.ReadNameMap(fabrictest.Input(text))
@@ -119,11 +121,12 @@ func TestNameMapsAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"0x1 a\n0x2\n":        `line 2: "0x2" is not an ID followed by a name`,
-		"0x1 a\r\r\nH-01 b\n": `line 2: H-01 is named "b" here and "a" above`,
-		"1.23457E+15,a\n":     "line 1: \"1.23457E+15,a\" starts with a rounded number",
-		"guid,host\n":         "no line has an ID",
-		"\x1f\x8b\x00":        "not a text file",
+		"0x1 a\n0x2\n":              `line 2: "0x2" is not an ID followed by a name`,
+		"0x1 a\r\r\nH-01 b\n":       `line 2: H-01 is named "b" here and "a" above`,
+		"1.23457E+15,a\n":           "line 1: \"1.23457E+15,a\" starts with a rounded number",
+		"H-0002c90300000010\n0x2 b": "line 1: ",
+		"guid,host\n":               "no line has an ID",
+		"\x1f\x8b\x00":              "not a text file",
 	} {
 		_, err := topology.ReadNameMap(fabrictest.Input(text))
 		fabrictest.ExpectError(t, err, want)

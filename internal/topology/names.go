@@ -11,8 +11,10 @@ import (
 type NameMap map[string]string
 
 var (
-	mapEntry = regexp.MustCompile(`^["']?([\w.:/-]*\d[\w.:/-]*)["']?[\s\p{Zs},;|=]+(?:"([^"]*)"|'([^']*)'|([^"'#,;|\t]+))`)
-	guid     = regexp.MustCompile(`^(?:[hsr]-|0x)?0*([0-9a-f]{1,16})$`)
+	mapEntry = regexp.MustCompile(`^["']?([\w.:/-]+)["']?(?:[\s,;|=]+(?:"([^"]*)"|'([^']*)'|([^"'#,;|\t]+)))?`)
+	// fullID is what no host is called.
+	fullID = regexp.MustCompile(`^(?i:(?:[hsri]-|0x)[0-9a-f]{8,17}|[0-9a-f]{16}|ocid1\..+)$`)
+	guid   = regexp.MustCompile(`^(?:[hsr]-|0x)?0*([0-9a-f]{1,16})$`)
 	// spreadsheetNumber is what a spreadsheet leaves of a long ID that has no letters.
 	spreadsheetNumber = regexp.MustCompile(`^"?\d[.,]\d+[eE]\+\d+`)
 )
@@ -28,20 +30,16 @@ func ReadNameMap(in Input) (NameMap, error) {
 		if spreadsheetNumber.MatchString(line) {
 			return fmt.Errorf("%.80q starts with a rounded number: store the IDs as text", line)
 		}
-		entry := mapEntry.FindStringSubmatch(line)
-		if entry == nil && len(names) == 0 {
+		id, name := cutEntry(line)
+		if len(names) == 0 && !fullID.MatchString(id) && (name == "" || !strings.ContainsAny(id, "0123456789")) {
 			return nil // a title or headings
 		}
-		var name string
-		if entry != nil {
-			name = strings.TrimSpace(entry[2] + entry[3] + entry[4])
-		}
-		if !isName(name) {
+		if id == "" || !isName(name) {
 			return fmt.Errorf("%.80q is not an ID followed by a name", line)
 		}
-		key := mapKey(entry[1])
+		key := mapKey(id)
 		if earlier, twice := names[key]; twice && earlier != name {
-			return fmt.Errorf("%s is named %q here and %q above", entry[1], name, earlier)
+			return fmt.Errorf("%s is named %q here and %q above", id, name, earlier)
 		}
 		names[key] = name
 		return nil
@@ -50,6 +48,19 @@ func ReadNameMap(in Input) (NameMap, error) {
 		err = fmt.Errorf("%s: no line has an ID followed by a name", in.Name)
 	}
 	return names, err
+}
+
+// cutEntry takes the columns in either order, where it is plain which is the ID.
+func cutEntry(line string) (id, name string) {
+	entry := mapEntry.FindStringSubmatch(line)
+	if entry == nil {
+		return "", ""
+	}
+	id, name = entry[1], strings.TrimSpace(entry[2]+entry[3]+entry[4])
+	if fullID.MatchString(name) && !fullID.MatchString(id) {
+		return name, id
+	}
+	return id, name
 }
 
 // mapKey is the same for every spelling of a GUID.

@@ -11,13 +11,13 @@ import (
 
 const (
 	maxName  = 1024
-	nameRule = "it must be 1 to 1024 bytes of printable text"
+	nameRule = "it must be 1 to 1024 bytes of printable text, with no space at either end"
 	// examples is how many cases of one oddity a warning names.
 	examples = 5
 )
 
 func isName(text string) bool {
-	return text != "" && len(text) <= maxName && utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable)
+	return text != "" && text == strings.TrimSpace(text) && len(text) <= maxName && utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable)
 }
 
 func unprintable(r rune) bool { return !unicode.IsPrint(r) }

@@ -32,8 +32,17 @@ type device struct {
 	id
 	description string
 	portGUIDs   []uint64
-	line        int // where it is described; 0 if it has only been mentioned
+	line        int    // where it is described; 0 if it has only been mentioned
+	peers       []port // by the number of its own port
+
+	// Set as it is added to a fabric.
+	role     role
+	name     string // a switch's ID, or an adapter's host if it has one
+	repeated bool   // an earlier dump had it too
 }
+
+// maxPort is the highest number that a real port can have.
+const maxPort = 255
 
 type port struct {
 	device *device
@@ -51,7 +60,9 @@ type dump struct {
 	devices map[id]*device
 	order   []*device // as described
 	links   []link
-	noise   []int // lines that were not understood
+	// highPorts has the peers of ports above maxPort, which only made-up fabrics have.
+	highPorts map[port]port
+	noise     []int // lines that were not understood
 
 	current *device // whose record is being read
 	opening int     // the first line of a record whose header has not come yet
@@ -60,7 +71,7 @@ type dump struct {
 }
 
 func parse(in topology.Input, warn topology.Warn) (*dump, error) {
-	d := &dump{devices: map[id]*device{}}
+	d := &dump{devices: map[id]*device{}, highPorts: map[port]port{}}
 	end := 0
 	if err := in.Lines(func(number int, line string) error {
 		end = number
@@ -144,6 +155,31 @@ func (d *dump) describe(found *device, line int, description string) {
 	}
 }
 
+// link notes a cable, unless the port already has one, as when a file holds the same dump twice.
+func (d *dump) link(from, to port, line int) {
+	if d.peer(from).device != nil {
+		return
+	}
+	d.links = append(d.links, link{from, to, line})
+	if from.number > maxPort {
+		d.highPorts[from] = to
+		return
+	}
+	peers := &from.device.peers
+	for len(*peers) <= from.number {
+		*peers = append(*peers, port{})
+	}
+	(*peers)[from.number] = to
+}
+
+// peer is the zero port if p has no cable.
+func (d *dump) peer(p port) port {
+	if p.number < len(p.device.peers) {
+		return p.device.peers[p.number]
+	}
+	return d.highPorts[p]
+}
+
 // checkEnd looks for the signs of a cut that leave no cable dangling.
 func (d *dump) checkEnd() error {
 	switch last := d.order[len(d.order)-1]; {
@@ -160,15 +196,11 @@ func (d *dump) checkEnd() error {
 
 // pairLinks leaves one link for each cable. A whole dump lists each from both ends.
 func (d *dump) pairLinks(warn topology.Warn) error {
-	peers := make(map[port]port, len(d.links))
-	for _, l := range d.links {
-		peers[l.from] = l.to
-	}
 	var lopsided []string
 	cables := d.links[:0]
 	for _, l := range d.links {
 		switch {
-		case peers[l.to] == l.from:
+		case d.peer(l.to) == l.from:
 			if l.from.before(l.to) {
 				cables = append(cables, l)
 			}

@@ -1,6 +1,7 @@
 package infiniband
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -23,25 +24,28 @@ func (c Counts) String() string {
 		topology.Count(c.Switches, "switch", "switches"), topology.Count(c.Leaves, "leaf", "leaves"), topology.Count(c.Cables, "cable", "cables"))
 }
 
+// role is what a device is to the topology.
+type role int
+
+const (
+	bystander role = iota // a router, or a SHARP aggregation node
+	hostAdapter
+	plainSwitch
+	leafSwitch // one that an adapter has been found on
+)
+
 // fabric gathers dumps, which may overlap.
 type fabric struct {
 	names   topology.NameMap
 	wiring  topology.Wiring
 	counts  Counts
-	known   map[id]string // a switch's ID as text, or an adapter's host, or ""; nothing else is in it
-	leaves  map[id]bool
-	cables  map[end]bool
+	earlier []*dump
 	unnamed []string
-}
-
-type end struct {
-	id
-	port int
 }
 
 // Read builds a model from the dumps of one fabric or several.
 func Read(inputs []topology.Input, names topology.NameMap, warn topology.Warn) (*topology.Model, Counts, error) {
-	f := &fabric{names: names, known: map[id]string{}, leaves: map[id]bool{}, cables: map[end]bool{}}
+	f := &fabric{names: names}
 	for _, in := range inputs {
 		d, err := parse(in, warn)
 		if err != nil {
@@ -51,41 +55,41 @@ func Read(inputs []topology.Input, names topology.NameMap, warn topology.Warn) (
 			f.addDevice(found)
 		}
 		for _, l := range d.links {
-			f.addCable(l)
+			f.addCable(l.from.device, l.to.device)
 		}
+		f.earlier = append(f.earlier, d)
 	}
 	warn.List("adapters whose description names no host; a name map can name them", f.unnamed)
 	m, err := f.wiring.Model(warn)
 	if err != nil {
 		return nil, Counts{}, err
 	}
-	f.counts.Hosts, f.counts.Unnamed, f.counts.Leaves, f.counts.Cables = len(m.Hosts), len(f.unnamed), len(f.leaves), len(f.cables)
+	f.counts.Hosts, f.counts.Unnamed = len(m.Hosts), len(f.unnamed)
 	return m, f.counts, nil
 }
 
 func (f *fabric) addDevice(d *device) {
-	if _, twice := f.known[d.id]; twice {
-		return
+	for _, other := range f.earlier {
+		if same := other.devices[d.id]; same != nil {
+			d.role, d.name, d.repeated = same.role, same.name, true
+		}
 	}
 	switch {
+	case d.repeated:
 	case d.kind == switchKind:
 		f.counts.Switches++
-		f.known[d.id] = d.id.String()
-		name := f.mapped(d)
-		if name == "" {
-			name = switchName(d.description)
-		}
-		f.wiring.Switch(f.known[d.id], name)
+		d.role, d.name = plainSwitch, d.String()
+		f.wiring.Switch(d.name, cmp.Or(f.mapped(d), switchName(d.description)))
 	case d.kind == adapterKind && !strings.Contains(d.description, "Aggregation Node"):
 		f.counts.Adapters++
-		host, _ := cutWord(f.mapped(d))
-		if host == "" {
-			host = hostName(d.description)
+		d.role = hostAdapter
+		if d.name, _ = cutWord(f.mapped(d)); d.name == "" {
+			d.name = hostName(d.description)
 		}
-		if f.known[d.id] = host; host == "" {
-			f.unnamed = append(f.unnamed, d.id.String())
+		if d.name == "" {
+			f.unnamed = append(f.unnamed, d.String())
 		} else {
-			f.wiring.Host(host)
+			f.wiring.Host(d.name)
 		}
 	}
 }
@@ -103,21 +107,22 @@ func (f *fabric) mapped(d *device) string {
 	return ""
 }
 
-// addCable takes a link whose ends are in order, so an adapter comes before its switch.
-func (f *fabric) addCable(l link) {
-	from, to := l.from.device.id, l.to.device.id
-	if f.cables[end{from, l.from.number}] {
+// addCable takes its ends in order, so an adapter comes before its switch.
+func (f *fabric) addCable(from, to *device) {
+	if from.repeated && to.repeated {
 		return
 	}
-	f.cables[end{from, l.from.number}] = true
-	name, matters := f.known[from]
+	f.counts.Cables++
 	switch {
-	case !matters || to.kind != switchKind:
+	case from.role == bystander || to.kind != switchKind:
 	case from.kind == switchKind:
-		f.wiring.Cable(name, f.known[to])
+		f.wiring.Cable(from.name, to.name)
 	default:
-		f.leaves[to] = true
-		f.wiring.Plug(name, f.known[to])
+		if to.role != leafSwitch {
+			to.role = leafSwitch
+			f.counts.Leaves++
+		}
+		f.wiring.Plug(from.name, to.name)
 	}
 }
 

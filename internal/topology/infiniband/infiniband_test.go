@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/topology"
@@ -42,10 +44,11 @@ func TestEveryFormGivesOneModel(t *testing.T) {
 		t.Fatalf("got %s, %v", got, want.Switches)
 	}
 	for name, texts := range map[string][]string{
-		"ports":          {"DR path slid 0; dlid 0; 0 -> new Switch {0000000000a00000} portnum 0 lid 0-0 \"\"\n" + small.Fabric().Ports()},
-		"Windows":        {"\ufeff" + strings.ReplaceAll(dump, "\n", "\r\n")},
-		"pasted":         {strings.NewReplacer("\t", "    ", "\n\n", "\n  ").Replace(dump)},
-		"the same twice": {dump, dump},
+		"ports":           {"DR path slid 0; dlid 0; 0 -> new Switch {0000000000a00000} portnum 0 lid 0-0 \"\"\n" + small.Fabric().Ports()},
+		"Windows":         {"\ufeff" + strings.ReplaceAll(dump, "\n", "\r\n")},
+		"pasted":          {strings.NewReplacer("\t", "    ", "\n\n", "\n  ").Replace(dump)},
+		"twice in a file": {dump + dump},
+		"the same twice":  {dump, dump},
 	} {
 		var warnings fabrictest.Warnings
 		got, counts := read(t, nil, warnings.Warn, texts...)
@@ -205,6 +208,7 @@ func BenchmarkDumpToTree(b *testing.B) {
 			c := fabrictest.Clos{Pods: hosts / 200, Racks: 10, Hosts: 20, Rails: 4, Spines: 16, Cores: 16}
 			dump := c.Fabric().Dump()
 			b.SetBytes(int64(len(dump)))
+			start := cpuTime(b)
 			for b.Loop() {
 				m, counts := read(b, nil, fabrictest.Ignore, dump)
 				tree, err := slurm.Tree(m, fabrictest.Ignore)
@@ -212,6 +216,16 @@ func BenchmarkDumpToTree(b *testing.B) {
 					b.Fatalf("%v, %v", counts, err)
 				}
 			}
+			b.ReportMetric((cpuTime(b)-start).Seconds()/float64(b.N), "cpu-s/op")
 		})
 	}
+}
+
+// cpuTime counts all threads, and says more than the clock on a busy machine.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -45,7 +45,7 @@ func (d *dump) readPort(number int, line string) error {
 	if !ok1 || !ok2 || !ok3 {
 		return malformed("port line")
 	}
-	d.links = append(d.links, link{port{d.current, own}, port{d.device(peer), theirs}, number})
+	d.link(port{d.current, own}, port{d.device(peer), theirs}, number)
 	return nil
 }
 
@@ -65,8 +65,8 @@ func cutID(text string) (named id, rest string, ok bool) {
 func cutPort(text string) (number int, rest string, ok bool) {
 	text, opened := strings.CutPrefix(text, "[")
 	text, rest, closed := strings.Cut(text, "]")
-	number, err := strconv.Atoi(text)
-	return number, rest, opened && closed && err == nil
+	n, err := strconv.ParseUint(text, 10, 31)
+	return int(n), rest, opened && closed && err == nil
 }
 
 var portKinds = map[string]kind{"CA": adapterKind, "SW": switchKind, "RT": routerKind}
@@ -92,7 +92,7 @@ func (d *dump) readReport(number int, line string) error {
 		if text, _, both = strings.Cut(text, "' - '"); !ok || !both {
 			return malformed("port line")
 		}
-		d.links = append(d.links, link{from, to, number})
+		d.link(from, to, number)
 	}
 	d.describe(from.device, number, text)
 	d.previous, d.last = d.last, from
@@ -105,10 +105,10 @@ func (d *dump) reportedPort(text string) (port, bool) {
 	if len(words) < 4 || portKinds[words[0]] == 0 {
 		return port{}, false
 	}
-	number, err1 := strconv.Atoi(words[2])
+	number, err1 := strconv.ParseUint(words[2], 10, 31)
 	guid, err2 := strconv.ParseUint(strings.TrimPrefix(words[3], "0x"), 16, 64)
 	if err1 != nil || err2 != nil {
 		return port{}, false
 	}
-	return port{d.device(id{portKinds[words[0]], guid}), number}, true
+	return port{d.device(id{portKinds[words[0]], guid}), int(number)}, true
 }
