@@ -64,6 +64,9 @@ The cluster is contacted only with --apply, --diff, --watch, --selector or
 			if err := d.prepare(cmd); err != nil {
 				return err
 			}
+			if d.source.readsStdin() {
+				d.stdin = readUntilDone(cmd.Context(), d.stdin)
+			}
 			if d.watch {
 				d.follow(cmd.Context())
 				return nil

@@ -181,6 +181,17 @@ func (s *topologySource) readNameMap(stdin io.Reader) (topology.NameMap, error) 
 	return topology.ReadNameMap(in)
 }
 
+// readUntilDone lets Ctrl-C end a read that is waiting on a silent terminal or pipe.
+func readUntilDone(ctx context.Context, source io.Reader) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(w, source)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
 func openTopologyInput(path string, stdin io.Reader) (topology.Input, io.Closer, error) {
 	if path == "-" {
 		return topology.Input{Name: "standard input", Reader: stdin}, io.NopCloser(nil), nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"os"
 	"strings"
@@ -111,5 +112,16 @@ func TestTopologyRefusesBadInput(t *testing.T) {
 		if stdout := discoverTopology(t, args, "", 1, part); stdout != "" {
 			t.Errorf("%s printed %s", args, stdout)
 		}
+	}
+}
+
+func TestTopologyCanBeInterruptedWhileStdinIsSilent(t *testing.T) {
+	stdin, silent := io.Pipe()
+	defer silent.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var stderr strings.Builder
+	if status := run(ctx, strings.Fields("topology discover --provider slurm --input -"), stdin, io.Discard, &stderr); status != 1 || !strings.Contains(stderr.String(), "canceled") {
+		t.Errorf("status %d: %s", status, &stderr)
 	}
 }
