@@ -65,7 +65,7 @@ func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
 }
 
 func (o *observer) replica(ctx context.Context, log *slog.Logger) (*mirror.Replica, error) {
-	return mirror.NewReplica(ctx, o.config, mirror.ReplicaOptions{Log: log, Settings: o.setup.Settings, Names: o.setup.Names, Namespace: o.setup.Namespace})
+	return mirror.NewReplica(ctx, o.config, mirror.ReplicaOptions{Log: log, Settings: o.setup.Settings, Names: o.setup.Names, Namespace: o.setup.Namespace, DrainOn: o.setup.DrainOn})
 }
 
 // load reads the cluster once.

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	allot "allot.sh/allot/api/allot/v1alpha1"
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -42,16 +43,18 @@ type Cluster struct {
 	Nodes      *Watch[*corev1.Node]
 	Namespaces *Watch[*corev1.Namespace]
 	Classes    *Watch[*schedulingv1.PriorityClass]
-	Budgets    *Watch[*policyv1.PodDisruptionBudget]
+	Budgets    *Watch[*allot.Budget]
 	Queues     *Watch[*v2.Queue]
 	Groups     *Watch[*v2alpha2.PodGroup]
 	Topologies *Watch[*kai.Topology]
 
-	queues, groups rest.Interface
-	informers      []cache.SharedIndexInformer
-	synced         []cache.InformerSynced
-	loaders        []loader
-	refused        chan error
+	DisruptionBudgets *Watch[*policyv1.PodDisruptionBudget]
+
+	queues, groups, budgets rest.Interface
+	informers               []cache.SharedIndexInformer
+	synced                  []cache.InformerSynced
+	loaders                 []loader
+	refused                 chan error
 }
 
 // parameters encodes the options of requests for custom resources.
@@ -59,6 +62,7 @@ var parameters = func() runtime.ParameterCodec {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, v2.GroupVersion)
 	metav1.AddToGroupVersion(scheme, v2alpha2.GroupVersion)
+	metav1.AddToGroupVersion(scheme, allot.GroupVersion)
 	return runtime.NewParameterCodec(scheme)
 }()
 
@@ -81,6 +85,9 @@ func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
 	if c.groups, err = c.CustomClient(v2alpha2.GroupVersion, v2alpha2.AddToScheme); err != nil {
 		return nil, err
 	}
+	if c.budgets, err = c.CustomClient(allot.GroupVersion, allot.AddToScheme); err != nil {
+		return nil, err
+	}
 	topologies, err := c.CustomClient(kai.GroupVersion, kai.AddToScheme)
 	if err != nil {
 		return nil, err
@@ -91,7 +98,8 @@ func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
 	c.Nodes = NewWatch(c, core, "nodes", "", &corev1.Node{}, trimNode)
 	c.Namespaces = NewWatch(c, core, "namespaces", "", &corev1.Namespace{}, nil)
 	c.Classes = NewWatch(c, c.Kube.SchedulingV1().RESTClient(), "priorityclasses", "", &schedulingv1.PriorityClass{}, nil)
-	c.Budgets = NewWatch(c, c.Kube.PolicyV1().RESTClient(), "poddisruptionbudgets", "", &policyv1.PodDisruptionBudget{}, nil)
+	c.Budgets = NewWatch(c, c.budgets, allot.Resource.Resource, "", &allot.Budget{}, nil)
+	c.DisruptionBudgets = NewWatch(c, c.Kube.PolicyV1().RESTClient(), "poddisruptionbudgets", "", &policyv1.PodDisruptionBudget{}, nil)
 	c.Queues = NewWatch(c, c.queues, v2.Resource.Resource, "", &v2.Queue{}, nil)
 	c.Groups = NewWatch(c, c.groups, v2alpha2.Resource.Resource, "", &v2alpha2.PodGroup{}, nil)
 	c.Topologies = NewWatch(c, topologies, kai.Resource.Resource, "", &kai.Topology{}, nil)
@@ -114,6 +122,11 @@ func (c *Cluster) CustomClient(version schema.GroupVersion, addToScheme func(*ru
 // QueueClient returns a client for Queues.
 func (c *Cluster) QueueClient() *gentype.Client[*v2.Queue] {
 	return gentype.NewClient(v2.Resource.Resource, c.queues, parameters, "", func() *v2.Queue { return &v2.Queue{} })
+}
+
+// BudgetClient returns a client for Budgets.
+func (c *Cluster) BudgetClient() *gentype.Client[*allot.Budget] {
+	return gentype.NewClient(allot.Resource.Resource, c.budgets, parameters, "", func() *allot.Budget { return &allot.Budget{} })
 }
 
 // GroupClient returns a client for the PodGroups of a namespace.

@@ -29,6 +29,9 @@ func trimPod(pod *corev1.Pod) {
 	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i, s := range statuses {
 			statuses[i] = corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
+			if ended := s.State.Terminated; ended != nil && status.Phase == corev1.PodSucceeded {
+				statuses[i].State.Terminated = &corev1.ContainerStateTerminated{FinishedAt: ended.FinishedAt}
+			}
 		}
 	}
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,6 +38,15 @@ func NewWatch[T Object](c *Cluster, client cache.Getter, resource, fieldSelector
 		return cache.NewFilteredListWatchFromClient(client, resource, namespace, func(o *metav1.ListOptions) { o.FieldSelector = fieldSelector })
 	}
 	return newWatch(c, source, resource, example, trim)
+}
+
+// NewConfigMapWatch watches the ConfigMaps of one namespace that a label selector picks. Errors call them by the name.
+func NewConfigMapWatch(c *Cluster, name, namespace, selector string) *Watch[*corev1.ConfigMap] {
+	source := func(string) *cache.ListWatch {
+		return cache.NewFilteredListWatchFromClient(c.Kube.CoreV1().RESTClient(), "configmaps", namespace,
+			func(o *metav1.ListOptions) { o.LabelSelector = selector })
+	}
+	return newWatch(c, source, name, &corev1.ConfigMap{}, nil)
 }
 
 // NewNameWatch watches which objects of a resource exist. Their contents are never read.

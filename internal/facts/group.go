@@ -81,6 +81,7 @@ func Group(group *v2alpha2.PodGroup, classes Classes) engine.Group {
 	if delay := p.duration("spec.preemptionDelay", spec.PreemptionDelay, false); delay != nil {
 		g.PreemptionDelay = *delay
 	}
+	p.readTerms(group, &g)
 	g.Min, g.Subgroups = p.minimums(spec)
 	g.Locality = p.locality("spec.topologyConstraint", spec.TopologyConstraint)
 	g.Problem = p.first

@@ -99,7 +99,7 @@ func TestHistoryIsStoredAndReadBack(t *testing.T) {
 		Size: engine.Size{Amounts: engine.Amounts{500, 1 << 30, 2 * engine.OneGPU}, Named: []engine.NamedAmount{{Name: "nvidia.com/gpu", Amount: 2, IsGPU: true}}},
 	}}}
 	stored := map[string]string{
-		api.LastStartAnnotation: "2026-03-01T11:00:00Z", api.LastEvictionAnnotation: "2026-03-01T12:00:00Z", api.StaleSinceAnnotation: "",
+		api.LastStartAnnotation: "2026-03-01T11:00:00Z", api.LastEvictionAnnotation: "2026-03-01T12:00:00Z", api.StaleSinceAnnotation: "", api.HistoryAnnotation: "", api.LatestStartAnnotation: "",
 		api.MovesAnnotation: `{"version":1,"moves":[{"owner":"job-uid","node":"n1","requests":{"cpu":"500m","memory":"1Gi","nvidia.com/gpu":"2"},"until":"2026-03-01T12:02:00Z"}]}`,
 	}
 	if diff := cmp.Diff(stored, HistoryAnnotations(history)) + cmp.Diff(history, readHistory(stored)); diff != "" {

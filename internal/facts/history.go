@@ -39,6 +39,7 @@ func readHistory(annotations map[string]string) engine.History {
 		return t
 	}
 	h := engine.History{Started: at(api.LastStartAnnotation), Evicted: at(api.LastEvictionAnnotation), Broken: at(api.StaleSinceAnnotation)}
+	readTiming(annotations[api.HistoryAnnotation], &h)
 	var stored storedMoves
 	if text := annotations[api.MovesAnnotation]; text == "" || json.Unmarshal([]byte(text), &stored) != nil || stored.Version != movesVersion {
 		return h
@@ -56,6 +57,7 @@ func HistoryAnnotations(h engine.History) map[string]string {
 	annotations := map[string]string{
 		api.LastStartAnnotation: stamp(h.Started), api.LastEvictionAnnotation: stamp(h.Evicted),
 		api.StaleSinceAnnotation: stamp(h.Broken), api.MovesAnnotation: "",
+		api.HistoryAnnotation: timingText(&h), api.LatestStartAnnotation: stamp(h.Plan.Start),
 	}
 	if len(h.Moves) == 0 {
 		return annotations

@@ -17,6 +17,7 @@ func Node(node *corev1.Node) engine.Node {
 	}
 	n.Size, _ = size(node.Status.Allocatable)
 	describeNodeGPUs(node, &n)
+	n.Drain, n.Forced = requestedDrain(node), ForcesDrain(node)
 	for _, t := range node.Spec.Taints {
 		n.Taints = append(n.Taints, engine.Taint{
 			Key: t.Key, Value: t.Value, Effect: string(t.Effect), Soft: t.Effect == corev1.TaintEffectPreferNoSchedule,

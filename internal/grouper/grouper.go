@@ -10,6 +10,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,7 +168,8 @@ func sameMetadata(a, b *corev1.Pod) bool {
 
 // groupChanged restores a group that someone else has deleted or edited.
 func (g *Grouper) groupChanged(before, after *v2alpha2.PodGroup) {
-	if before != nil && (after == nil || after.Generation != before.Generation) {
+	differs := func(key string) bool { return before.Annotations[key] != after.Annotations[key] }
+	if before != nil && (after == nil || after.Generation != before.Generation || slices.ContainsFunc(terms, differs)) {
 		for _, owner := range before.OwnerReferences {
 			g.revisit(owner.UID)
 		}

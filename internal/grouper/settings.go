@@ -30,7 +30,11 @@ type settings struct {
 var notCopied = []string{
 	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
 	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
+	api.HistoryAnnotation, api.LatestStartAnnotation,
 }
+
+// terms are annotations that a group takes from its pod too, and loses when its workload does.
+var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
 
 // podGroup completes what a workload map has decided.
 func (s settings) podGroup(group workloadmap.Group) *v2alpha2.PodGroup {
@@ -100,6 +104,12 @@ func (s settings) annotations() map[string]string {
 	for _, key := range notCopied {
 		delete(annotations, key)
 	}
+	for _, key := range terms {
+		// One that is malformed is passed on as well, to become the workload's reason.
+		if value := cmp.Or(annotations[key], s.first(metav1.Object.GetAnnotations, key, isSet)); value != "" {
+			annotations[key] = value
+		}
+	}
 	kind := s.top.Kind
 	annotations[api.TopOwnerAnnotation] = fmt.Sprintf("name: %q\nuid: %q\ngroup: %q\nversion: %q\nkind: %q\n",
 		s.top.Name, s.top.UID, kind.Group, kind.Version, kind.Kind)
@@ -118,6 +128,8 @@ func isPreemptibility(text string) bool {
 	p := v2alpha2.Preemptibility(text)
 	return p == v2alpha2.Preemptible || p == v2alpha2.NonPreemptible || p == v2alpha2.SemiPreemptible
 }
+
+func isSet(text string) bool { return text != "" }
 
 func isDuration(text string) bool {
 	_, err := time.ParseDuration(text)

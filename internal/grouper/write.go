@@ -135,6 +135,11 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 	delete(added, api.QueueLabel)
 	delete(added, api.NodePoolLabel)
 	next.Labels, next.Annotations = objects.Overlay(found.Labels, added), objects.Overlay(found.Annotations, want.Annotations)
+	for _, key := range terms {
+		if _, wanted := want.Annotations[key]; !wanted {
+			delete(next.Annotations, key)
+		}
+	}
 	return &next
 }
 

@@ -7,12 +7,14 @@ import (
 	"context"
 	"maps"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	allot "allot.sh/allot/api/allot/v1alpha1"
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -21,6 +23,7 @@ import (
 	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/inventory"
 	"allot.sh/allot/internal/org"
+	"allot.sh/allot/internal/usage"
 )
 
 // Facts is the half of an [engine.Engine] that takes facts in.
@@ -38,6 +41,8 @@ type Facts interface {
 	RemovePod(engine.PodID)
 	SetDisruptionBudget(engine.DisruptionBudget)
 	RemoveDisruptionBudget(namespace, name string)
+	SetBudget(engine.Budget)
+	RemoveBudget(queue string)
 	Retry()
 	Home(engine.GroupID) engine.Home
 }
@@ -66,6 +71,7 @@ type Options struct {
 	Names     []string
 	Namespace string
 	BesideKAI bool
+	DrainOn   facts.DrainTriggers
 }
 
 // Mirror belongs to the loop that drains its Inbox. Only GroupOf may be called elsewhere.
@@ -73,6 +79,8 @@ type Mirror struct {
 	Options
 	Org       *org.Org
 	Inventory *inventory.Inventory
+	// Ledger is the usage that a scheduler has stored.
+	Ledger *usage.Shelf
 
 	// orgChanged has a burst of changes to the organisation read once.
 	orgChanged atomic.Bool
@@ -83,6 +91,8 @@ type Mirror struct {
 	// samples holds one pod of each group, for what a workload says only on its pods.
 	samples map[engine.GroupID]*corev1.Pod
 	classes facts.Classes
+	// unseenEnds holds when each run under a limit ended, if no scheduler saw that.
+	unseenEnds map[engine.GroupID]time.Time
 }
 
 // New registers a Mirror with a cluster that is not yet running.
@@ -101,6 +111,7 @@ func New(ctx context.Context, o Options) (_ *Mirror, err error) {
 	if m.Inventory, err = inventory.New(ctx, o.Cluster, loop{m}); err != nil {
 		return nil, err
 	}
+	m.Ledger = usage.NewShelf(o.Cluster, o.Namespace)
 	m.watch()
 	return m, nil
 }
@@ -129,6 +140,9 @@ func (m *Mirror) watch() {
 		func(queue *v2.Queue) { f.SetQueue(facts.Queue(queue)); m.Org.CatchUp(queue); m.readOrg() },
 		func(queue *v2.Queue) { f.RemoveQueue(queue.Name) })
 	follow(m, c.Budgets,
+		func(budget *allot.Budget) { f.SetBudget(facts.Budget(budget)) },
+		func(budget *allot.Budget) { f.RemoveBudget(budget.Name) })
+	follow(m, c.DisruptionBudgets,
 		func(pdb *policyv1.PodDisruptionBudget) { f.SetDisruptionBudget(facts.DisruptionBudget(pdb)) },
 		func(pdb *policyv1.PodDisruptionBudget) { f.RemoveDisruptionBudget(pdb.Namespace, pdb.Name) })
 	c.Classes.OnChange(func(_, _ *schedulingv1.PriorityClass) { m.Inbox.Post(m.readClasses) })
@@ -161,6 +175,7 @@ func (m *Mirror) readOrg() {
 
 func (m *Mirror) setNode(node *corev1.Node) {
 	fact := facts.Node(node)
+	fact.Drain = m.DrainOn.Cause(node)
 	m.Inventory.DescribeNode(node, &fact)
 	m.Facts.SetNode(fact)
 }

@@ -35,8 +35,12 @@ func (m *Mirror) membership(pod *corev1.Pod) (in facts.Membership) {
 }
 
 func (m *Mirror) describe(group *v2alpha2.PodGroup) engine.Group {
-	fact := facts.Group(group, m.classes)
-	m.Org.DescribeGroup(group, m.samples[fact.ID], &fact)
+	id := facts.GroupID(group.Namespace, group.Name)
+	fact := facts.Group(facts.WithTermsOf(m.samples[id], group), m.classes)
+	m.Org.DescribeGroup(group, m.samples[id], &fact)
+	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
+		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end
+	}
 	return fact
 }
 
@@ -66,6 +70,7 @@ func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
 func (m *Mirror) forgetGroup(id engine.GroupID) {
 	delete(m.groups, id)
 	delete(m.samples, id)
+	delete(m.unseenEnds, id)
 	m.Facts.RemoveGroup(id)
 	m.Listener.GroupRemoved(id)
 }
@@ -85,19 +90,31 @@ func (m *Mirror) setPod(pod *corev1.Pod) {
 	if old := m.pods[fact.ID]; old != nil && m.GroupOf(old) != fact.Group {
 		m.leaveGroup(old)
 	}
-	group, first := m.groups[fact.Group], in.Group != "" && m.samples[fact.Group] == nil
-	if first {
+	group, sampled := m.groups[fact.Group], in.Group != "" && m.betterSample(pod, m.samples[fact.Group])
+	if sampled {
 		m.samples[fact.Group] = pod
+	}
+	if in.Lone && group == nil {
+		// The engine takes a group's history only when it first hears of the group.
+		group = m.Cluster.Groups.ByKey(string(fact.Group))
 	}
 	if in.Lone && (group == nil || group.UID == "") {
 		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
 		m.setGroup(grouper.LoneGroup(pod, func(class string) bool { return m.classes[class] != nil }))
-	} else if first && group != nil {
+	} else if group != nil && (sampled || m.groups[fact.Group] == nil) {
 		m.setGroup(group)
 	}
 	m.pods[fact.ID] = pod
 	m.Facts.SetPod(fact)
 	m.Listener.MembersChanged(fact.Group)
+}
+
+// betterSample reports whether a pod should speak for its group in place of another, which may be nil.
+func (m *Mirror) betterSample(pod, sample *corev1.Pod) bool {
+	if sample == nil {
+		return true
+	}
+	return !facts.SameTerms(pod, sample) && (pod.UID == sample.UID || m.pods[engine.PodID(sample.UID)] == nil || facts.SameTerms(sample, &corev1.Pod{}))
 }
 
 func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {

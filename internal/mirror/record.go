@@ -20,12 +20,14 @@ type record struct {
 	groups            map[engine.GroupID]*engine.Group
 	pods              map[engine.PodID]*engine.Pod
 	disruptionBudgets map[string]*engine.DisruptionBudget
+	budgets           map[string]*engine.Budget
 }
 
 func newRecord() *record {
 	return &record{
 		topologies: map[string]*engine.Topology{}, nodes: map[string]*engine.Node{}, queues: map[string]*engine.Queue{},
 		groups: map[engine.GroupID]*engine.Group{}, pods: map[engine.PodID]*engine.Pod{}, disruptionBudgets: map[string]*engine.DisruptionBudget{},
+		budgets: map[string]*engine.Budget{},
 	}
 }
 
@@ -40,6 +42,8 @@ func (r *record) SetGroup(fact engine.Group)       { r.groups[fact.ID] = &fact }
 func (r *record) RemoveGroup(id engine.GroupID)    { delete(r.groups, id) }
 func (r *record) SetPod(fact engine.Pod)           { r.pods[fact.ID] = &fact }
 func (r *record) RemovePod(id engine.PodID)        { delete(r.pods, id) }
+func (r *record) SetBudget(fact engine.Budget)     { r.budgets[fact.Queue] = &fact }
+func (r *record) RemoveBudget(queue string)        { delete(r.budgets, queue) }
 func (r *record) Retry()                           {}
 
 func (r *record) SetDisruptionBudget(fact engine.DisruptionBudget) {
@@ -61,7 +65,7 @@ func (r *record) Home(id engine.GroupID) engine.Home {
 func (r *record) snapshot() engine.Snapshot {
 	return engine.Snapshot{
 		Pools: r.pools, Topologies: byKey(r.topologies), Nodes: byKey(r.nodes), Queues: byKey(r.queues),
-		Groups: byKey(r.groups), Pods: byKey(r.pods), DisruptionBudgets: byKey(r.disruptionBudgets),
+		Groups: byKey(r.groups), Pods: byKey(r.pods), DisruptionBudgets: byKey(r.disruptionBudgets), Budgets: byKey(r.budgets),
 	}
 }
 

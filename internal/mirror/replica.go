@@ -28,6 +28,7 @@ type ReplicaOptions struct {
 	Names []string
 	// Namespace is Allot's own.
 	Namespace string
+	DrainOn   facts.DrainTriggers
 }
 
 // Replica knows what the scheduler knows, through a connection of its own that
@@ -89,7 +90,8 @@ func NewReplica(ctx context.Context, config *rest.Config, o ReplicaOptions) (_ *
 	reservations := &sharing.Sharing{Options: sharing.Options{Namespace: o.Namespace}}
 	if r.mirror, err = New(ctx, Options{
 		Cluster: r.Cluster, Facts: r.record, Inbox: NewInbox(), Listener: deaf{}, Reserves: reservations.Reserves,
-		Ours: func(pod *corev1.Pod) bool { return r.answersTo(pod.Spec.SchedulerName) }, Names: o.Names, Namespace: o.Namespace,
+		DrainOn: o.DrainOn,
+		Ours:    func(pod *corev1.Pod) bool { return r.answersTo(pod.Spec.SchedulerName) }, Names: o.Names, Namespace: o.Namespace,
 	}); err != nil {
 		return nil, err
 	}
@@ -204,7 +206,19 @@ func (r *Replica) State() *State {
 		Pods: pods, Groups: maps.Clone(r.mirror.groups), Nodes: r.Cluster.Nodes.List(), Queues: r.Cluster.Queues.List(),
 	}
 	s.Facts.Time, s.Facts.Settings = s.Taken, r.options.Settings
+	s.Facts.Usage = r.mirror.Ledger.Usage(s.Taken.Add(-longestWindow(&s.Facts)), s.Taken)
 	return s
+}
+
+// longestWindow returns how far back an engine with the facts looks.
+func longestWindow(s *engine.Snapshot) time.Duration {
+	longest := max(engine.DefaultWindow, s.Settings.Window)
+	for _, b := range s.Budgets {
+		if b.Window != nil {
+			longest = max(longest, *b.Window)
+		}
+	}
+	return min(longest, engine.MaxWindow)
 }
 
 func (r *Replica) describe(group *v2alpha2.PodGroup) engine.Group {

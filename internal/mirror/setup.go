@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 )
 
 const (
@@ -25,8 +26,9 @@ type Setup struct {
 	// Names are all that pods may call Allot, even one that is left to KAI for now.
 	Names []string `json:"schedulerNames"`
 	// Namespace is Allot's own.
-	Namespace string          `json:"-"`
-	Settings  engine.Settings `json:"settings"`
+	Namespace string              `json:"-"`
+	Settings  engine.Settings     `json:"settings"`
+	DrainOn   facts.DrainTriggers `json:"drainOn,omitzero"`
 }
 
 type storedSetup struct {

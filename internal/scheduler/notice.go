@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/explain"
 )
@@ -20,12 +21,15 @@ type notice struct {
 func (s *Scheduler) noticesFor(c engine.Claim) func(victim) notice {
 	claimant := s.mirror.Group(c.Group)
 	annotations := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
-	if c.Rule != engine.CleanUp {
+	if c.Rule != engine.CleanUp && c.Rule != engine.Drain && c.Rule != engine.Expire {
 		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
 	}
 	e := explain.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(claimant.Spec.Queue)}
 	if c.Rule == engine.CleanUp {
 		_, e.Min = s.engine.Gang(c.Group)
+	}
+	if node := s.Cluster.Nodes.Get("", c.Node); node != nil {
+		e.Node, e.Cause = c.Node, s.DrainOn.Cause(node)
 	}
 	return func(v victim) notice {
 		e.Pod, e.Loser = name(v.pod), s.engine.Share(v.group.Spec.Queue)
@@ -43,6 +47,16 @@ func (s *Scheduler) announceEviction(v victim, rule engine.Rule) {
 		s.Reporter.PodEvent(v.pod, corev1.EventTypeWarning, "Evict", v.message)
 	}
 	s.Reporter.GroupEvent(v.group, "Evict", v.message, v.annotations)
+}
+
+// announceUnfunded tells a group that has just started that its contract does not protect it.
+func (s *Scheduler) announceUnfunded(start engine.Start) {
+	message := fmt.Sprintf("%s gives no protection, since neither queue %s nor any above it has a Budget",
+		api.MinRuntimeAnnotation, s.engine.Home(start.Group).Queue)
+	s.Reporter.PodEvent(s.mirror.Pod(start.Pods[0].Pod), corev1.EventTypeWarning, "NoBudget", message)
+	if group := s.mirror.Group(start.Group); group.UID != "" {
+		s.Reporter.GroupEvent(group, "NoBudget", message, nil)
+	}
 }
 
 // recordHistory has what the engine remembers of a group stored, and tells a gang that has broken.

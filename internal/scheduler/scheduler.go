@@ -14,9 +14,11 @@ import (
 
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/mirror"
 	"allot.sh/allot/internal/sharing"
 	"allot.sh/allot/internal/status"
+	"allot.sh/allot/internal/usage"
 )
 
 // newsInterval is the least time between two rounds of asking the engine for verdicts.
@@ -35,6 +37,7 @@ type Options struct {
 	// Namespace and Image are Allot's own, for the pods that reserve shared GPUs.
 	Namespace, Image string
 	Metrics          *Metrics
+	DrainOn          facts.DrainTriggers
 }
 
 // Scheduler schedules one cluster's pods, once.
@@ -43,12 +46,13 @@ type Scheduler struct {
 	// Reporter writes status and events for it.
 	Reporter *status.Reporter
 	// Suspend, if set before Run, may stop the pods of a whole group in place of evicting them.
-	Suspend func(ctx context.Context, pods []*corev1.Pod) (stopped []*corev1.Pod)
+	Suspend func(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod)
 	log     *slog.Logger
 
 	sharing *sharing.Sharing
 	inbox   *mirror.Inbox
 	writer  *writer
+	keeper  *usage.Keeper
 
 	// The rest belongs to the loop.
 	engine *engine.Engine
@@ -57,6 +61,8 @@ type Scheduler struct {
 	semi map[engine.GroupID]bool
 	// lastClaim is closed when each group's latest writes about holds are done.
 	lastClaim map[engine.GroupID]chan struct{}
+	// standingsAt is when budgets and drains were last reported.
+	standingsAt time.Time
 }
 
 // New registers a Scheduler with a cluster that is not yet running.
@@ -70,13 +76,14 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	}})
 	if s.mirror, err = mirror.New(ctx, mirror.Options{
 		Cluster: o.Cluster, Facts: s.engine, Inbox: s.inbox, Listener: listener{s}, Ours: o.Ours, Reserves: s.sharing.Reserves,
-		Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI,
+		Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, DrainOn: o.DrainOn,
 	}); err != nil {
 		return nil, err
 	}
 	s.engine.SetInventory(s.mirror.Inventory)
 	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
 	s.mirror.Inventory.OnClaimed = s.Reporter.Claimed
+	s.keeper = usage.NewKeeper(s.mirror.Ledger, s.Reporter.LedgerEvent)
 	return s, nil
 }
 
@@ -88,7 +95,7 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 	defer beside.Wait()
 	beside.Go(func() { s.Reporter.Run(ctx) })
 	beside.Go(func() {
-		setup := mirror.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings}
+		setup := mirror.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings, DrainOn: s.DrainOn}
 		if err := setup.Publish(ctx, s.Cluster.Kube); err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot publish the settings, so `allot why` will assume the defaults", "error", err)
 		}
@@ -98,33 +105,41 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 			s.log.Error("projects and node pools are no longer kept current", "error", err)
 		}
 	})
+	s.takeOver(ctx)
+	beside.Go(func() { s.keeper.Run(ctx) })
+	defer s.handOver(abort)
 	defer s.writer.start(abort)()
 
+	checkpoints := time.NewTicker(usage.CheckpointInterval)
+	defer checkpoints.Stop()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	var lastNews time.Time
-	for {
+	for checkpoint := true; ; checkpoint = false {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.inbox.Ready():
 		case <-alarm.C:
+		case <-checkpoints.C:
+			checkpoint = true
 		}
 		s.inbox.Drain()
 		now := time.Now().Round(0)
 		decisions := s.engine.Pass(now)
 		s.Metrics.passes.Observe(time.Since(now).Seconds())
 		s.carryOut(&decisions)
+		if checkpoint {
+			s.keeper.Offer(s.engine.Usage(s.keeper.From()))
+		}
 
 		wake := lastNews.Add(newsInterval)
 		if !now.Before(wake) || wake.Sub(now) > newsInterval {
-			if lastNews, wake = now, s.report(); !wake.IsZero() && wake.Before(now.Add(newsInterval)) {
+			if lastNews, wake = now, s.report(now); !wake.IsZero() && wake.Before(now.Add(newsInterval)) {
 				wake = now.Add(newsInterval)
 			}
 		}
-		if wake.IsZero() || !decisions.Wake.IsZero() && decisions.Wake.Before(wake) {
-			wake = decisions.Wake
-		}
+		wake = sooner(wake, decisions.Wake)
 		if alarm.Stop(); !wake.IsZero() {
 			alarm.Reset(time.Until(wake))
 		}
@@ -133,7 +148,9 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 
 func (s *Scheduler) carryOut(d *engine.Decisions) {
 	for _, start := range d.Starts {
-		s.bind(start)
+		if s.bind(start); start.Unfunded {
+			s.announceUnfunded(start)
+		}
 	}
 	for _, id := range d.Changed {
 		s.recordHistory(id)
@@ -156,7 +173,7 @@ func (s *Scheduler) carryOut(d *engine.Decisions) {
 }
 
 // report hands the reporter what is new, and returns when to do so again; zero for after the next change.
-func (s *Scheduler) report() time.Time {
+func (s *Scheduler) report(now time.Time) time.Time {
 	news, again := s.engine.News()
 	for _, verdict := range news {
 		s.Reporter.Verdict(verdict)
@@ -168,7 +185,15 @@ func (s *Scheduler) report() time.Time {
 		}
 	}
 	s.Reporter.Queues(s.engine.Shares(), s.engine.QueueFault)
-	return again
+	return sooner(again, s.reportStandings(now))
+}
+
+// sooner returns the earlier of two times, of which zero is never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (s *Scheduler) podsByID(ids []engine.PodID) []*corev1.Pod {

@@ -36,9 +36,13 @@ func (s *Scheduler) suspend(victims []victim, rule engine.Rule, guarded bool) []
 			continue
 		}
 		suspensions.Go(func() error {
-			for _, pod := range s.Suspend(s.writer.ctx, pods) {
+			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == engine.Expire) {
 				stopped.Store(pod, true)
-				s.announceEviction(byPod[pod], rule)
+				v := byPod[pod]
+				if rule == engine.Expire {
+					v.message += ". The workload is suspended; to go on, raise the limit and resume it"
+				}
+				s.announceEviction(v, rule)
 			}
 			return nil
 		})

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -33,13 +34,19 @@ func (r *Reporter) GroupEvent(group *v2alpha2.PodGroup, reason, message string, 
 	r.event(about, corev1.EventTypeNormal, reason, message, annotations)
 }
 
+// LedgerEvent warns about one of the usage ledger's records.
+func (r *Reporter) LedgerEvent(record *corev1.ConfigMap, message string) {
+	about := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: record.Namespace, Name: record.Name, UID: record.UID}
+	r.event(about, corev1.EventTypeWarning, "UnreadableUsage", message, nil)
+}
+
 func (r *Reporter) event(about corev1.ObjectReference, eventType, reason, message string, annotations map[string]string) {
 	if reason == ReasonScheduled && len(r.events) > maxEvents/2 {
 		return
 	}
 	now := metav1.Now()
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: about.Name + "-", Namespace: about.Namespace, Annotations: annotations},
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: about.Name + "-", Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Annotations: annotations},
 		InvolvedObject: about, Type: eventType, Reason: reason,
 		Message: strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
 		Source:  corev1.EventSource{Component: "allot"}, ReportingController: "allot",

@@ -86,16 +86,18 @@ func (l *lane) work(ctx context.Context, key string, log *slog.Logger) {
 	l.keys.AddRateLimited(key)
 }
 
+// wholeStatus returns the merge patch that sets every field of a status.
+func wholeStatus[T any](status T) ([]byte, error) {
+	return json.Marshal(map[string]T{"status": status})
+}
+
 // statusPatch returns the merge patch from one status to another, or nil if they say the same.
 func statusPatch[T any](from, to T) ([]byte, error) {
-	type object struct {
-		Status T `json:"status"`
-	}
-	before, err := json.Marshal(object{from})
+	before, err := wholeStatus(from)
 	if err != nil {
 		return nil, err
 	}
-	after, err := json.Marshal(object{to})
+	after, err := wholeStatus(to)
 	if err != nil || string(before) == string(after) {
 		return nil, err
 	}

@@ -3,7 +3,10 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,6 +30,19 @@ func (r *Reporter) History(id engine.GroupID, h engine.History) (was engine.Hist
 // FlushHistory writes a group's history now, outside the budget.
 func (r *Reporter) FlushHistory(ctx context.Context, id engine.GroupID) error {
 	return r.writeHistory(ctx, id, func(context.Context) error { return nil })
+}
+
+// FlushHistories writes every history that is not yet stored, as far as the context allows.
+func (r *Reporter) FlushHistories(ctx context.Context) {
+	r.mu.Lock()
+	ids := slices.Collect(maps.Keys(r.groups))
+	r.mu.Unlock()
+	var writes errgroup.Group
+	writes.SetLimit(workersPerLane)
+	for _, id := range ids {
+		writes.Go(func() error { return r.FlushHistory(ctx, id) })
+	}
+	_ = writes.Wait() // the next scheduler makes do without, as after a crash
 }
 
 func (r *Reporter) writeHistory(ctx context.Context, id engine.GroupID, spend func(context.Context) error) error {

@@ -34,14 +34,17 @@ type Reporter struct {
 	Options
 	podsOf func(group string) []*corev1.Pod
 
-	verdictLane, recordLane, queueLane *lane
-	events                             chan *corev1.Event
+	verdictLane, recordLane, queueLane, budgetLane, nodeLane *lane
+	refreshes                                                refreshes // belongs to the budget lane
+	events                                                   chan *corev1.Event
 
 	mu         sync.Mutex
 	groups     map[engine.GroupID]*groupState
 	queueSums  map[string]*sums   // of each queue's own groups
 	claimed    map[types.UID]part // by pod
 	conditions map[string][]v2.QueueCondition
+	standings  []engine.Standing
+	drains     map[string]corev1.NodeCondition // by node; nil until the engine has told
 }
 
 // groupState is what a group's status should say. It lasts while the PodGroup or any of its pods does.
@@ -68,6 +71,10 @@ func New(o Options) *Reporter {
 	r.verdictLane = newLane("verdict", 300*time.Millisecond, o.Busy, r.syncVerdict)
 	r.recordLane = newLane("PodGroup status", time.Second, o.Busy, r.syncRecord)
 	r.queueLane = newLane("Queue status", time.Second, o.Busy, r.syncQueues)
+	r.budgetLane = newLane("Budget status", 0, o.Busy, r.syncBudgets)
+	r.nodeLane = newLane("Node condition", 100*time.Millisecond, o.Busy, r.syncNode)
+	r.refreshes = newRefreshes()
+	o.Cluster.Nodes.OnChange(r.nodeChanged)
 	r.podsOf = o.Cluster.Pods.Index("group", func(pod *corev1.Pod) []string {
 		if id := o.GroupOf(pod); id != "" {
 			return []string{string(id)}
@@ -83,7 +90,7 @@ func New(o Options) *Reporter {
 // Run writes until the context ends. The cluster must have synced.
 func (r *Reporter) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, l := range []*lane{r.verdictLane, r.recordLane, r.queueLane} {
+	for _, l := range []*lane{r.verdictLane, r.recordLane, r.queueLane, r.budgetLane, r.nodeLane} {
 		running.Go(func() { l.run(ctx, r.Cluster.Log) })
 	}
 	r.sendEvents(ctx)

@@ -60,8 +60,9 @@ func New(c *cluster.Cluster, groups *grouper.Grouper) (*Suspender, error) {
 }
 
 // Stop tries to stop all the running pods of one group. It returns those that it
-// has stopped; any others are the caller's to evict.
-func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod) (stopped []*corev1.Pod) {
+// has stopped; any others are the caller's to evict. A workload that is stopped
+// for good stays suspended, as if its user had done it.
+func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod) {
 	workload, ok := s.groups.SwitchOf(pods[0])
 	if !ok || !s.budgetsAllow(ctx, pods) {
 		return nil
@@ -69,7 +70,7 @@ func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod) (stopped []*co
 	if _, taken := s.inHand.LoadOrStore(workload.UID, true); taken {
 		return nil
 	}
-	stopped, err := s.cycle(ctx, workload, pods)
+	stopped, err := s.cycle(ctx, workload, pods, forGood)
 	s.inHand.Delete(workload.UID)
 	if err != nil && !apierrors.IsNotFound(err) {
 		s.cluster.Log.Warn("cannot suspend and resume", "kind", workload.Kind.Kind, "workload", workload.Namespace+"/"+workload.Name, "error", err)
@@ -81,17 +82,23 @@ func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod) (stopped []*co
 	return stopped
 }
 
-func (s *Suspender) cycle(ctx context.Context, workload grouper.Switch, pods []*corev1.Pod) (stopped []*corev1.Pod, err error) {
+func (s *Suspender) cycle(ctx context.Context, workload grouper.Switch, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod, err error) {
 	resource, err := s.store.Resource(ctx, workload.Kind)
 	if err != nil {
 		return nil, err
 	}
 	client := s.store.Client.Resource(resource.GroupVersionResource).Namespace(workload.Namespace)
 	suspended, err := objects.Edit(ctx, client, workload.Name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if forGood && object.GetUID() == workload.UID {
+			return workload.Map.Suspend(unmarked(object))
+		}
 		return suspend(workload.Map, object, workload.UID)
 	})
-	if !suspended {
+	switch {
+	case !suspended:
 		return nil, err
+	case forGood:
+		return s.await(ctx, pods), nil
 	}
 	return s.await(ctx, pods), resume(ctx, client, workload.Map, workload.Name)
 }
@@ -166,7 +173,7 @@ func (s *Suspender) await(ctx context.Context, pods []*corev1.Pod) []*corev1.Pod
 // budgetsAllow reports whether the Eviction API would let all the pods go. A dry
 // run judges each pod alone, so the pods under each budget are counted too.
 func (s *Suspender) budgetsAllow(ctx context.Context, pods []*corev1.Pod) bool {
-	for _, budget := range s.cluster.Budgets.List() {
+	for _, budget := range s.cluster.DisruptionBudgets.List() {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if err != nil || budget.Namespace != pods[0].Namespace {
 			continue

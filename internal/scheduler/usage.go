@@ -1,0 +1,56 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// Budgets and drains are looked at no more often than standingsInterval and,
+	// while there is a budget, at least every standingsRefresh: time alone moves it.
+	standingsInterval = time.Second
+	standingsRefresh  = 15 * time.Second
+	// handOverTimeout is how long a shutdown waits for its last records to be written.
+	handOverTimeout = 5 * time.Second
+)
+
+// takeOver gives the engine what earlier ones have stored, and what has happened since.
+func (s *Scheduler) takeOver(ctx context.Context) {
+	past := s.keeper.Open(time.Now())
+	ended, corrected := s.mirror.Outage(ctx, past.Through)
+	past.Ended = ended
+	s.engine.RestoreUsage(past)
+	s.inbox.Drain()
+	for _, id := range corrected {
+		if history := s.engine.History(id); !history.Counted.IsZero() {
+			s.Reporter.History(id, history)
+		}
+	}
+}
+
+// handOver stores what the next scheduler needs, unless the lease has been lost.
+func (s *Scheduler) handOver(abort context.Context) {
+	if abort.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(abort, handOverTimeout)
+	defer cancel()
+	s.engine.Pass(time.Now().Round(0)) // only to bring the ledger up to now: its decisions are dropped
+	s.keeper.Save(ctx, s.engine.Usage(s.keeper.From()))
+	s.Reporter.FlushHistories(ctx)
+}
+
+// reportStandings hands the reporter budgets and drains, and returns when to do so again; zero for after the next change.
+func (s *Scheduler) reportStandings(now time.Time) time.Time {
+	if now.Sub(s.standingsAt).Abs() < standingsInterval {
+		return now.Add(standingsInterval)
+	}
+	s.standingsAt = now
+	standings := s.engine.Standings()
+	s.Reporter.Budgets(standings)
+	s.Reporter.Drains(s.engine.Drains(), s.DrainOn.Cause)
+	if len(standings) == 0 {
+		return time.Time{}
+	}
+	return now.Add(standingsRefresh)
+}
