@@ -19,14 +19,14 @@ type line struct {
 	key     string
 
 	// What its members have in common, kept here since blocked lines are looked over often.
-	step     step // without pods
-	priority int
-	options  bool // other steps or homes could stand in for this one
-	contract time.Duration
-	free     bool
-	user     *user     // under UserFairness
-	debugger *debugger // if its members may use the debug lane
-	turn     lineTurn
+	step        step // without pods
+	priority    int
+	options     bool // other steps or homes could stand in for this one
+	contract    time.Duration
+	free, first bool
+	user        *user     // under UserFairness
+	debugger    *debugger // if its members may use the debug lane
+	turn        lineTurn
 
 	searched bool // victims have been looked for before
 	// owed says that the last search was put off, or met pods that were not bound yet.
@@ -70,7 +70,7 @@ func (e *Engine) joinLine(g *group) {
 	l := e.lines[string(k)]
 	if l == nil {
 		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams()}
-		l.step.pods, l.contract, l.free = nil, g.contract, g.free
+		l.step.pods, l.contract, l.free, l.first = nil, g.contract, g.free, g.goesFirst()
 		if l.user = u; u != nil {
 			u.lines = append(u.lines, l)
 		}

@@ -34,7 +34,7 @@ type promises struct {
 	*world
 	author     author
 	open       map[engine.GroupID]time.Time
-	leaving map[engine.PodID]bool // in this pass
+	leaving    map[engine.PodID]bool // in this pass
 	kept, void int
 }
 

@@ -15,7 +15,7 @@ import (
 type queue struct {
 	sums
 	taken             Amounts // by the current trial's victims, in the whole subtree
-	takenExpiring Amounts // the part of that which has a run limit
+	takenExpiring     Amounts // the part of that which has a run limit
 	fair, entitlement Amounts
 	history           [len(resources)]float64 // what it has held on average, if that shifts its share
 	funding

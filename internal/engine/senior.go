@@ -104,7 +104,7 @@ func (pc *piece) overtook(other *group) bool {
 // seniorityMatters reports whether a senior group of the line could have victims or a plan that it would otherwise lack.
 func (l *line) seniorityMatters() bool {
 	q := l.queue
-	return q.overtakers > 0 || l.head().goesFirst() || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero()
+	return q.overtakers > 0 || l.first || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero()
 }
 
 // standsFor reports whether the head of the line is its queue's senior, or could take over from it.
