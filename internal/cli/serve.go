@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,9 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if len(o.Names) == 0 || slices.Contains(o.Names, "") {
 				return errors.New("--scheduler-names must list at least one name, and no empty one")
+			}
+			if o.StallThreshold < time.Second {
+				return errors.New("--stall-threshold must be at least 1s")
 			}
 			if o.Config, err = cluster.config(); err != nil {
 				return err
@@ -50,7 +54,9 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags.StringVar(&o.Image, "image", "", "Allot's own container image, which the pods that reserve shared GPUs run")
 	flags.StringSliceVar(&o.Names, "scheduler-names", server.DefaultNames(), "values of spec.schedulerName that Allot answers to")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding the leader's lease (always so inside a pod)")
-	flags.StringVar(&listen, "listen", "", "address for the dashboard and /metrics: :8080 (loopback), or 0.0.0.0:8080 (the dashboard asks for a token)")
+	o.StallThreshold = server.DefaultStallThreshold
+	flags.Var((*lengthFlag)(&o.StallThreshold), "stall-threshold", "how long scheduling may stand still before /healthz fails")
+	flags.StringVar(&listen, "listen", "", "address for the dashboard, /metrics, /healthz and /readyz: :8080 (loopback), or 0.0.0.0:8080 (the dashboard asks for a token)")
 	flags.DurationVar(&o.Settings.BrokenGrace, "staleness-grace-period", o.Settings.BrokenGrace,
 		"how long a gang may run below its minimum, unless it sets its own; negative for ever")
 	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")

@@ -55,6 +55,7 @@ type Cluster struct {
 	synced                  []cache.InformerSynced
 	loaders                 []loader
 	refused                 chan error
+	sharing
 }
 
 // parameters encodes the options of requests for custom resources.
@@ -68,10 +69,15 @@ var parameters = func() runtime.ParameterCodec {
 
 // New prepares the watches. Nothing is read until [Cluster.Run].
 func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
+	return connect(config, log, sharing{})
+}
+
+func connect(config *rest.Config, log *slog.Logger, s sharing) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent = -1, "allot"
 	config.WarningHandler = rest.NoWarnings{}
-	c := &Cluster{Config: config, Log: log, refused: make(chan error, 1)}
+	c := &Cluster{Config: config, Log: log, refused: make(chan error, 1), sharing: s}
+	c.making = map[string]lentWatch{}
 
 	binary := rest.CopyConfig(config)
 	binary.ContentType = runtime.ContentTypeProtobuf
@@ -103,6 +109,7 @@ func New(config *rest.Config, log *slog.Logger) (*Cluster, error) {
 	c.Queues = NewWatch(c, c.queues, v2.Resource.Resource, "", &v2.Queue{}, nil)
 	c.Groups = NewWatch(c, c.groups, v2alpha2.Resource.Resource, "", &v2alpha2.PodGroup{}, nil)
 	c.Topologies = NewWatch(c, topologies, kai.Resource.Resource, "", &kai.Topology{}, nil)
+	c.lent, c.making = c.making, nil
 	return c, nil
 }
 
@@ -137,6 +144,9 @@ func (c *Cluster) GroupClient(namespace string) *gentype.Client[*v2alpha2.PodGro
 
 // Run keeps the watches current until the context ends.
 func (c *Cluster) Run(ctx context.Context) {
+	for _, attach := range slices.Concat(c.indexes, c.handlers) {
+		attach(ctx)
+	}
 	var running sync.WaitGroup
 	for _, informer := range c.informers {
 		running.Go(func() { informer.RunWithContext(ctx) })

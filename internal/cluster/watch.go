@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"context"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -23,6 +25,7 @@ type Object interface {
 type Watch[T Object] struct {
 	informer cache.SharedIndexInformer
 	cluster  *Cluster
+	borrowed bool // the informer is another Cluster's, and already runs
 
 	// These serve [Cluster.Load], which does without the informer's goroutines.
 	resource string
@@ -37,7 +40,14 @@ func NewWatch[T Object](c *Cluster, client cache.Getter, resource, fieldSelector
 	source := func(namespace string) *cache.ListWatch {
 		return cache.NewFilteredListWatchFromClient(client, resource, namespace, func(o *metav1.ListOptions) { o.FieldSelector = fieldSelector })
 	}
-	return newWatch(c, source, resource, example, trim)
+	if c.making != nil && c.lender != nil {
+		return &Watch[T]{informer: c.lender.lent[resource].informer, cluster: c, resource: resource, borrowed: true}
+	}
+	w := newWatch(c, source, resource, example, trim)
+	if versioned, ok := client.(rest.Interface); ok && c.making != nil {
+		c.making[resource] = lentWatch{w.informer, versioned.APIVersion().WithResource(resource), fieldSelector}
+	}
+	return w
 }
 
 // NewConfigMapWatch watches the ConfigMaps of one namespace that a label selector picks. Errors call them by the name.
@@ -110,11 +120,28 @@ func (w *Watch[T]) List() []T { return typed[T](w.informer.GetStore().List()) }
 
 // Index files each object under the keys that keysOf gives it, and returns the way to look them up.
 func (w *Watch[T]) Index(name string, keysOf func(T) []string) func(key string) []T {
-	// Adding fails only for a name that is taken, which is then the same index.
-	_ = w.informer.AddIndexers(cache.Indexers{name: func(item any) ([]string, error) {
-		object, _ := item.(T)
-		return keysOf(object), nil
-	}})
+	// An index cannot be taken away, so a borrower's only lets go of its function.
+	var keys atomic.Pointer[func(T) []string]
+	keys.Store(&keysOf)
+	name += w.cluster.suffix
+	add := func() {
+		// Adding fails only for a name that is taken, which is then the same index.
+		_ = w.informer.AddIndexers(cache.Indexers{name: func(item any) ([]string, error) {
+			if object, ok := item.(T); ok {
+				return (*keys.Load())(object), nil
+			}
+			return nil, nil
+		}})
+	}
+	if w.borrowed {
+		w.cluster.whileRunning(&w.cluster.indexes, func(ctx context.Context) cache.InformerSynced {
+			add()
+			context.AfterFunc(ctx, func() { keys.Store(new(func(T) []string { return nil })) })
+			return w.informer.HasSynced
+		})
+	} else {
+		add()
+	}
 	return func(key string) []T {
 		items, _ := w.informer.GetIndexer().ByIndex(name, key)
 		return typed[T](items)
@@ -135,7 +162,7 @@ func (w *Watch[T]) OnChange(handle func(before, after T)) {
 		object, _ := item.(T)
 		return object
 	}
-	registration, err := w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	handler := cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { handle(none, cast(item)) },
 		DeleteFunc: func(item any) { handle(cast(item), none) },
 		UpdateFunc: func(oldItem, newItem any) {
@@ -146,9 +173,19 @@ func (w *Watch[T]) OnChange(handle func(before, after T)) {
 			}
 			handle(before, after)
 		},
-	})
-	if err == nil { // otherwise the informer has stopped
-		w.cluster.synced = append(w.cluster.synced, registration.HasSynced)
+	}
+	attach := func(ctx context.Context) cache.InformerSynced {
+		registration, err := w.informer.AddEventHandler(handler)
+		if err != nil { // the informer has stopped
+			return w.informer.HasSynced
+		}
+		context.AfterFunc(ctx, func() { _ = w.informer.RemoveEventHandler(registration) })
+		return registration.HasSynced
+	}
+	if w.borrowed {
+		w.cluster.whileRunning(&w.cluster.handlers, attach)
+	} else {
+		w.cluster.synced = append(w.cluster.synced, attach(context.Background()))
 	}
 }
 

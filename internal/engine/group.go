@@ -40,7 +40,7 @@ type group struct {
 	line *line
 	turn groupTurn // its place in line
 
-	firstBound     time.Time // stands in for a start that was never recorded
+	firstBound     time.Time // protections count from it, if it is later than the recorded start
 	backoff        backoff
 	sparedUntil    time.Time // after an eviction was refused
 	holdsTaken     bool      // its holds are victims in the current trial

@@ -128,7 +128,7 @@ func (e *Engine) SetPod(fact Pod) {
 	case fact.Node != "":
 		to = e.nodeNamed(fact.Node)
 	}
-	if after == bound && before != binding && before != bound && p.group != nil {
+	if after == bound && before != bound && p.group != nil {
 		p.group.firstBound = sooner(p.group.firstBound, fact.Bound)
 	}
 	if after != p.state || to != p.node || !same {

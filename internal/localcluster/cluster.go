@@ -39,6 +39,8 @@ type Cluster struct {
 	Client kubernetes.Interface
 	// Kubeconfig is the path of a file with the same access as Config.
 	Kubeconfig string
+	// RestartAPIServer kills kube-apiserver, and returns when a new one is ready. Calls must not overlap.
+	RestartAPIServer func(context.Context) error
 
 	dir     *workDir
 	life    context.Context // every program and goroutine ends with it

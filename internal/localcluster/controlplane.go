@@ -70,8 +70,13 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 		return err
 	}
 	gates := "--feature-gates=" + options.FeatureGates
-	c.launch(paths[apiServer], append(apiServerFlags(etcdURL, apiPort, options.Controllers), gates, "--runtime-config="+options.APIs))
-	if err := c.await(ctx, apiServer, c.apiServerReady); err != nil {
+	kill := func() {}
+	c.RestartAPIServer = func(ctx context.Context) error {
+		kill()
+		kill = c.launch(paths[apiServer], append(apiServerFlags(etcdURL, apiPort, options.Controllers), gates, "--runtime-config="+options.APIs))
+		return c.await(ctx, apiServer, c.apiServerReady)
+	}
+	if err := c.RestartAPIServer(ctx); err != nil {
 		return err
 	}
 	if err := c.checkVersion(paths[apiServer]); err != nil {

@@ -1,6 +1,7 @@
 package localcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,16 +16,18 @@ import (
 var errPortTaken = errors.New("address already in use")
 
 // launch runs a program for the life of the cluster, and ends the cluster if
-// the program ends first.
-func (c *Cluster) launch(path string, flags []string) {
-	name := filepath.Base(path)
+// the program ends first. It returns the way to kill the program alone.
+func (c *Cluster) launch(path string, flags []string) (kill func()) {
+	life, end := context.WithCancel(c.life)
+	ended := make(chan struct{})
 	c.running.Go(func() {
-		err := runProgram(c.life, c.logFile(name), path, flags...)
-		if err == nil {
-			err = fmt.Errorf("%s ended", path)
+		defer close(ended)
+		err := runProgram(life, c.logFile(filepath.Base(path)), path, flags...)
+		if life.Err() == nil {
+			c.end(cmp.Or(err, fmt.Errorf("%s ended", path)))
 		}
-		c.end(err)
 	})
+	return func() { end(); <-ended }
 }
 
 func (c *Cluster) logFile(name string) string {

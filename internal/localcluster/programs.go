@@ -18,6 +18,7 @@ const (
 	controllerManager = "kube-controller-manager"
 	kubectl           = "kubectl"
 	helm              = "helm"
+	kubeScheduler     = "kube-scheduler"
 
 	assetsVariable = "KUBEBUILDER_ASSETS"
 )
@@ -49,6 +50,12 @@ func bundleOf(program string) *bundle {
 func Kubectl(ctx context.Context, log *slog.Logger) (string, error) {
 	paths, err := findPrograms(ctx, log, kubectl)
 	return paths[kubectl], err
+}
+
+// KubeScheduler does the same for kube-scheduler, which benchmarks run beside Allot. The release downloads leave it out.
+func KubeScheduler(ctx context.Context, log *slog.Logger) (string, error) {
+	paths, err := findPrograms(ctx, log, kubeScheduler)
+	return paths[kubeScheduler], err
 }
 
 // Helm does the same for helm.

@@ -28,10 +28,12 @@ type ReplicaOptions struct {
 	Names []string
 	// Namespace is Allot's own.
 	Namespace string
-	DrainOn   facts.DrainTriggers
+	// Watches, unless nil, is a running cluster whose watches the replica shares. It must then be filled with Run.
+	Watches *cluster.Cluster
+	DrainOn facts.DrainTriggers
 }
 
-// Replica knows what the scheduler knows, through a connection of its own that
+// Replica knows what the scheduler knows, through a connection that
 // only reads. Fill it with either Run or Load. It is safe for concurrent use.
 type Replica struct {
 	Cluster *cluster.Cluster
@@ -84,7 +86,11 @@ func (s *State) Partial() bool {
 func NewReplica(ctx context.Context, config *rest.Config, o ReplicaOptions) (_ *Replica, err error) {
 	r := &Replica{options: o, synced: make(chan struct{}), record: newRecord()}
 	// The parts that are shared with the scheduler keep this log, for writes that a replica never makes.
-	if r.Cluster, err = cluster.New(cluster.ReadOnly(config), slog.New(slog.DiscardHandler)); err != nil {
+	connect := cluster.New
+	if o.Watches != nil {
+		connect = o.Watches.Share
+	}
+	if r.Cluster, err = connect(cluster.ReadOnly(config), slog.New(slog.DiscardHandler)); err != nil {
 		return nil, err
 	}
 	reservations := &sharing.Sharing{Options: sharing.Options{Namespace: o.Namespace}}

@@ -34,7 +34,7 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// serveHTTP serves the dashboard and the metrics until stop is called.
+// serveHTTP serves the dashboard, the metrics and the health checks until stop is called.
 func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err error) {
 	config := rest.CopyConfig(s.Config)
 	config.QPS, config.Burst, config.UserAgent = dashboardQPS, dashboardBurst, "allot-dashboard"
@@ -46,6 +46,8 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 
 	address, mux := s.Listener.Addr(), http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.HandleFunc("GET /healthz", s.health.serveLive)
+	mux.HandleFunc("GET /readyz", s.health.serveReady)
 	mux.Handle("/", web.New(web.Options{Cluster: &s.survey, Kube: kube, Address: address}))
 	server := &http.Server{
 		Handler: web.Guard(address, mux), MaxHeaderBytes: 64 << 10,
@@ -58,7 +60,7 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 
 // observe keeps a copy of the cluster for the dashboard and the metrics, whether or not this replica leads.
 func (s *server) observe(ctx context.Context) error {
-	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace})
+	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Watches: s.watches, Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace})
 	if err != nil {
 		return err
 	}

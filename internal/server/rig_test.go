@@ -304,11 +304,16 @@ func (r *rig) refuse(suffix, message string) (count *atomic.Int64) {
 			return nil
 		}
 		count.Add(1)
-		response := httptest.NewRecorder()
-		response.Header().Set("Content-Type", "application/json")
-		response.WriteHeader(http.StatusForbidden)
-		fmt.Fprintf(response, `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Forbidden","code":403,"message":%q}`, message)
-		return response.Result()
+		return refusal(http.StatusForbidden, message)
 	}))
 	return count
+}
+
+func refusal(code int, message string) *http.Response {
+	response := httptest.NewRecorder()
+	response.Header().Set("Content-Type", "application/json")
+	response.WriteHeader(code)
+	fmt.Fprintf(response, `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":%q,"code":%d,"message":%q}`,
+		strings.ReplaceAll(http.StatusText(code), " ", ""), code, message)
+	return response.Result()
 }

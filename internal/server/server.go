@@ -46,7 +46,9 @@ type Options struct {
 	Settings *engine.Settings
 	// LeaderElect makes this one of several replicas, of which one works at a time.
 	LeaderElect bool
-	// Listener, unless nil, serves the dashboard and the metrics. It is the caller's to close.
+	// Lease and StallThreshold are DefaultLease and DefaultStallThreshold if zero.
+	Lease, StallThreshold time.Duration
+	// Listener, unless nil, serves the dashboard, the metrics and the health checks. It is the caller's to close.
 	Listener net.Listener
 }
 
@@ -59,12 +61,16 @@ type server struct {
 	metrics *scheduler.Metrics
 	leading prometheus.Gauge
 	survey  survey.Survey
+	health  health
+	// watches run on every replica, so that a standby is warm. The scheduler and the dashboard share them.
+	watches *cluster.Cluster
 }
 
 // Run serves until the context ends, and then returns nil.
 func Run(ctx context.Context, o Options) error {
 	o.Namespace = cmp.Or(o.Namespace, install.DefaultNamespace)
 	o.Settings = cmp.Or(o.Settings, new(engine.DefaultSettings()))
+	o.Lease, o.StallThreshold = cmp.Or(o.Lease, DefaultLease), cmp.Or(o.StallThreshold, DefaultStallThreshold)
 	if len(o.Names) == 0 {
 		o.Names = DefaultNames()
 	}
@@ -84,7 +90,8 @@ func run(ctx context.Context, o Options) error {
 	registry := prometheus.NewRegistry()
 	s := &server{Options: o, kube: kube, metrics: scheduler.NewMetrics(registry)}
 	s.leading = prometheus.NewGauge(prometheus.GaugeOpts{Name: "allot_leader", Help: "1 on the replica that schedules, 0 on a standby."})
-	registry.MustRegister(s.leading)
+	s.health.threshold = o.StallThreshold
+	registry.MustRegister(s.leading, s.health.metric())
 	if o.Listener != nil {
 		stop, err := s.serveHTTP(registry)
 		if err != nil {
@@ -97,23 +104,44 @@ func run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	tasks, ctx := errgroup.WithContext(ctx)
-	if o.Listener != nil {
-		tasks.Go(func() error { return s.observe(ctx) })
+	if s.watches, err = cluster.New(o.Config, o.Log); err != nil {
+		return err
 	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { s.watches.Run(ctx); return nil })
 	tasks.Go(func() error {
+		if err := s.watches.Sync(ctx); err != nil {
+			return err
+		}
+		if s.health.synced.Store(true); o.Listener != nil {
+			tasks.Go(func() error { return s.observe(ctx) })
+		}
 		if o.LeaderElect {
 			return s.whileLeading(ctx, s.serve)
 		}
-		return s.serve(ctx, context.WithoutCancel(ctx))
+		return s.serve(ctx, context.WithoutCancel(ctx), o.Config)
 	})
+	if o.Listener != nil {
+		tasks.Go(func() error { s.health.api.watch(ctx, s.health.interval(), func() { s.checkAPI(ctx) }); return nil })
+	}
 	return tasks.Wait()
+}
+
+func (s *server) checkAPI(ctx context.Context) {
+	if ask(ctx, s.kube, s.health.interval()) == nil {
+		s.health.api.beat()
+	}
+}
+
+// ask makes the cheapest request that needs Allot's credentials.
+func ask(ctx context.Context, kube kubernetes.Interface, timeout time.Duration) error {
+	return kube.Discovery().RESTClient().Get().AbsPath("/api").Timeout(timeout).MaxRetries(0).Do(ctx).Error()
 }
 
 func reach(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
 	kube, err := kubernetes.NewForConfig(config)
 	if err == nil {
-		err = kube.Discovery().RESTClient().Get().AbsPath("/api").Timeout(reachTimeout).MaxRetries(0).Do(ctx).Error()
+		err = ask(ctx, kube, reachTimeout)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the cluster at %s: %w", config.Host, err)
@@ -123,17 +151,17 @@ func reach(ctx context.Context, config *rest.Config) (kubernetes.Interface, erro
 
 // serve schedules until the context ends. Writes that have begun are finished unless abort ends too.
 // The cluster is the only store, so when the scheduler names change it simply starts again.
-func (s *server) serve(ctx, abort context.Context) error {
+func (s *server) serve(ctx, abort context.Context, config *rest.Config) error {
 	s.leading.Set(1)
 	defer s.leading.Set(0)
 	for besideKAI := false; ; besideKAI = !besideKAI {
-		if err := s.serveOnce(ctx, abort, besideKAI); !errors.Is(err, errKAIChanged) {
+		if err := s.serveOnce(ctx, abort, config, besideKAI); !errors.Is(err, errKAIChanged) {
 			return err
 		}
 	}
 }
 
-func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
+func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besideKAI bool) error {
 	names := s.Names
 	if besideKAI {
 		s.Log.Warn("a KAI scheduler is running, so pods that name " + kaiName + " are left to it")
@@ -141,7 +169,7 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 	}
 	ours := func(pod *corev1.Pod) bool { return slices.Contains(names, pod.Spec.SchedulerName) }
 
-	c, err := cluster.New(s.Config, s.Log)
+	c, err := s.watches.Share(config, s.Log)
 	if err != nil {
 		return err
 	}
@@ -176,6 +204,10 @@ func (s *server) serveOnce(ctx, abort context.Context, besideKAI bool) error {
 		}
 		s.Log.Info("scheduling", "names", names, "nodes", len(c.Nodes.List()))
 		tasks.Go(func() error { sched.Run(ctx, abort); return nil })
+		tasks.Go(func() error {
+			s.health.loop.watch(ctx, s.health.interval(), func() { sched.Ping(s.health.loop.beat) })
+			return nil
+		})
 		tasks.Go(func() error { return groups.Run(ctx) })
 		tasks.Go(func() error { return suspensions.Run(ctx) })
 		return kai.waitForChange(ctx, besideKAI)

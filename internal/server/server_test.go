@@ -25,6 +25,12 @@ func TestOnAPIServer(t *testing.T) {
 		{"refused-bind", aJobThatCannotBindStepsAside},
 		{"broken", aGangThatCannotBindWholeIsCleanedUp},
 		{"leader", oneReplicaWorksAtATime},
+		{"failover", aNewLeaderCatchesUpAndTheOldOneStops},
+		{"health", healthFailsWhileTheAPIServerRefuses},
+		{"shutdown", aShutdownFinishesTheGangBeingBound},
+		{"counts", aChangedCountRewritesFewWaitingJobs},
+		{"churn", churnLeavesNothingBehindAndListsNothing},
+		{"takeover", takingOverFromKAIEvictsNothing},
 		{"kai", aRunningKAIKeepsItsName},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(newRig(t, cluster, c.name)) })

@@ -1,0 +1,101 @@
+//go:build linux
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Each benchmark takes minutes and measures its own figures, so run it with -benchtime 1x.
+
+// BenchmarkFill starts a scheduler on a queue that fills the cluster. The ceiling binds the same pods with no scheduler.
+func BenchmarkFill(b *testing.B) {
+	rates := map[string]float64{}
+	for _, scheduler := range []string{"ceiling", peer, allot} {
+		with(b, scheduler, func(r *rig) {
+			r.submit(job{name: "fill", queue: "a", copies: *nodes, pods: 8, gpus: 1})
+			if scheduler == "ceiling" {
+				r.bindAll()
+			} else {
+				r.startScheduler()
+			}
+			times := r.await("fill", 8**nodes)
+			rates[scheduler] = float64(len(times)) / times[len(times)-1].Sub(times[0]).Seconds()
+		})
+	}
+	b.ReportMetric(rates[allot], "pods/s")
+	b.ReportMetric(rates[allot]/rates[peer], "x-kube-scheduler")
+	b.ReportMetric(rates[allot]/rates["ceiling"], "x-ceiling")
+}
+
+func (r *rig) bindAll() {
+	r.inParallel(8*len(r.nodes), func(i int) error {
+		return r.watches.Kube.CoreV1().Pods(namespace).Bind(r.Context(), &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("fill-", i/8, "-", i%8)}, Target: corev1.ObjectReference{Kind: "Node", Name: r.nodes[i/8].Name},
+		}, metav1.CreateOptions{})
+	})
+}
+
+// BenchmarkLatency creates one pod at a time in a half-full cluster.
+func BenchmarkLatency(b *testing.B) {
+	medians := map[string]float64{}
+	for _, scheduler := range []string{peer, allot} {
+		with(b, scheduler, func(r *rig) {
+			r.occupy(4)
+			var waits []time.Duration
+			for i := range min(40, 4**nodes) {
+				name := fmt.Sprint("new", i)
+				created := r.submit(job{name: name, queue: "b", copies: 1, pods: 1, gpus: 1})
+				waits = append(waits, r.await(name, 1)[0].Sub(created))
+				time.Sleep(200 * time.Millisecond)
+			}
+			slices.Sort(waits)
+			medians[scheduler] = waits[len(waits)/2].Seconds() * 1000
+		})
+	}
+	b.ReportMetric(medians[allot], "p50-ms")
+	b.ReportMetric(medians[allot]/medians[peer], "x-kube-scheduler")
+}
+
+// BenchmarkReclaim has one gang take a fifth of a full cluster from one-GPU jobs, which kube-scheduler cannot.
+func BenchmarkReclaim(b *testing.B) {
+	with(b, allot, func(r *rig) {
+		r.occupy(8)
+		size := *nodes / 5
+		created := r.submit(job{name: "gang", queue: "b", copies: 1, pods: size, gpus: 8})
+		b.ReportMetric(r.await("gang", size)[size-1].Sub(created).Seconds(), "s")
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.evicted != 8*size {
+			b.Errorf("%d pods were evicted, want %d", r.evicted, 8*size)
+		}
+	})
+}
+
+// BenchmarkBacklog measures what a scheduler spends on a full cluster and jobs that cannot start.
+func BenchmarkBacklog(b *testing.B) {
+	const window = 20 * time.Second
+	memory := map[string]float64{}
+	for _, scheduler := range []string{peer, allot} {
+		with(b, scheduler, func(r *rig) {
+			r.occupy(8, job{name: "waiting", queue: "a", copies: 2 * *nodes, pods: 1, gpus: 1})
+			before, _ := r.use()
+			writes := r.writes()
+			time.Sleep(window)
+			after, mib := r.use()
+			r.await("waiting", 0)
+			if memory[scheduler] = mib; scheduler == allot {
+				b.ReportMetric((after-before)/window.Seconds(), "cores")
+				b.ReportMetric((r.writes()-writes)/window.Seconds(), "writes/s")
+			}
+		})
+	}
+	b.ReportMetric(memory[allot], "MiB")
+	b.ReportMetric(memory[allot]/memory[peer], "x-kube-scheduler-MiB")
+}

@@ -1,0 +1,120 @@
+package server_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"allot.sh/allot/internal/server"
+)
+
+// The leader binds a pod and freezes. The standby's watches have seen neither that, nor that another job has gone.
+func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
+	r.node("a")
+	r.node("b")
+	r.queue("q", -1, -1, "")
+	r.submit(job{name: "deleted", queue: "q", gpus: 8, on: "b"})
+	r.options.LeaderElect, r.options.Lease, r.options.Namespace = true, 6*time.Second, r.name
+	leader := r.startReplica()
+	r.expectText(leader.String, "msg=scheduling")
+	standby := r.startReplica()
+	r.expectText(standby.String, "waiting to lead")
+	r.submit(job{name: "late", queue: "q", gpus: 8, min: 2, spec: "priorityClassName: build-preemptible"})
+
+	var ofStandby writes
+	standby.meddle.Store(new(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		ofStandby.note(request)
+		return next.RoundTrip(request)
+	}))
+	standby.lag.Store(int64(time.Hour))
+	r.submit(job{name: "first", queue: "q", gpus: 8, spec: "priorityClassName: build"})
+	r.expect("deleted-0@b first-0@a late-0")
+	r.remove("deleted-0")
+
+	var ofLeader writes
+	thaw := make(chan struct{})
+	leader.meddle.Store(new(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		<-thaw
+		if request.Context().Err() == nil && !strings.Contains(request.URL.Path, "/leases/") {
+			ofLeader.note(request)
+		}
+		return next.RoundTrip(request)
+	}))
+	leader.lag.Store(int64(time.Hour))
+	r.expectText(standby.String, "leading; catching up")
+	r.apply("{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: late, namespace: $, labels: {kai.scheduler/node-pool: $}}," +
+		"spec: {queue: $-q, minMember: 1, priorityClassName: build-preemptible}}")
+	r.submit(job{name: "second", queue: "q", gpus: 8})
+	close(thaw)
+	leader.lag.Store(0)
+	<-leader.ended
+	if paths := ofLeader.take(); leader.err == nil || len(paths) > 0 {
+		r.Errorf("the old leader ended with %v, after writing %v", leader.err, paths)
+	}
+	if paths := slices.DeleteFunc(ofStandby.take(), func(path string) bool { return strings.Contains(path, "/leases/") }); len(paths) > 0 {
+		r.Errorf("the new leader wrote %v before it had caught up", paths)
+	}
+
+	standby.lag.Store(0)
+	r.expect("first-0@a late-0@b second-0")
+	if slices.ContainsFunc(ofStandby.take(), func(path string) bool { return strings.HasSuffix(path, "/eviction") }) {
+		r.Error("the new leader evicted")
+	}
+}
+
+func healthFailsWhileTheAPIServerRefuses(r *rig) {
+	r.node("a")
+	r.queue("q", -1, -1, "")
+	listener, err := server.Listen(r.Context(), ":0")
+	r.must(err)
+	r.options.Listener, r.options.StallThreshold = listener, 2*time.Second
+	page := func(path string) func() string {
+		return func() string {
+			request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+listener.Addr().String()+path, http.NoBody)
+			r.must(err)
+			response, err := http.DefaultClient.Do(request)
+			r.must(err)
+			defer response.Body.Close()
+			body, _ := io.ReadAll(response.Body)
+			return fmt.Sprint(response.StatusCode, " ", string(body))
+		}
+	}
+	allot := r.startReplica()
+	r.expectText(page("/readyz"), "200 ok")
+	r.expectText(page("/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
+
+	allot.meddle.Store(new(func(*http.Request, http.RoundTripper) (*http.Response, error) {
+		return refusal(http.StatusUnauthorized, "expired"), nil
+	}))
+	r.submit(job{name: "waits", queue: "q"})
+	r.expectText(page("/healthz"), "503 the API server has not accepted a request")
+	allot.meddle.Store(nil)
+	r.expectText(page("/healthz"), "200 ok")
+	r.expect("waits-0@a")
+}
+
+func aShutdownFinishesTheGangBeingBound(r *rig) {
+	r.node("a")
+	r.queue("q", -1, -1, "")
+	const size = 40 // more than are bound at once
+	r.submit(job{name: "gang", queue: "q", pods: size})
+	var stopped atomic.Bool
+	allot := r.startReplica(func(p *replica) {
+		p.meddle.Store(new(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/binding") && !stopped.Swap(true) {
+				p.cancel()
+			}
+			return next.RoundTrip(request)
+		}))
+	})
+	<-allot.ended
+	for i := range size {
+		if pod := r.pod(fmt.Sprint("gang-", i)); pod.Spec.NodeName == "" {
+			r.Errorf("%s was left unbound", pod.Name)
+		}
+	}
+}
