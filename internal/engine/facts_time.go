@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// DefaultWindow is how far back usage counts, and MaxWindow the furthest that it can.
+	// DefaultWindow is how far back usage counts.
 	DefaultWindow = 7 * 24 * time.Hour
-	MaxWindow     = 31 * 24 * time.Hour
+	// MaxWindow is the furthest back that it can.
+	MaxWindow = 31 * 24 * time.Hour
 	// DefaultMaxContract is the longest contract under budgets that set no maximum.
 	DefaultMaxContract = 8 * time.Hour
 	// DebugContract is the longest contract that may use the debug lane.

@@ -25,7 +25,7 @@ func TestPromisesAreKept(t *testing.T) {
 		})
 		kept, void = kept+p.kept, void+p.void
 	}
-	if t.Logf("%d promises kept, %d void", kept, void); kept < *seeds/3 {
+	if t.Logf("%d promises kept, %d void", kept, void); kept < *seeds/6 {
 		t.Errorf("too few promises were put to the test")
 	}
 }

@@ -38,10 +38,10 @@ func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 	var ofLeader writes
 	thaw := make(chan struct{})
 	leader.meddle.Store(new(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-		<-thaw
-		if request.Context().Err() == nil && !strings.Contains(request.URL.Path, "/leases/") {
+		if !strings.Contains(request.URL.Path, "/leases/") {
 			ofLeader.note(request)
 		}
+		<-thaw
 		return next.RoundTrip(request)
 	}))
 	leader.lag.Store(int64(time.Hour))
@@ -49,6 +49,7 @@ func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 	r.apply("{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: late, namespace: $, labels: {kai.scheduler/node-pool: $}}," +
 		"spec: {queue: $-q, minMember: 1, priorityClassName: build-preemptible}}")
 	r.submit(job{name: "second", queue: "q", gpus: 8})
+	ofLeader.take() // these were under way when it froze
 	close(thaw)
 	leader.lag.Store(0)
 	<-leader.ended
@@ -84,6 +85,7 @@ func healthFailsWhileTheAPIServerRefuses(r *rig) {
 		}
 	}
 	allot := r.startReplica()
+	r.expectText(allot.String, "msg=scheduling")
 	r.expectText(page("/readyz"), "200 ok")
 	r.expectText(page("/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
 
