@@ -32,6 +32,7 @@ type Engine struct {
 	byMemory    map[*pod]struct{}   // the pods whose charge depends on that
 	roaming     map[*group]struct{} // the groups with fallbacks, whose home depends on their pods' nodes
 
+	leaves       []*queue // of all the trees
 	budgeted     []*queue // those in a tree that have a valid budget
 	books        books
 	debuggers    map[debuggerName]*debugger
@@ -54,7 +55,6 @@ type Engine struct {
 	resignations                int  // of senior groups, ever
 	touched                     []*group
 
-	blocked   []*line // tried and failed; may include lines that have since emptied
 	holding   map[*group]struct{}
 	moves     []*move
 	maybeIdle []*device

@@ -30,7 +30,7 @@ func (e *Engine) Leftovers() map[string]int {
 	left := map[string]int{
 		"nodes": len(e.nodes) + len(e.index), "queues": len(e.queues), "groups": len(e.groups), "pods": len(e.pods),
 		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
-		"lines": len(e.lines) + len(e.blocked), "holding": len(e.holding), "moves": len(e.moves),
+		"lines": len(e.lines), "holding": len(e.holding), "moves": len(e.moves),
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
 		"debuggers": len(e.debuggers), "plans": len(e.plans), "draining": len(e.draining),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
@@ -277,6 +277,9 @@ func (a *audit) checkQueues() {
 				}
 			}
 		}
+		for l := range q.stalled.All() {
+			a.equal(name+" sleeps through a chance", q.sleeps(true) && (a.couldHaveVictims(l) || l.couldUseRoom()), false)
+		}
 		var all sums
 		for _, g := range a.groups {
 			if c := a.chargeFor(g); q.contains(g.queue) {
@@ -305,6 +308,6 @@ func (a *audit) checkGroup(g *group) {
 	if l := g.line; l != nil {
 		a.equal("step of "+id, slices.Equal(g.step.pods, next.pods), true)
 		a.equal(id+" is like its line", slices.EqualFunc(next.pods, l.head().step.pods, (*pod).like), true)
-		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(a.blocked, l), true)
+		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.stalled.All()), l), true)
 	}
 }

@@ -63,7 +63,7 @@ func (e *Engine) SetGroup(fact Group) {
 		}
 		// A group that was known before it was stored keeps its first age.
 		fact.History, fact.Created, g.Waited = g.History, g.Created, fact.Waited
-		if reflect.DeepEqual(&g.Group, &fact) {
+		if same := fact; reflect.DeepEqual(&g.Group, &same) { // the copy keeps a new group's fact off the heap
 			return
 		}
 	} else {

@@ -122,6 +122,7 @@ func (l *line) enter() {
 // set returns the set that the line belongs in, which is about to change.
 func (l *line) set() *sorted.Set[*line] {
 	if l.blocked {
+		l.queue.backlog.current = false
 		return &l.queue.stalled
 	}
 	l.queue.reorder()
@@ -136,67 +137,5 @@ func (l *line) setBlocked(blocked bool) {
 
 func (e *Engine) block(l *line) {
 	l.setBlocked(true)
-	l.outranks, e.blocked = l.queue.tier(l.priority), append(e.blocked, l)
-}
-
-// reopenLines opens the blocked lines that what has changed since the last round could help.
-func (e *Engine) reopenLines() {
-	room, claims := e.roomFreed, e.claimsChanged || e.rest.owed
-	e.roomFreed, e.claimsChanged, e.rest.owed = false, false, false
-	switch {
-	case room || claims && !e.resting():
-		e.reopen(room)
-	case claims:
-		e.rest.owed = len(e.blocked) > 0
-	}
-}
-
-func (e *Engine) reopen(roomFreed bool) {
-	e.blocked = slices.DeleteFunc(e.blocked, func(l *line) bool {
-		if l.members.Len() == 0 {
-			return true
-		}
-		if e.couldHaveVictims(l) || roomFreed && l.couldUseRoom() {
-			l.setBlocked(false)
-		}
-		return !l.blocked
-	})
-}
-
-// couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.
-func (e *Engine) couldHaveVictims(l *line) bool {
-	return l.owed || l.options || l.obstacles.plan != "" || l.queue.tier(l.priority) > l.outranks || e.hasClaim(l.queue, &l.step) ||
-		l.contract > 0 && l.queue.couldRotate(&l.step, l.turn.class == debugWork) || l.seniorityMatters() && e.standsFor(l)
-}
-
-// couldUseRoom is false for the commonest line of a busy cluster: it asks for more
-// GPUs than are free, outranks no one, and has nothing in its verdict that could lapse.
-func (l *line) couldUseRoom() bool {
-	q := l.queue
-	q.pool.rank()
-	return l.step.gpus <= q.pool.freeGPUs || l.obstacles != obstacles{} || q.tier(l.priority) > 0
-}
-
-// rest keeps victim searches that fail from taking all the time. After a pass
-// in which they visited many pods, they are not repeated for a while that grows
-// with that work. A line's first search is never put off.
-type rest struct {
-	wasted int // pods visited in vain during this pass
-	until  time.Time
-	owed   bool // something was put off
-}
-
-const (
-	freeVisits   = 10_000
-	restPerVisit = 2 * time.Microsecond
-	maxRest      = 5 * time.Second
-)
-
-func (e *Engine) resting() bool { return e.now.Before(e.rest.until) }
-
-func (e *Engine) takeRest() {
-	if e.rest.wasted > freeVisits {
-		e.rest.until = latest(e.rest.until, e.now.Add(min(time.Duration(e.rest.wasted)*restPerVisit, maxRest)))
-	}
-	e.rest.wasted = 0
+	l.outranks = l.queue.tier(l.priority)
 }

@@ -29,10 +29,10 @@ type diagnosis struct {
 // be called right after a pass.
 func (e *Engine) News() (news []Verdict, again time.Time) {
 	var due []*line
-	stands := reviewAfter + time.Duration(len(e.blocked))*reviewPerLine
-	for _, l := range e.blocked {
+	stands := reviewAfter + time.Duration(len(e.lines))*reviewPerLine
+	for _, l := range e.lines {
 		switch d := &l.diagnosis; {
-		case l.members.Len() == 0 || d.version == e.version:
+		case !l.blocked || d.version == e.version:
 		case d.version == 0 || !e.now.Before(d.at.Add(stands)):
 			due = append(due, l)
 		default:

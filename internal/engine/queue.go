@@ -36,8 +36,9 @@ type queue struct {
 	side       side  // what the current search makes of this leaf
 
 	// What is waiting to be tried in this pass. See order.go.
-	open     sorted.Set[*line]  // of a leaf
-	stalled  sorted.Set[*line]  // its other lines, which are blocked
+	open     sorted.Set[*line] // of a leaf
+	stalled  sorted.Set[*line] // its other lines, which are blocked
+	backlog  backlog
 	ready    sorted.Set[*queue] // children with an open line below them
 	unsorted []*queue           // children whose place in ready is out of date
 	stale    bool               // it is in its parent's unsorted
@@ -97,7 +98,7 @@ func (e *Engine) buildTrees() {
 			q.parent.children = append(q.parent.children, q)
 		}
 	}
-	e.budgeted = nil
+	e.leaves, e.budgeted = slices.DeleteFunc(queues, func(q *queue) bool { return q.parent == nil || len(q.children) > 0 }), nil
 	for _, p := range e.pools {
 		e.fund(p.root)
 	}

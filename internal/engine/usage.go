@@ -173,7 +173,7 @@ func (e *Engine) readHistory() {
 
 // nextReview returns when standings or history may have moved enough to help blocked work; zero for never.
 func (e *Engine) nextReview() time.Time {
-	if len(e.blocked) == 0 || len(e.budgeted) == 0 && e.settings.HistoryWeight == 0 {
+	if len(e.lines) == 0 || len(e.budgeted) == 0 && e.settings.HistoryWeight == 0 {
 		return time.Time{}
 	}
 	wait := maxReview
