@@ -1,0 +1,23 @@
+# docs/sandboxes-kubernetes.md describes every value.
+
+# Required: the image that `make image TARGET=sandbox` builds, and s3://BUCKET/PREFIX?region=R&endpoint=URL.
+workerImage: ""
+store: ""
+# A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID.
+storeSecret: ""
+
+# A Secret whose key "url" is a postgres:// URL. Without one, the records are in SQLite on a volume.
+recordsSecret: ""
+storageClassName: ""
+# More than one needs recordsSecret.
+replicas: 1
+
+# A Secret with a key for each tenant, which holds its tokens. Without one, the chart makes allot-sandbox-tenants.
+tenantsSecret: ""
+# A kubernetes.io/tls Secret, to serve the API over TLS.
+tlsSecret: ""
+
+# Flags of `allot sandbox serve`, in camel case: lease, maxParked, parkTimeout and registries.
+settings: {}
+resources:
+  requests: {cpu: 100m, memory: 128Mi}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"allot.sh/allot/internal/sandbox/sandboxtest"
+)
+
+func TestSandboxCommands(t *testing.T) {
+	r := sandboxtest.Start(t, sandboxtest.Options{})
+	r.Worker("one", "", 8)
+	t.Setenv("ALLOT_SANDBOX_URL", r.Ada.URL)
+	t.Setenv("ALLOT_SANDBOX_TOKEN", r.Ada.Token+"\n")
+	t.Chdir(t.TempDir())
+	r.Must(os.Mkdir("root", 0o755))
+	r.Must(os.WriteFile("kept", []byte("kept"), 0o644))
+	const template = "\ufeffname: counter\r\nroot: root\r\nport: 80\r\nlimits: {memory: 128Mi}\r\nidle: {pause: 1h}\r\n"
+	for _, step := range []struct{ args, stdin, want string }{
+		{"template create -f -", template, "counter created"},
+		{"template create -f -", template, `the template "counter" exists already`},
+		{"template create -f -", "name: a\nprot: 80", `unknown field "prot"`},
+		{"template create -f -", "name: a\nroot: absent", "absent: no such file"},
+		{"template get", "", "counter gvisor default 1 128Mi 0 -"},
+		{"create counter a --count 2 --start", "", "a-1 counter running one 0"},
+		{"request a-0 /count", "", "1"},
+		{"fork a-0 b -o json", "", `"state": "local"`},
+		{"request b count", "", "2"},
+		{"request a-0 /echo -d -", "data", `POST /echo "" data`},
+		{"exec b -- anything", "", "hi"},
+		{"suspend b absent --to stored", "", `b suspended allot: absent: there is no sandbox "absent"`},
+		{"list -o wide", "", "b counter stored - 0"},
+		{"cp absent:/file kept", "", "there is no sandbox"},
+		{"cp kept other", "", "exactly one"},
+		{"delete a-0 a-1 b", "", "b deleted"},
+		{"template delete counter", "", "counter deleted"},
+	} {
+		var output strings.Builder
+		run(t.Context(), append([]string{"sandbox"}, strings.Fields(step.args)...), strings.NewReader(step.stdin), &output, &output)
+		if got := strings.Join(strings.Fields(output.String()), " "); !strings.Contains(got, step.want) {
+			t.Errorf("%s gives %q, want %q", step.args, got, step.want)
+		}
+	}
+	if text, _ := os.ReadFile("kept"); string(text) != "kept" {
+		t.Errorf("a failed copy left %q", text)
+	}
+}

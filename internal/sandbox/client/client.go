@@ -1,0 +1,217 @@
+// Package client calls the sandbox API.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
+)
+
+// Client acts for one tenant.
+type Client struct{ URL, Token string }
+
+// Do sends a request, and returns the response whatever its status. It follows no redirect.
+func (c Client) Do(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		request.Header = header
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the gateway at %s: %w", c.URL, err)
+	}
+	return response, nil
+}
+
+// exchange has read consume a successful response.
+func (c Client) exchange(ctx context.Context, method, path string, header http.Header, body io.Reader, read func(io.Reader) error) error {
+	response, err := c.Do(ctx, method, path, header, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := fault.Of(response); err != nil {
+		return err
+	}
+	return read(response.Body)
+}
+
+func copyTo(w io.Writer) func(io.Reader) error {
+	return func(r io.Reader) error { _, err := io.Copy(w, r); return err }
+}
+
+func decodeTo[T any](value *T) func(io.Reader) error {
+	return func(r io.Reader) error { return json.NewDecoder(r).Decode(value) }
+}
+
+func post[Out, In any](ctx context.Context, c Client, path string, in In) (out Out, err error) {
+	text, err := json.Marshal(in)
+	if err == nil {
+		err = c.exchange(ctx, http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(text), decodeTo(&out))
+	}
+	return out, err
+}
+
+func get[T any](ctx context.Context, c Client, path string) (value T, err error) {
+	err = c.exchange(ctx, http.MethodGet, path, nil, nil, decodeTo(&value))
+	return value, err
+}
+
+func list[T any](ctx context.Context, c Client, path string) ([]T, error) {
+	all := []T{}
+	for after := ""; ; {
+		page, err := get[sandbox.List[T]](ctx, c, path+"?after="+url.QueryEscape(after))
+		if all, after = append(all, page.Items...), page.Next; err != nil || after == "" {
+			return all, err
+		}
+	}
+}
+
+func sandboxPath(name string) string  { return "/v1/sandboxes/" + url.PathEscape(name) }
+func templatePath(name string) string { return "/v1/templates/" + url.PathEscape(name) }
+
+// CreateTemplate boots a template. Unless it has an image, root writes the tar of its files.
+func (c Client) CreateTemplate(ctx context.Context, t sandbox.Template, root func(io.Writer) error) (built sandbox.Template, err error) {
+	if root == nil {
+		return post[sandbox.Template](ctx, c, "/v1/templates", t)
+	}
+	from, to := io.Pipe()
+	form := multipart.NewWriter(to)
+	written := make(chan error, 1)
+	go func() {
+		err := writeForm(form, t, root)
+		to.CloseWithError(err)
+		written <- err
+	}()
+	err = c.exchange(ctx, http.MethodPost, "/v1/templates", http.Header{"Content-Type": {form.FormDataContentType()}}, from, decodeTo(&built))
+	_ = from.Close()
+	if cause := <-written; !errors.Is(cause, io.ErrClosedPipe) {
+		err = cmp.Or(cause, err)
+	}
+	return built, err
+}
+
+func writeForm(form *multipart.Writer, t sandbox.Template, root func(io.Writer) error) error {
+	part, err := form.CreateFormField("template")
+	if err == nil {
+		err = json.NewEncoder(part).Encode(t)
+	}
+	if err == nil {
+		part, err = form.CreateFormFile("root", "root.tar")
+	}
+	if err == nil {
+		err = root(part)
+	}
+	if err != nil {
+		return err
+	}
+	return form.Close()
+}
+
+// Template returns a template.
+func (c Client) Template(ctx context.Context, name string) (sandbox.Template, error) {
+	return get[sandbox.Template](ctx, c, templatePath(name))
+}
+
+// Templates returns all templates.
+func (c Client) Templates(ctx context.Context) ([]sandbox.Template, error) {
+	return list[sandbox.Template](ctx, c, "/v1/templates")
+}
+
+// DeleteTemplate deletes a template.
+func (c Client) DeleteTemplate(ctx context.Context, name string) error {
+	return c.exchange(ctx, http.MethodDelete, templatePath(name), nil, nil, copyTo(io.Discard))
+}
+
+// Create creates or forks sandboxes.
+func (c Client) Create(ctx context.Context, creation sandbox.Creation) ([]sandbox.Sandbox, error) {
+	made, err := post[sandbox.List[sandbox.Sandbox]](ctx, c, "/v1/sandboxes", creation)
+	return made.Items, err
+}
+
+// Sandbox returns a sandbox.
+func (c Client) Sandbox(ctx context.Context, name string) (sandbox.Sandbox, error) {
+	return get[sandbox.Sandbox](ctx, c, sandboxPath(name))
+}
+
+// Sandboxes returns all sandboxes.
+func (c Client) Sandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
+	return list[sandbox.Sandbox](ctx, c, "/v1/sandboxes")
+}
+
+// Suspend steps a sandbox down.
+func (c Client) Suspend(ctx context.Context, name string, to sandbox.State) (sandbox.Sandbox, error) {
+	return post[sandbox.Sandbox](ctx, c, sandboxPath(name)+"/suspend", sandbox.Suspension{To: to})
+}
+
+// Resume wakes a sandbox.
+func (c Client) Resume(ctx context.Context, name string) (sandbox.Sandbox, error) {
+	return post[sandbox.Sandbox](ctx, c, sandboxPath(name)+"/resume", struct{}{})
+}
+
+// Delete deletes a sandbox.
+func (c Client) Delete(ctx context.Context, name string) error {
+	return c.exchange(ctx, http.MethodDelete, sandboxPath(name), nil, nil, copyTo(io.Discard))
+}
+
+// Request sends a request to a sandbox's own server, and copies a successful answer.
+func (c Client) Request(ctx context.Context, name, method, path string, body io.Reader, to io.Writer) error {
+	return c.exchange(ctx, method, sandboxPath(name)+"/http/"+strings.TrimPrefix(path, "/"), nil, body, copyTo(to))
+}
+
+// Exec runs a command in a sandbox, and returns its exit code.
+func (c Client) Exec(ctx context.Context, name string, e guest.Exec, stdout, stderr io.Writer) (code int, err error) {
+	text, err := json.Marshal(e)
+	if err != nil {
+		return 0, err
+	}
+	err = c.exchange(ctx, http.MethodPost, sandboxPath(name)+"/exec", nil, bytes.NewReader(text), func(r io.Reader) error {
+		for events := json.NewDecoder(r); ; {
+			var event guest.Event
+			if err := events.Decode(&event); err != nil {
+				return fmt.Errorf("the command was cut off: %w", err)
+			}
+			if event.ExitCode != nil {
+				code = *event.ExitCode
+				return nil
+			}
+			_, outErr := stdout.Write(event.Stdout)
+			if _, err := stderr.Write(event.Stderr); outErr != nil || err != nil {
+				return cmp.Or(outErr, err)
+			}
+		}
+	})
+	return code, err
+}
+
+// ReadFile copies a file out of a sandbox.
+func (c Client) ReadFile(ctx context.Context, name, path string, to io.Writer) error {
+	return c.exchange(ctx, http.MethodGet, sandboxPath(name)+"/files?path="+url.QueryEscape(path), nil, nil, copyTo(to))
+}
+
+// WriteFile copies a file into a sandbox.
+func (c Client) WriteFile(ctx context.Context, name, path string, executable bool, from io.Reader) error {
+	target := fmt.Sprintf("%s/files?path=%s&executable=%t", sandboxPath(name), url.QueryEscape(path), executable)
+	return c.exchange(ctx, http.MethodPut, target, nil, from, copyTo(io.Discard))
+}
+
+// Logs copies the end of what a sandbox's command wrote.
+func (c Client) Logs(ctx context.Context, name string, to io.Writer) error {
+	return c.exchange(ctx, http.MethodGet, sandboxPath(name)+"/logs", nil, nil, copyTo(to))
+}

@@ -1,0 +1,289 @@
+openapi: 3.0.3
+info:
+  title: Allot sandboxes
+  version: "1"
+  description: Every call needs a tenant's token, and sees only that tenant's templates and sandboxes.
+security: [{token: []}]
+paths:
+  /v1/templates:
+    post:
+      operationId: createTemplate
+      summary: Boot a template and save it. Answers when it is ready.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Template"}
+          multipart/form-data:
+            schema:
+              type: object
+              description: For a template with no image. The parts must come in this order.
+              required: [template, root]
+              properties:
+                template: {$ref: "#/components/schemas/Template"}
+                root: {type: string, format: binary, description: An uncompressed tar of the root file system.}
+      responses:
+        "201": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listTemplates
+      summary: List templates by name.
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200":
+          description: A page of templates.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Template"}}
+                  next: {type: string, description: The value of after for the next page.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/templates/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: getTemplate
+      summary: Get a template, with its defaults filled in.
+      responses:
+        "200": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteTemplate
+      summary: Delete a template that has no sandboxes.
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes:
+    post:
+      operationId: createSandboxes
+      summary: Create sandboxes, all or none. They sleep until they are first used.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Creation"}
+      responses:
+        "201": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listSandboxes
+      summary: List sandboxes by name.
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: getSandbox
+      summary: Get a sandbox, without waking it.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSandbox
+      summary: Delete a sandbox, in any state.
+      responses:
+        "204": {description: Deleted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/suspend:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: suspendSandbox
+      summary: Step a sandbox down. Unless it is only paused, its state is in the snapshot store on success.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Suspension"}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: resumeSandbox
+      summary: Wake a sandbox ahead of its next request.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/exec:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: exec
+      summary: Run a command. It is killed if the caller leaves first.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Exec"}
+      responses:
+        "200":
+          description: One event on each line, as they happen. The last has the exit code.
+          content:
+            application/x-ndjson:
+              schema: {$ref: "#/components/schemas/Event"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {name: path, in: query, required: true, schema: {type: string}, description: An absolute path.}
+    get:
+      operationId: readFile
+      summary: Read a file.
+      responses:
+        "200":
+          description: Its content.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeFile
+      summary: Create or replace a file, whole or not at all, and the folders above it.
+      parameters: [{name: executable, in: query, schema: {type: boolean}}]
+      requestBody:
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {description: Written.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/logs:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: logs
+      summary: Read the last 64 KiB that the template's command wrote.
+      responses:
+        "200":
+          description: Its output and its errors, together.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/http/{path}:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {name: path, in: path, required: true, schema: {type: string}, description: May be empty or hold slashes.}
+    get:
+      operationId: request
+      summary: Pass a request to the template's port. Every other method works too, as do streams and WebSockets.
+      responses:
+        default:
+          description: The sandbox's own response, unless it has the header Allot-Error.
+          headers:
+            Allot-Error: {schema: {type: string}, description: The code of an Error.}
+            Allot-Losses: {schema: {type: integer}, description: "The sandbox's losses, unless it has none."}
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: Get this document.
+      responses:
+        "200": {description: This document.}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    after: {name: after, in: query, schema: {$ref: "#/components/schemas/Name"}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+  responses:
+    Template:
+      description: A template.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+    Sandbox:
+      description: A sandbox.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+    Sandboxes:
+      description: A page of sandboxes.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items]
+            properties:
+              items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+              next: {type: string, description: The value of after for the next page.}
+    Error:
+      description: A failure. With the status 503 comes Retry-After.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Name: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
+    Duration: {type: string, example: 1m30s}
+    Template:
+      type: object
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        image: {type: string, description: An OCI image. It is pinned to its digest.}
+        command: {type: array, items: {type: string}, description: "If absent, the image's. If empty, none."}
+        env: {type: object, additionalProperties: {type: string}}
+        dir: {type: string}
+        user: {type: string, description: "USER[:GROUP], by name or number."}
+        port: {type: integer, description: Where the command serves HTTP.}
+        ready: {$ref: "#/components/schemas/Probe"}
+        limits: {$ref: "#/components/schemas/Limits"}
+        idle: {$ref: "#/components/schemas/Idle"}
+        runtime: {type: string, enum: [gvisor, microvm], default: gvisor}
+        pool: {type: string, default: default}
+        egress: {type: array, maxItems: 256, items: {type: string, example: "*.example.com:443"}}
+    Probe:
+      type: object
+      properties:
+        path: {type: string, description: Ready when a GET of it gives a status below 400.}
+        command: {type: array, items: {type: string}, description: Ready when it exits with 0.}
+        timeout: {$ref: "#/components/schemas/Duration"}
+    Limits:
+      type: object
+      properties:
+        cpu: {type: string, default: "1", example: 500m}
+        memory: {type: string, default: 512Mi}
+        gpus: {type: integer, default: 0}
+    Idle:
+      type: object
+      description: How long after its last activity a sandbox takes each step down.
+      properties:
+        pause: {$ref: "#/components/schemas/Duration"}
+        suspend: {$ref: "#/components/schemas/Duration"}
+        store: {$ref: "#/components/schemas/Duration"}
+    Creation:
+      type: object
+      description: Give either template or from.
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        template: {$ref: "#/components/schemas/Name"}
+        from: {type: string, description: A sandbox to fork. It is suspended first.}
+        count: {type: integer, minimum: 1, maximum: 1000, description: "Makes NAME-0, NAME-1 and so on."}
+    Suspension:
+      type: object
+      properties:
+        to: {type: string, enum: [paused, local, stored], default: local}
+    Sandbox:
+      type: object
+      required: [name, template, state, created]
+      properties:
+        name: {type: string}
+        template: {type: string}
+        state: {type: string, enum: [running, paused, saving, local, stored]}
+        worker: {type: string}
+        created: {type: string, format: date-time}
+        losses: {type: integer, description: How often it has gone back to its latest snapshot.}
+        lastLoss: {type: string, description: Why it last did.}
+    Exec:
+      type: object
+      description: At most 16 MiB. What is absent is the template's.
+      required: [command]
+      properties:
+        command: {type: array, items: {type: string}}
+        env: {type: object, additionalProperties: {type: string}}
+        dir: {type: string}
+        user: {type: string}
+        stdin: {type: string, format: byte}
+    Event:
+      type: object
+      properties:
+        stdout: {type: string, format: byte}
+        stderr: {type: string, format: byte}
+        exitCode: {type: integer}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, internal]}
+        message: {type: string}

@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/link"
+)
+
+// maxTemplate leaves a template room in a header.
+const maxTemplate = 60 << 10
+
+func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant string) error {
+	ctx := r.Context()
+	spec, files, err := readTemplate(r)
+	if err != nil {
+		return err
+	}
+	if _, err := g.Records.Template(ctx, tenant, spec.Name); err == nil {
+		return fault.Conflict.Errorf("the template %q exists already", spec.Name)
+	}
+	if spec.Image != "" {
+		image, err := pull(ctx, &spec, g.Registries)
+		if err != nil {
+			return err
+		}
+		defer image.Close()
+		files = image
+	}
+	t, body := link.Template{Template: spec, ID: sandbox.NewID()}, offer(files)
+	// It parks like a wake-up, but gives up its turn as soon as a worker starts to read.
+	parked, cancel := context.WithTimeout(ctx, g.ParkTimeout)
+	defer cancel()
+	var finish func() (link.Template, error)
+	err = g.line(t.Pool).enter(parked, tenant, t.ID, func() (err error) {
+		finish, err = g.beginBuild(ctx, t, body)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if t, err = finish(); err != nil {
+		return err
+	}
+	if err := g.Records.AddTemplate(ctx, tenant, t); err != nil {
+		return err
+	}
+	fault.WriteJSON(w, http.StatusCreated, t.Template)
+	return nil
+}
+
+// readTemplate reads JSON, or a form with the parts "template" and then "root", a tar.
+func readTemplate(r *http.Request) (spec sandbox.Template, files io.Reader, err error) {
+	var text io.Reader = r.Body
+	form, notForm := r.MultipartReader()
+	next := func(name string) (io.Reader, error) {
+		part, err := form.NextPart()
+		if err != nil || part.FormName() != name {
+			return nil, fault.Invalid.Errorf("the form must have the parts template and root, in that order")
+		}
+		return part, nil
+	}
+	if notForm == nil {
+		if text, err = next("template"); err != nil {
+			return spec, nil, err
+		}
+	}
+	if err := fault.ReadJSON(text, maxRequest, &spec); err != nil {
+		return spec, nil, err
+	}
+	if err := spec.Complete(); err != nil {
+		return spec, nil, err
+	}
+	if (spec.Image == "") != (notForm == nil) {
+		return spec, nil, fault.Invalid.Errorf("a template needs either an image or root files")
+	}
+	if notForm == nil {
+		files, err = next("root")
+	}
+	return spec, files, err
+}
+
+// beginBuild finds a worker that takes a template's files, and returns a function that waits until it is built.
+func (g *gateway) beginBuild(ctx context.Context, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
+	choices, err := g.fleet.choices(t, t.ID, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range choices {
+		var built link.Template
+		done := make(chan error, 1)
+		go func() { done <- g.build(ctx, m, t, files, &built) }()
+		select {
+		case <-files.opened:
+			return func() (link.Template, error) { err := <-done; return built, err }, nil
+		case err = <-done:
+			if code := fault.CodeOf(err); files.touched() || code != fault.Full && code != fault.Unavailable && code != fault.Elsewhere {
+				return func() (link.Template, error) { return built, err }, nil
+			}
+		}
+	}
+	return nil, fault.Full.Errorf("no worker can boot the template now: %v", err)
+}
+
+func (g *gateway) build(ctx context.Context, m member, t link.Template, files io.Reader, built *link.Template) error {
+	text, err := json.Marshal(t)
+	if err != nil || len(text) > maxTemplate {
+		return fault.Invalid.Errorf("the template, with its image's settings, exceeds %d KiB", maxTemplate>>10)
+	}
+	ctx, cancel := m.bound(ctx)
+	defer cancel()
+	answer, err := g.workers.Post(ctx, m.Address, link.BuildPath, http.Header{link.TemplateHeader: {string(text)}, "Expect": {"100-continue"}}, files)
+	if err != nil {
+		return err
+	}
+	return link.Decode(answer, built)
+}
+
+func (g *gateway) listTemplates(w http.ResponseWriter, r *http.Request, tenant string) error {
+	return writePage(w, r, func(after string, limit int) ([]link.Template, error) {
+		return g.Records.Templates(r.Context(), tenant, after, limit)
+	}, func(t link.Template) (sandbox.Template, string) { return t.Template, t.Name })
+}
+
+func (g *gateway) getTemplate(w http.ResponseWriter, r *http.Request, tenant string) error {
+	t, err := g.Records.Template(r.Context(), tenant, r.PathValue("name"))
+	if err == nil {
+		fault.WriteJSON(w, http.StatusOK, t.Template)
+	}
+	return err
+}
+
+func (g *gateway) deleteTemplate(w http.ResponseWriter, r *http.Request, tenant string) error {
+	err := g.Records.DeleteTemplate(r.Context(), tenant, r.PathValue("name"))
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

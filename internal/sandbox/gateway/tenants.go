@@ -1,0 +1,76 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/fault"
+)
+
+const minToken = 16
+
+// tenants knows whose each token is. A tenant is a file in a folder, with a token on each line.
+type tenants struct {
+	dir string
+	log *slog.Logger
+	// byToken is keyed by hash, so that the time of a look-up says nothing about a token.
+	byToken atomic.Pointer[map[[sha256.Size]byte]string]
+	said    string
+}
+
+// load reads the folder. A bad file locks out only its own tenant.
+func (t *tenants) load() error {
+	entries, err := os.ReadDir(t.dir)
+	if err != nil {
+		return fmt.Errorf("cannot read the tenants: %w", err)
+	}
+	byToken := map[[sha256.Size]byte]string{}
+	var problems []error
+	for _, entry := range entries {
+		tenant := entry.Name()
+		if strings.HasPrefix(tenant, ".") { // a mounted Secret's own files, or an editor's
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(t.dir, tenant))
+		if err := errors.Join(err, sandbox.CheckName("the tenant", tenant)); err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+			token := strings.TrimSpace(line)
+			hash := sha256.Sum256([]byte(token))
+			switch other, shared := byToken[hash]; {
+			case token == "" || token[0] == '#':
+			case len(token) < minToken:
+				problems = append(problems, fmt.Errorf("a token of %s has fewer than %d characters", tenant, minToken))
+			case shared && other != tenant:
+				byToken[hash], problems = "", append(problems, fmt.Errorf("a token of %s is another tenant's too", tenant))
+			default:
+				byToken[hash] = tenant
+			}
+		}
+	}
+	t.byToken.Store(&byToken)
+	if problem := errors.Join(problems...); problem != nil && problem.Error() != t.said {
+		t.said = problem.Error()
+		t.log.Warn("some tokens are ignored", "error", problem)
+	}
+	return nil
+}
+
+func (t *tenants) authenticate(r *http.Request) (string, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	tenant := (*t.byToken.Load())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	if tenant == "" || !strings.EqualFold(scheme, "Bearer") {
+		return "", fault.Unauthenticated.Errorf("the request needs a tenant's token, as Authorization: Bearer TOKEN")
+	}
+	return tenant, nil
+}

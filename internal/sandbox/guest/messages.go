@@ -1,0 +1,69 @@
+// Package guest is the first process of every sandbox. It starts the template's
+// command, and runs commands and copies files for the worker, over HTTP.
+package guest
+
+import (
+	"sync"
+	"time"
+)
+
+// Arguments that have allot-shim call Run.
+const (
+	Command   = "guest"
+	VMCommand = "vm-guest" // first makes a system of a bare kernel
+)
+
+// NameFile holds a sandbox's name. Variables cannot: they are frozen into the template's snapshot.
+const NameFile = "/run/allot/name"
+
+// Process is a program to start. For an Exec, what is empty is the template's.
+type Process struct {
+	Command []string          `json:"command"`
+	Env     map[string]string `json:"env,omitempty"`
+	Dir     string            `json:"dir,omitempty"`
+	User    string            `json:"user,omitempty"`
+}
+
+// Exec asks for a command to be run.
+type Exec struct {
+	Process
+	Stdin []byte `json:"stdin,omitempty"`
+}
+
+// Event is a line of the answer to an Exec. The last has the exit code.
+type Event struct {
+	Stdout   []byte `json:"stdout,omitempty"`
+	Stderr   []byte `json:"stderr,omitempty"`
+	ExitCode *int   `json:"exitCode,omitempty"`
+}
+
+// Greeting tells a restored guest what its snapshot cannot know.
+type Greeting struct {
+	Name    string    `json:"name"`
+	Time    time.Time `json:"time"`
+	Entropy []byte    `json:"entropy"`
+}
+
+// Tail keeps the end of what is written to it.
+type Tail struct {
+	mu   sync.Mutex
+	size int
+	text []byte
+}
+
+// NewTail returns a Tail of so many bytes.
+func NewTail(size int) *Tail { return &Tail{size: size} }
+
+func (t *Tail) Write(b []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, b...)
+	t.text = t.text[max(0, len(t.text)-t.size):]
+	return len(b), nil
+}
+
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}

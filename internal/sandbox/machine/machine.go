@@ -1,0 +1,78 @@
+// Package machine is what a worker asks of a runtime.
+package machine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"net"
+	"os"
+	"time"
+)
+
+// RootFile is the tar of a template's files, as Pack finds it.
+const RootFile = "root.tar"
+
+// Every sandbox has the same network: one link, with the worker at its other end.
+const (
+	Address     = "169.254.77.2"
+	HostAddress = "169.254.77.1"
+	ProxyPort   = "3128"
+)
+
+// GuestPort is where the guest, the first process of every sandbox, takes commands.
+const GuestPort = 1021
+
+// Runtime makes machines.
+type Runtime interface {
+	// Version differs between any two runtimes that cannot restore each other's snapshots.
+	Version() string
+	// Pack turns a folder that holds RootFile into all the files that a template's machines
+	// need. That happens once, so that every worker has the very same bytes.
+	Pack(ctx context.Context, dir string) error
+	// Unpack readies a copy of such a folder, in place, to be a Config.Root.
+	Unpack(ctx context.Context, dir string) error
+	// Create does whatever can be done before it is known which sandbox the machine will run.
+	Create(ctx context.Context, config Config) (Machine, error)
+}
+
+// Config describes a machine.
+type Config struct {
+	Root     string
+	MilliCPU int64
+	Memory   int64
+	GPUs     []string // device files
+}
+
+// Machine runs one sandbox, once. Dial, CPUTime and Done may be called at any time; the rest one by one.
+type Machine interface {
+	// Start restores a snapshot, whose files may be deleted afterwards, or boots the guest if dir is empty.
+	Start(ctx context.Context, dir string) error
+	// Checkpoint writes a snapshot into an empty folder. The machine runs on, if it can, even after a failure.
+	Checkpoint(ctx context.Context, dir string) error
+	// SetPaused freezes or thaws the machine.
+	SetPaused(paused bool) error
+	// Dial connects to a port of the sandbox.
+	Dial(ctx context.Context, port int) (net.Conn, error)
+	// Listen takes the sandbox's connections to ProxyPort.
+	Listen() (net.Listener, error)
+	CPUTime() time.Duration
+	// Done is closed when the machine has ended. Err then says why.
+	Done() <-chan struct{}
+	Err() error
+	// Stop ends the machine, and returns when it has given up its memory and devices.
+	Stop()
+}
+
+// Fingerprint returns a Version for a runtime that is one program.
+func Fingerprint(program string) (string, error) {
+	file, err := os.Open(program)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)[:8]), err
+}

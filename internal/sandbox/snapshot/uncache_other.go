@@ -1,0 +1,6 @@
+//go:build !linux
+
+package snapshot
+
+// Uncache does nothing here.
+func Uncache(string) {}

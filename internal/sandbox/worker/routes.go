@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httputil"
+	"strconv"
+	"strings"
+
+	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/link"
+	"allot.sh/allot/internal/sandbox/machine"
+)
+
+func (w *worker) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+link.WakePath, fault.Handler(w.serveWake))
+	mux.Handle("POST "+link.BuildPath, fault.Handler(w.serveBuild))
+	mux.Handle("POST "+link.SuspendPath, link.Handle(func(_ context.Context, order link.Order) (struct{}, error) {
+		return struct{}{}, w.suspend(order)
+	}))
+	mux.Handle("POST "+link.DropPath, link.Handle(func(_ context.Context, order link.Order) (struct{}, error) {
+		w.drop(order.Sandbox)
+		w.copies.drop(order.Snapshot)
+		return struct{}{}, nil
+	}))
+	return fault.Handler(func(out http.ResponseWriter, r *http.Request) error {
+		if target := r.Header.Get(link.TargetHeader); target != "" {
+			return w.serveSandbox(out, r, target)
+		}
+		mux.ServeHTTP(out, r)
+		return nil
+	})
+}
+
+func (w *worker) serveWake(out http.ResponseWriter, r *http.Request) error {
+	var order link.Order
+	if err := link.Decode(r.Body, &order); err != nil {
+		return err
+	}
+	admitted := false
+	err := w.wake(order, func() { admitted, _ = true, http.NewResponseController(out).Flush() })
+	var outcome link.Outcome
+	if err != nil && !admitted {
+		return err
+	} else if err != nil {
+		w.Log.Warn("cannot wake a sandbox", "id", order.Sandbox, "error", err)
+		outcome.Error = fault.From(err)
+	}
+	_ = json.NewEncoder(out).Encode(outcome) // fails only when the gateway has gone
+	return nil
+}
+
+func (w *worker) serveBuild(out http.ResponseWriter, r *http.Request) error {
+	var spec link.Template
+	if err := json.Unmarshal([]byte(r.Header.Get(link.TemplateHeader)), &spec); err != nil {
+		return err
+	}
+	built, err := w.build(r.Context(), spec, r.Body)
+	if err == nil {
+		fault.WriteJSON(out, http.StatusOK, built)
+	}
+	return err
+}
+
+// serveSandbox passes a request to a sandbox that is awake. It refuses before it reads
+// the body, so that the gateway can wake the sandbox and send it again.
+func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target string) error {
+	id, portText, _ := strings.Cut(target, ":")
+	port, _ := strconv.Atoi(portText)
+	var n *run
+	var open context.Context
+	err := w.inTurn(id, func(r *resident) error {
+		if r.run == nil || w.thaw(r) != nil {
+			return fault.Elsewhere.Errorf("the sandbox is not awake on the worker %s", w.Name)
+		}
+		n, open = r.run, r.run.ctx
+		n.requests.Add(1)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer n.requests.Add(-1)
+	defer n.touch()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(open, cancel)()
+	err = link.Forward(out, r.WithContext(ctx), n.transport, func(p *httputil.ProxyRequest) {
+		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", hostPort(port), p.In.URL.RawQuery
+		link.Strip(p.Out.Header)
+		p.Out.Header.Del("Expect")
+	}, func(response *http.Response) error {
+		// The guest's errors are the API's own, but nothing in a sandbox may have a request sent twice.
+		code := response.Header.Get(fault.Header)
+		if link.Strip(response.Header); port == machine.GuestPort && code != "" && code != string(fault.Elsewhere) {
+			response.Header.Set(fault.Header, code)
+		}
+		return nil
+	})
+	if err != nil {
+		return fault.Unreachable.Errorf("the sandbox does not answer on port %d: %v", port, err)
+	}
+	return nil
+}
