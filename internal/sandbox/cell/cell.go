@@ -24,20 +24,20 @@ type Cell struct {
 	Name, Dir string
 	network
 
-	group   cgroup.Group
-	memory  int64
-	output  *guest.Tail
-	drained chan struct{} // closed when the last writer of the output has gone
-	done    chan struct{}
-	end     sync.Once
-	err     error
+	group            cgroup.Group
+	memory, milliCPU int64
+	output           *guest.Tail
+	drained          chan struct{} // closed when the last writer of the output has gone
+	done             chan struct{}
+	end              sync.Once
+	err              error
 }
 
 // NewCell makes a cell with these limits.
 func (h *Host) NewCell(milliCPU, memory int64) (*Cell, error) {
 	name := sandbox.NewID()[:10]
 	c := &Cell{
-		Name: name, Dir: filepath.Join(h.dir, name), memory: memory,
+		Name: name, Dir: filepath.Join(h.dir, name), memory: memory, milliCPU: milliCPU,
 		output: guest.NewTail(2 << 10), drained: make(chan struct{}), done: make(chan struct{}),
 	}
 	var err error
@@ -107,12 +107,20 @@ func (c *Cell) ended() {
 	})
 }
 
+// Beside starts a command that ends with the cell, and is no part of its machine.
+func (c *Cell) Beside(cmd *exec.Cmd) error { return c.group.Start(cmd) }
+
+// Unthrottled lifts the processor limit for work that is the runtime's and not the sandbox's.
+func (c *Cell) Unthrottled(work func() error) error {
+	return cmp.Or(c.group.FreeCPU(), work(), c.group.LimitCPU(c.milliCPU))
+}
+
 // WithHeadroom doubles the memory limit while a snapshot is written, since the cell is charged for the file's cache.
 func (c *Cell) WithHeadroom(write func() error) error {
 	if err := c.group.LimitMemory(2 * c.memory); err != nil {
 		return err
 	}
-	err := write()
+	err := c.Unthrottled(write)
 	if err != nil { // after a success the machine is stopped
 		err = errors.Join(err, c.group.LimitMemory(c.memory))
 	}

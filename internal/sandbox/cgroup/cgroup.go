@@ -91,6 +91,11 @@ func (g Group) LimitCPU(milli int64) error {
 	return write(g.CPU, g.pick("cpu.cfs_quota_us", "cpu.max"), strconv.FormatInt(milli*100, 10)) // of the default 100 ms
 }
 
+// FreeCPU lifts the limit that LimitCPU set.
+func (g Group) FreeCPU() error {
+	return write(g.CPU, g.pick("cpu.cfs_quota_us", "cpu.max"), g.pick("-1", "max"))
+}
+
 // LimitMemory sets the bytes past which the kernel kills in the group.
 func (g Group) LimitMemory(bytes int64) error {
 	// Swap would let a runaway past its limit. Not every kernel has the file.

@@ -27,6 +27,12 @@ const (
 	rootDir  = "root"
 )
 
+// In a cell's folder.
+const (
+	gateFile  = "gate"
+	imageLink = "image"
+)
+
 // cudaCheckpoint is where a GPU template's files must have NVIDIA's program of that name.
 const cudaCheckpoint = "/usr/bin/cuda-checkpoint"
 
@@ -88,8 +94,9 @@ func (r *Runtime) Unpack(_ context.Context, dir string) error {
 
 type sandbox struct {
 	*cell.Cell
-	runtime *Runtime
-	gpu     bool
+	runtime  *Runtime
+	gpu      bool
+	restored chan error // by the waiting command
 }
 
 // Create implements machine.Runtime. It leaves a kernel waiting, which takes a third off a restore.
@@ -98,13 +105,18 @@ func (r *Runtime) Create(ctx context.Context, config machine.Config) (machine.Ma
 	if err != nil {
 		return nil, err
 	}
-	s := &sandbox{c, r, len(config.GPUs) > 0}
+	s := &sandbox{c, r, len(config.GPUs) > 0, make(chan error, 1)}
 	network, err := c.Veth()
 	if err == nil {
 		err = WriteBundle(c.Dir, config, network)
 	}
 	if err == nil {
-		err = c.Launch(s.command(ctx, "create", "--bundle", c.Dir), true)
+		err = c.Unthrottled(func() error {
+			if err := c.Launch(s.command(ctx, "create", "--bundle", c.Dir), true); err != nil {
+				return err
+			}
+			return s.prepareRestore(context.WithoutCancel(ctx))
+		})
 	}
 	if err != nil {
 		c.Stop()
@@ -121,9 +133,35 @@ func (s *sandbox) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (s *sandbox) run(ctx context.Context, args ...string) error {
-	if output, err := s.command(ctx, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("runsc %s: %w: %.600s", args[0], err, bytes.TrimSpace(output))
+	output, err := s.command(ctx, args...).CombinedOutput()
+	return failure(args[0], output, err)
+}
+
+func failure(verb string, output []byte, err error) error {
+	if err != nil {
+		return fmt.Errorf("runsc %s: %w: %.600s", verb, err, bytes.TrimSpace(output))
 	}
+	return nil
+}
+
+// prepareRestore starts the command that will restore, since so large a program is slow to load. It
+// waits, in opening its log, until that pipe has a reader. By then its image is a link to the real one.
+func (s *sandbox) prepareRestore(ctx context.Context) error {
+	gate := filepath.Join(s.Dir, gateFile)
+	// In the background, pages are read as the sandbox first touches them.
+	cmd := s.command(ctx, "--log", gate, "restore", "--detach", "--background", "--image-path", filepath.Join(s.Dir, imageLink), "--bundle", s.Dir)
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &output
+	if err := syscall.Mkfifo(gate, 0o600); err != nil {
+		return err
+	}
+	if err := s.Beside(cmd); err != nil {
+		return err
+	}
+	go func() {
+		err := cmd.Wait()
+		s.restored <- failure("restore", output.Bytes(), err)
+	}()
 	return nil
 }
 
@@ -131,8 +169,22 @@ func (s *sandbox) Start(ctx context.Context, dir string) error {
 	if dir == "" {
 		return s.run(ctx, "start")
 	}
-	// In the background, pages are read as the sandbox first touches them.
-	return s.run(ctx, "restore", "--detach", "--background", "--image-path", dir, "--bundle", s.Dir)
+	if err := os.Symlink(dir, filepath.Join(s.Dir, imageLink)); err != nil {
+		return err
+	}
+	return s.Unthrottled(func() error {
+		gate, err := os.OpenFile(filepath.Join(s.Dir, gateFile), os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		defer gate.Close()
+		select {
+		case err := <-s.restored:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
 }
 
 func (s *sandbox) Checkpoint(ctx context.Context, dir string) error {

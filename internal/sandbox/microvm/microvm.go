@@ -91,7 +91,7 @@ func (v *vm) Start(ctx context.Context, dir string) error {
 		return err
 	}
 	if err = v.monitor.greet(ctx); err == nil && dir != "" {
-		err = v.restore(ctx, dir)
+		err = v.Unthrottled(func() error { return v.restore(ctx, dir) })
 	}
 	if errors.Is(err, errMonitorClosed) {
 		<-v.Done()
@@ -159,7 +159,11 @@ func (v *vm) restore(ctx context.Context, dir string) error {
 	return v.monitor.call(ctx, "cont", "{}", nil)
 }
 
-func (v *vm) Checkpoint(ctx context.Context, dir string) (err error) {
+func (v *vm) Checkpoint(ctx context.Context, dir string) error {
+	return v.Unthrottled(func() error { return v.save(ctx, dir) })
+}
+
+func (v *vm) save(ctx context.Context, dir string) (err error) {
 	memory, memoryErr := os.Create(filepath.Join(dir, memoryFile))
 	devices, devicesErr := os.Create(filepath.Join(dir, devicesFile))
 	defer func() { err = cmp.Or(err, memory.Close(), devices.Close(), v.monitor.call(ctx, "cont", "{}", nil)) }()

@@ -77,7 +77,7 @@ func TestPoolIsScheduledAndReclaimed(t *testing.T) {
 	r.kubectlPath, err = localcluster.Kubectl(t.Context(), log)
 	r.Must(err)
 	args := []string{
-		"template", "allot", "../../../deploy/helm/allot", "--namespace", namespace, "--kube-version=1.34.0", "--set", "global.image.repository=allot,global.image.tag=1",
+		"template", "allot", "../../../deploy/helm/allot", "--namespace", namespace, "--kube-version=1.34.0", "--set", "global.image.repository=allot,global.image.tag=v1",
 		"--set", "sandbox.enabled=true,sandbox.workerImage=worker,sandbox.store=s3://bucket", "--show-only", "charts/sandbox/templates/*.yaml",
 	}
 	r.kubectl(r.output("", helm, args...), "apply", "-f", "-")
