@@ -37,18 +37,19 @@ func noSource(schema.GroupVersionKind, string) (*unstructured.Unstructured, erro
 func render(groups []workloadmap.Group) string {
 	var lines []string
 	for _, g := range groups {
-		line := g.Name
+		var line strings.Builder
+		line.WriteString(g.Name)
 		if g.Spec.MinMember != nil {
-			line += fmt.Sprint(" min=", *g.Spec.MinMember)
+			line.WriteString(fmt.Sprint(" min=", *g.Spec.MinMember))
 		}
 		for _, sub := range g.Spec.SubGroups {
-			line += strings.TrimSuffix(fmt.Sprintf(" %s=%d@%s", sub.Name, *sub.MinMember, sub.TopologyConstraint.RequiredTopologyLevel), "@")
+			line.WriteString(strings.TrimSuffix(fmt.Sprintf(" %s=%d@%s", sub.Name, *sub.MinMember, sub.TopologyConstraint.RequiredTopologyLevel), "@"))
 		}
-		line += ":"
+		line.WriteString(":")
 		for _, member := range g.Members {
-			line += strings.TrimSuffix(" "+member.Pod.Name+"/"+member.SubGroup, "/")
+			line.WriteString(strings.TrimSuffix(" "+member.Pod.Name+"/"+member.SubGroup, "/"))
 		}
-		lines = append(lines, line)
+		lines = append(lines, line.String())
 	}
 	return strings.Join(lines, "; ")
 }

@@ -116,11 +116,12 @@ func summary(m *workloadmap.Map, workload *unstructured.Unstructured) string {
 	if err != nil {
 		return err.Error()
 	}
-	text := fmt.Sprintf("%d pods, %v GPUs;", d.Totals.Pods, d.Totals.GPUs)
+	var text strings.Builder
+	text.WriteString(fmt.Sprintf("%d pods, %v GPUs;", d.Totals.Pods, d.Totals.GPUs))
 	for _, gang := range d.Gangs {
-		text += fmt.Sprint(" ", gang.MinPods)
+		text.WriteString(fmt.Sprint(" ", gang.MinPods))
 	}
-	return text
+	return text.String()
 }
 
 const gpuPod = "{spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 2}}}]}}"

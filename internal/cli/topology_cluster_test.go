@@ -99,14 +99,15 @@ func (r fabricRig) testGang() {
   spec: {%s, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}}
 ---
 `
-	manifests := fmt.Sprintf(pod, "taken", "none", "nodeName: p1-r1-n2") + `{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: gang},
+	var manifests strings.Builder
+	manifests.WriteString(fmt.Sprintf(pod, "taken", "none", "nodeName: p1-r1-n2") + `{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: gang},
   spec: {queue: default-queue, minMember: 3, priorityClassName: train, topologyConstraint: {topology: fabric, requiredTopologyLevel: leaf}}}
 ---
-`
+`)
 	for i := range 3 {
-		manifests += fmt.Sprintf(pod, fmt.Sprint("gang-", i), "gang", "schedulerName: allot")
+		manifests.WriteString(fmt.Sprintf(pod, fmt.Sprint("gang-", i), "gang", "schedulerName: allot"))
 	}
-	r.kubectl(manifests, "apply", "-f", "-")
+	r.kubectl(manifests.String(), "apply", "-f", "-")
 	r.inBackground(func(ctx context.Context) {
 		if err := server.Run(ctx, server.Options{Config: r.Config, Log: slog.New(slog.NewTextHandler(r.Output(), nil))}); err != nil {
 			r.Error(err)

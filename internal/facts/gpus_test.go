@@ -158,12 +158,12 @@ func TestStatusShowsFractions(t *testing.T) {
 		"gpu-memory=2001": "run.ai/gpu.memory=2001",
 		"gpu-fraction=2":  "",
 	} {
-		got := ""
+		var got strings.Builder
 		for name, amount := range RequestsWithFraction(gpuPod(annotations, "", "")) {
-			got += string(name) + "=" + amount.String()
+			got.WriteString(string(name) + "=" + amount.String())
 		}
-		if got != want {
-			t.Errorf("%s: got %q, want %q", annotations, got, want)
+		if got.String() != want {
+			t.Errorf("%s: got %q, want %q", annotations, got.String(), want)
 		}
 	}
 }

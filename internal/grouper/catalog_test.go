@@ -64,12 +64,13 @@ func TestEveryBuiltinMapDescribesAnExample(t *testing.T) {
 			t.Errorf("%s: %v", e.Name, err)
 			continue
 		}
-		got := fmt.Sprintf("%d pods, %g GPUs, %s CPU, %s", d.Totals.Pods, d.Totals.GPUs, d.Totals.Requests.Cpu(), d.Totals.Requests.Memory())
+		var got strings.Builder
+		got.WriteString(fmt.Sprintf("%d pods, %g GPUs, %s CPU, %s", d.Totals.Pods, d.Totals.GPUs, d.Totals.Requests.Cpu(), d.Totals.Requests.Memory()))
 		for _, gang := range d.Gangs {
-			got += fmt.Sprint("; gang of ", gang.MinPods)
+			got.WriteString(fmt.Sprint("; gang of ", gang.MinPods))
 		}
-		if got += "; " + strings.Join(d.Phases, " "); got != e.Described {
-			t.Errorf("%s: got %q, want %q", e.Name, got, e.Described)
+		if got.WriteString("; " + strings.Join(d.Phases, " ")); got.String() != e.Described {
+			t.Errorf("%s: got %q, want %q", e.Name, got.String(), e.Described)
 		}
 	}
 	for _, m := range workloadmap.Builtin().Maps() {

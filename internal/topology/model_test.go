@@ -94,7 +94,7 @@ func TestPathsMerge(t *testing.T) {
 
 func TestHostsMatchNodes(t *testing.T) {
 	var placements []topology.Placement
-	for _, name := range strings.Fields("exact UPPER short long.ib.example twin other.a.example 10.0.0.1 storage") {
+	for name := range strings.FieldsSeq("exact UPPER short long.ib.example twin other.a.example 10.0.0.1 storage") {
 		placements = append(placements, topology.Placement{Host: topology.Host{Name: name}, Path: []string{"under-" + name}})
 	}
 	m, _ := topology.FromPaths(placements, fabrictest.Ignore)

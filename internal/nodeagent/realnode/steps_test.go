@@ -129,11 +129,11 @@ func (n *node) awaitEvent(t *testing.T, pod, text string) {
 		if err != nil {
 			return err
 		}
-		var messages string
+		var messages strings.Builder
 		for _, event := range events.Items {
-			messages += event.Message + "\n"
+			messages.WriteString(event.Message + "\n")
 		}
-		return expect(strings.Contains(messages, text), "no event of %s says %q:\n%s", pod, text, messages)
+		return expect(strings.Contains(messages.String(), text), "no event of %s says %q:\n%s", pod, text, messages.String())
 	})
 }
 

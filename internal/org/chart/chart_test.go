@@ -171,11 +171,12 @@ func TestEntryBecomesQueue(t *testing.T) {
 }
 
 func TestDepartmentsNestSevenDeep(t *testing.T) {
-	text := "department d1\nproject vision spec: {parent: d7}\n"
+	var text strings.Builder
+	text.WriteString("department d1\nproject vision spec: {parent: d7}\n")
 	for i := 2; i <= 8; i++ {
-		text += fmt.Sprintf("department d%d spec: {parent: d%d}\n", i, i-1)
+		text.WriteString(fmt.Sprintf("department d%d spec: {parent: d%d}\n", i, i-1))
 	}
-	for id, owner := range New(objects(t, text)).Owners {
+	for id, owner := range New(objects(t, text.String())).Owners {
 		if tooDeep := id.Name == "d8"; (len(owner.Faults) > 0) != tooDeep {
 			t.Errorf("%s has the faults %q", id.Name, owner.Faults)
 		}

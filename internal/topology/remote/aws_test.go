@@ -69,14 +69,14 @@ func (s *standIn) describeInstanceTopology(w http.ResponseWriter, r *http.Reques
 		}
 		return "<" + name + ">" + content + "</" + name + ">"
 	}
-	var items string
+	var items strings.Builder
 	for _, i := range instances {
-		items += element("item", element("instanceId", "i-"+i.id)+element("instanceType", "p5.48xlarge")+element("capacityBlockId", i.domain)+
-			element("networkNodeSet", element("item", i.outer)+element("item", i.middle)+element("item", i.inner)))
+		items.WriteString(element("item", element("instanceId", "i-"+i.id)+element("instanceType", "p5.48xlarge")+element("capacityBlockId", i.domain)+
+			element("networkNodeSet", element("item", i.outer)+element("item", i.middle)+element("item", i.inner))))
 	}
 	fmt.Fprintf(w, `<?xml version="1.0" encoding="UTF-8"?>
 <DescribeInstanceTopologyResponse xmlns="http://ec2.amazonaws.com/doc/2016-11-15/"><requestId>1</requestId><instanceSet>%s</instanceSet>%s</DescribeInstanceTopologyResponse>`,
-		items, element("nextToken", next))
+		items.String(), element("nextToken", next))
 }
 
 // isSignedV4 works Signature Version 4 out again, from what arrived.
@@ -86,12 +86,13 @@ func isSignedV4(r *http.Request, body []byte) bool {
 		return false
 	}
 	r.Header.Set("Host", r.Host)
-	canonical := "POST\n/\n\n"
+	var canonical strings.Builder
+	canonical.WriteString("POST\n/\n\n")
 	for name := range strings.SplitSeq(parts[2], ";") {
-		canonical += name + ":" + r.Header.Get(name) + "\n"
+		canonical.WriteString(name + ":" + r.Header.Get(name) + "\n")
 	}
-	canonical += fmt.Sprintf("\n%s\n%x", parts[2], sha256.Sum256(body))
-	signed := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), parts[1], sha256.Sum256([]byte(canonical)))
+	canonical.WriteString(fmt.Sprintf("\n%s\n%x", parts[2], sha256.Sum256(body)))
+	signed := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), parts[1], sha256.Sum256([]byte(canonical.String())))
 	key := []byte("AWS4secret")
 	for _, step := range append(strings.Split(parts[1], "/"), signed) {
 		mac := hmac.New(sha256.New, key)

@@ -35,11 +35,12 @@ func findSlurm(t *testing.T) realSlurm {
 
 func (s realSlurm) run(t *testing.T, nodes []string, conf string, command ...string) (string, error) {
 	t.Helper()
-	settings := "ClusterName=test\nSlurmctldHost=localhost\nAuthType=auth/none\nTopologyPlugin=topology/tree\nPluginDir=" + s.plugins + "\n"
+	var settings strings.Builder
+	settings.WriteString("ClusterName=test\nSlurmctldHost=localhost\nAuthType=auth/none\nTopologyPlugin=topology/tree\nPluginDir=" + s.plugins + "\n")
 	for _, node := range nodes {
-		settings += "NodeName=" + node + " NodeAddr=127.0.0.1\n"
+		settings.WriteString("NodeName=" + node + " NodeAddr=127.0.0.1\n")
 	}
-	for name, text := range map[string]string{"slurm.conf": settings, "topology.conf": conf} {
+	for name, text := range map[string]string{"slurm.conf": settings.String(), "topology.conf": conf} {
 		if err := os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
