@@ -115,7 +115,8 @@ func named(components []*component, name string) *component {
 // lineage yields the component and then each one above it.
 func (c *component) lineage() iter.Seq[*component] {
 	return func(yield func(*component) bool) {
-		for at := c; at != nil && yield(at); at = at.parent {
+		for at := c; at != nil && yield(at); {
+			at = at.parent
 		}
 	}
 }

@@ -13,8 +13,9 @@ def indexes:
   if . <= 10000 then range(.) else error("the group would need \(.) subgroups; the limit is 10000") end;
 
 # The topologyConstraint in a map of annotations, or null. $prefix is "" or "segment-".
+# A required level is kept even with no topology, so that the group is told what it lacks.
 def topology($prefix):
   { topology: .["kai.scheduler/topology"],
     requiredTopologyLevel: .["kai.scheduler/\($prefix)topology-required-placement"],
     preferredTopologyLevel: .["kai.scheduler/\($prefix)topology-preferred-placement"] }
-  | if .topology and (.requiredTopologyLevel or .preferredTopologyLevel) then . else null end;
+  | if .requiredTopologyLevel or .topology and .preferredTopologyLevel then . else null end;

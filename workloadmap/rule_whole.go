@@ -56,7 +56,7 @@ func (r *wholeRule) shape(workload, _ *view, _ []jq.Value) (*shape, error) {
 }
 
 func constraint(t v1alpha1.Topology) v2alpha2.TopologyConstraint {
-	if t.TopologyName == "" || t.RequiredTopologyLevel == "" && t.PreferredTopologyLevel == "" {
+	if t.RequiredTopologyLevel == "" && (t.TopologyName == "" || t.PreferredTopologyLevel == "") {
 		return v2alpha2.TopologyConstraint{}
 	}
 	return v2alpha2.TopologyConstraint{

@@ -44,20 +44,8 @@ func (w *world) charge(p *pod, node string) engine.Amounts {
 // judgeDevices fails if a start overfills a shared GPU or mixes modes on it, if it
 // leaves a node with more GPUs in use than it has, or if a GPU in use is freed.
 func (o *outcome) judgeDevices(d engine.Decisions) {
-	devices := map[*pod][]string{}
-	for _, p := range o.pods {
-		if p.occupies() {
-			devices[p] = p.Devices
-		}
-	}
-	for _, s := range d.Starts {
-		for _, to := range s.Pods {
-			p := o.pods[to.Pod]
-			if devices[p] = to.Devices; len(slices.Compact(slices.Sorted(slices.Values(to.Devices)))) != p.Needs.Fraction.Devices {
-				failf("%s starts on the devices %v", p.Name, to.Devices)
-			}
-		}
-	}
+	devices := o.devicesAfter(d)
+	o.judgeModes(devices)
 	used, going := map[string]float64{}, map[string]bool{}
 	gpus, shared := map[string]int64{}, map[string]map[string]bool{}
 	for p, ids := range devices {
@@ -87,11 +75,6 @@ func (o *outcome) judgeDevices(d engine.Decisions) {
 			opens = opens || !reserved
 			if used[id] > 1+1e-9 || going[id] || !o.nodes[node].Sharing {
 				failf("%s starts on a GPU that is overfilled, or not to be shared", p.Name)
-			}
-			for other, ids := range devices {
-				if slices.Contains(ids, id) && other.Needs.Fraction.Mode != p.Needs.Fraction.Mode {
-					failf("%s and %s share a GPU in different modes", p.Name, other.Name)
-				}
 			}
 		}
 		if opens && gpus[node]+int64(len(shared[node]))*engine.OneGPU > o.nodes[node].Size.Amounts[engine.GPU] {
@@ -140,4 +123,34 @@ func (o *outcome) judgeDomain(j *job, part string, l engine.Locality) {
 func (j *job) under(leaf, part string) bool {
 	i := slices.IndexFunc(j.Subgroups, func(s engine.Subgroup) bool { return s.Name == leaf })
 	return leaf == part || i >= 0 && j.under(j.Subgroups[i].Parent, part)
+}
+
+func (o *outcome) devicesAfter(d engine.Decisions) map[*pod][]string {
+	devices := map[*pod][]string{}
+	for _, p := range o.pods {
+		if p.occupies() {
+			devices[p] = p.Devices
+		}
+	}
+	for _, s := range d.Starts {
+		for _, to := range s.Pods {
+			p := o.pods[to.Pod]
+			if devices[p] = to.Devices; len(slices.Compact(slices.Sorted(slices.Values(to.Devices)))) != p.Needs.Fraction.Devices {
+				failf("%s starts on the devices %v", p.Name, to.Devices)
+			}
+		}
+	}
+	return devices
+}
+
+func (o *outcome) judgeModes(devices map[*pod][]string) {
+	for p := range o.starting {
+		for _, id := range devices[p] {
+			for other, ids := range devices {
+				if slices.Contains(ids, id) && other.Needs.Fraction.Mode != p.Needs.Fraction.Mode {
+					failf("%s and %s share a GPU in different modes", p.Name, other.Name)
+				}
+			}
+		}
+	}
 }

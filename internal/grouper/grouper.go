@@ -64,7 +64,7 @@ type Grouper struct {
 func New(options Options) (_ *Grouper, err error) {
 	g := &Grouper{
 		Options: options, budget: rate.NewLimiter(writesPerSecond, writesPerSecond), loaded: make(chan struct{}),
-		untraced: workqueue.TypedNewDelayingQueue[cache.ObjectName](), unsettled: retrying[types.UID](), unchecked: retrying[struct{}](),
+		untraced: workqueue.NewTypedDelayingQueue[cache.ObjectName](), unsettled: retrying[types.UID](), unchecked: retrying[struct{}](),
 	}
 	if g.store, err = objects.NewStore(g.Cluster.Config, g.objectChanged); err != nil {
 		return nil, err

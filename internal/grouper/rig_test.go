@@ -229,7 +229,7 @@ func (r *rig) render() string {
 		if minSubGroup != nil {
 			head += fmt.Sprint(" minSubGroup=", *minSubGroup)
 		}
-		if near.Topology != "" {
+		if near != (v2alpha2.TopologyConstraint{}) {
 			head += fmt.Sprintf(" near=%s/%s/%s", near.Topology, near.RequiredTopologyLevel, near.PreferredTopologyLevel)
 		}
 		lines = append(lines, strings.TrimSuffix(head+":"+pods, ":"))

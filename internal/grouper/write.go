@@ -128,7 +128,7 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 	next := *found
 	next.Spec = want.Spec
 	next.Spec.Queue, next.Spec.MarkUnschedulable, next.Spec.SchedulingBackoff = found.Spec.Queue, found.Spec.MarkUnschedulable, found.Spec.SchedulingBackoff
-	if want.Spec.TopologyConstraint.Topology == "" {
+	if want.Spec.TopologyConstraint == (v2alpha2.TopologyConstraint{}) {
 		next.Spec.TopologyConstraint = found.Spec.TopologyConstraint
 	}
 	added := maps.Clone(want.Labels)

@@ -89,8 +89,8 @@ func healthFailsWhileTheAPIServerRefuses(r *rig) {
 	r.expectText(page("/readyz"), "200 ok")
 	r.expectText(page("/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
 
-	allot.meddle.Store(new(func(*http.Request, http.RoundTripper) (*http.Response, error) {
-		return refusal(http.StatusUnauthorized, "expired"), nil
+	allot.meddle.Store(new(func(request *http.Request, _ http.RoundTripper) (*http.Response, error) {
+		return refusal(http.StatusUnauthorized, "expired"), request.Context().Err()
 	}))
 	r.submit(job{name: "waits", queue: "q"})
 	r.expectText(page("/healthz"), "503 the API server has not accepted a request")

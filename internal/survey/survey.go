@@ -24,7 +24,7 @@ type Source interface {
 
 // rest is how long the last look serves a changed cluster: so many times what it cost, up to a bound.
 type rest struct {
-	times   time.Duration
+	times   int64
 	longest time.Duration
 }
 
@@ -126,7 +126,7 @@ func (s *Survey) summarize(r rest) {
 }
 
 func (s *Survey) due(r rest) bool {
-	return s.source.Version() != s.version && time.Since(s.looked) >= min(r.times*s.cost, r.longest)
+	return s.source.Version() != s.version && time.Since(s.looked) >= min(time.Duration(r.times)*s.cost, r.longest)
 }
 
 func (s *Survey) look() *view.View {

@@ -85,34 +85,7 @@ func TestADefaultHostNameJoinsNothing(t *testing.T) {
 func TestRandomWiringsAreSound(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		switches, hosts := 1+random.IntN(14), 1+random.IntN(20)
-		island := make([]int, switches) // the naive twin of the grouping
-		for i := range island {
-			island[i] = i
-		}
-		var lines []string
-		for range random.IntN(2 * switches) {
-			a, b := random.IntN(switches), random.IntN(switches)
-			lines = append(lines, fmt.Sprintf("S%d: S%d", a, b))
-			from, to := island[a], island[b]
-			for i := range island {
-				if island[i] == from {
-					island[i] = to
-				}
-			}
-		}
-		single := map[string]int{}
-		for h := range hosts {
-			rails := 1 + random.IntN(3)
-			for range rails {
-				leaf := random.IntN(1 + switches/2)
-				lines = append(lines, fmt.Sprintf("S%d: h%d", leaf, h))
-				if rails == 1 {
-					single[fmt.Sprint("h", h)] = island[leaf]
-				}
-			}
-		}
-
+		lines, hosts, single := randomWiring(random)
 		m, err := wire(lines).Model(fabrictest.Ignore)
 		if err != nil || len(m.Hosts) != hosts {
 			t.Fatalf("seed %d: %v, %v", seed, m, err)
@@ -136,4 +109,35 @@ func TestRandomWiringsAreSound(t *testing.T) {
 			t.Fatalf("seed %d: the order matters:\n%v\n%v", seed, m, again)
 		}
 	}
+}
+
+// randomWiring also returns, for each host with one adapter, which island of connected switches it is on.
+func randomWiring(random *rand.Rand) (lines []string, hosts int, single map[string]int) {
+	switches, hosts := 1+random.IntN(14), 1+random.IntN(20)
+	island := make([]int, switches) // the naive twin of the grouping
+	for i := range island {
+		island[i] = i
+	}
+	for range random.IntN(2 * switches) {
+		a, b := random.IntN(switches), random.IntN(switches)
+		lines = append(lines, fmt.Sprintf("S%d: S%d", a, b))
+		from, to := island[a], island[b]
+		for i := range island {
+			if island[i] == from {
+				island[i] = to
+			}
+		}
+	}
+	single = map[string]int{}
+	for h := range hosts {
+		rails := 1 + random.IntN(3)
+		for range rails {
+			leaf := random.IntN(1 + switches/2)
+			lines = append(lines, fmt.Sprintf("S%d: h%d", leaf, h))
+			if rails == 1 {
+				single[fmt.Sprint("h", h)] = island[leaf]
+			}
+		}
+	}
+	return lines, hosts, single
 }

@@ -44,7 +44,7 @@ items:
         ($workload.metadata.annotations + .metadata.annotations | .["grove.io/topology-name"] // .["kai.scheduler/topology"]) as $topology
         | def near:
             .topologyConstraint.packConstraint
-            | if . and $topology then {$topology, requiredTopologyLevel: .required, preferredTopologyLevel: .preferred} else null end;
+            | if .required or . and $topology then {$topology, requiredTopologyLevel: .required, preferredTopologyLevel: .preferred} else null end;
         .spec | select(.podgroups)
         | ([.topologyConstraintGroupConfigs[]? | {(.podGroupNames[]): .name}] | add) as $parents
         | { priorityClassName,

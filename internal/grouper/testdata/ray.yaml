@@ -63,3 +63,21 @@
     pg-serve-<RayService> default-queue train min=5
       headgroup min=1
       gpu min=4 near=dc/rack/: gpu-a
+
+- name: RayCluster that requires a level and names no topology
+  workload:
+    apiVersion: ray.io/v1
+    kind: RayCluster
+    metadata: {name: rl}
+    spec:
+      headGroupSpec:
+        template:
+          metadata: {annotations: {kai.scheduler/topology-required-placement: rack}}
+          spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1, memory: 2Gi}}}]}
+    status: {state: ready}
+  described: 1 pod, 0 GPUs, 1 CPU, 2Gi; gang of 1; Running
+  children:
+  - {name: head, labels: {ray.io/group: headgroup}}
+  groups: |
+    pg-rl-<RayCluster> default-queue train min=1
+      headgroup min=1 near=/rack/: head

@@ -92,7 +92,7 @@ func (d *driver) add(index int) nvml.Return {
 
 func (d *driver) Version() string   { return d.version }
 func (d *driver) Devices() []Device { return d.devices }
-func (d *driver) Close()            { d.library.Shutdown() }
+func (d *driver) Close()            { _ = d.library.Shutdown() }
 
 // has must come before a call that older drivers lack, which would end the process.
 func (d *driver) has(function string) bool {

@@ -48,7 +48,7 @@ func TestOCIRacks(t *testing.T) {
 	if hosts := ociCloud.expect(s, fleetShape).Hosts; hosts[0].SubDomain != "d1.r7" || hosts[1].SubDomain != "" {
 		t.Errorf("the hosts are %v", hosts)
 	}
-	s.instances = append(fleet[:2:2], instance{id: "109", domain: "d2"})
+	s.instances = []instance{fleet[0], fleet[1], {id: "109", domain: "d2"}}
 	ociCloud.expectError(s, `ListComputeHosts in us-ashburn-1, page 2: GetComputeHost "host109": status 404`)
 }
 
