@@ -85,7 +85,7 @@ func (d *draft) stopWorkload(gpus int64) []Change {
 		return nil
 	}
 	return []Change{{
-		Action: StopWorkload, Target: least.Group, apply: func(d *draft) { d.forget(least.Fact.ID) },
+		Action: StopWorkload, Target: least.Group, apply: func(d *draft) { d.stopped = append(slices.Clip(d.stopped), least) },
 		Message: fmt.Sprintf("stop the %s of %s, or let them finish", plural(least.Pods.Placed, "pod"), label(least.Kind, least.Name)),
 	}}
 }
@@ -105,7 +105,7 @@ func (a attempt) uncordon(r engine.Reason) []Change {
 		}
 	}
 	names := slices.Sorted(maps.Keys(opened))
-	if names = names[:min(len(names), r.Need-r.Have)]; len(names) == 0 || len(names) > maxNamedNodes {
+	if names = names[:min(len(names), a.short(r))]; len(names) == 0 || len(names) > maxNamedNodes {
 		return nil
 	}
 	return []Change{{
@@ -131,10 +131,10 @@ func (a attempt) addNodes(r engine.Reason) []Change {
 		}
 	}
 	// The inventory knows nothing of a node that does not exist.
-	if most == 0 || pod.Needs.Stocked || r.Need <= r.Have || slices.ContainsFunc(a.changes, func(c Change) bool { return c.Action == AddNodes }) {
+	if most == 0 || pod.Needs.Stocked || slices.ContainsFunc(a.changes, func(c Change) bool { return c.Action == AddNodes }) {
 		return nil
 	}
-	n := (r.Need - r.Have + most - 1) / most
+	n := (a.short(r) + most - 1) / most
 	if n > maxNamedNodes {
 		return nil
 	}

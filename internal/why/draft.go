@@ -6,6 +6,7 @@ import (
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/view"
 )
 
@@ -15,27 +16,21 @@ type draft struct {
 	view     *view.View
 	workload *view.Workload
 
-	facts engine.Snapshot // without the group and its pods
+	facts engine.Snapshot // of which only the time, nodes and queues are changed
 	spec  *v2alpha2.PodGroup
 	pods  []engine.Pod
+	// stopped is other work that has gone.
+	stopped []*view.Workload
 
 	changes []Change
 }
 
 func newDraft(v *view.View, w *view.Workload) *draft {
-	id := w.Fact.ID
-	d := &draft{view: v, workload: w, facts: v.State.Facts, spec: v.State.Groups[id]}
-	d.forget(id)
+	d := &draft{view: v, workload: w, facts: v.State.Facts, spec: v.State.Groups[w.Fact.ID]}
 	for _, p := range w.Members {
 		d.pods = append(d.pods, *p)
 	}
 	return d
-}
-
-// forget takes a group and its pods out of the facts.
-func (d *draft) forget(id engine.GroupID) {
-	d.facts.Groups = slices.DeleteFunc(slices.Clone(d.facts.Groups), func(g engine.Group) bool { return g.ID == id })
-	d.facts.Pods = slices.DeleteFunc(slices.Clone(d.facts.Pods), func(p engine.Pod) bool { return p.Group == id })
 }
 
 // with returns the draft after further changes. One replaces an earlier one of the same thing.
@@ -49,6 +44,9 @@ func (d *draft) with(changes ...Change) *draft {
 			continue
 		}
 		next.spec.CreationTimestamp.Time, next.spec.Status = d.facts.Time, v2alpha2.PodGroupStatus{}
+		for key := range facts.HistoryAnnotations(engine.History{}) {
+			delete(next.spec.Annotations, key)
+		}
 		for i := range next.pods {
 			next.pods[i].Created = d.facts.Time
 		}
@@ -66,6 +64,7 @@ func (c Change) sets(other Change) bool {
 type outcome struct {
 	engine  *engine.Engine
 	verdict engine.Verdict
+	minimum int // of the group's pods
 	// starts says that the group's minimum was bound, or has room held for it.
 	starts  bool
 	wasHeld bool             // room was held for it already
@@ -75,16 +74,49 @@ type outcome struct {
 	roomFree time.Time
 }
 
-func (d *draft) try() *outcome {
-	state, now := d.view.State, d.facts.Time
-	group, e := state.Describe(d.spec), engine.Restore(&d.facts, state.Inventory)
-	o := &outcome{engine: e}
-	e.SetGroup(group)
-	for _, p := range d.pods {
-		e.SetPod(p)
+// engine returns a new engine that has been told of the changes, and has yet to act on them.
+func (d *draft) engine() *engine.Engine {
+	state := d.view.State
+	before := state.Facts
+	before.Time = d.facts.Time
+	e := engine.Restore(&before, state.Inventory)
+	if len(d.changes) == 0 {
+		return e
 	}
-	decisions := e.Pass(now)
-	o.verdict = e.Verdict(group.ID)
+	remove := func(w *view.Workload) {
+		for _, p := range w.Members {
+			e.RemovePod(p.ID)
+		}
+		e.RemoveGroup(w.Fact.ID)
+	}
+	anew := d.spec.UID == supposedUID || slices.ContainsFunc(d.changes, func(c Change) bool { return c.Resubmit })
+	if anew {
+		remove(d.workload)
+	}
+	// The scheduler has already tried what waits, and that has a bearing on whose turn comes next.
+	e.Pass(before.Time)
+	for _, w := range d.stopped {
+		remove(w)
+	}
+	for _, n := range d.facts.Nodes {
+		e.SetNode(n)
+	}
+	for _, q := range d.facts.Queues {
+		e.SetQueue(q)
+	}
+	if e.SetGroup(state.Describe(d.spec)); anew {
+		for _, p := range d.pods {
+			e.SetPod(p)
+		}
+	}
+	return e
+}
+
+func (d *draft) try() *outcome {
+	e, group := d.engine(), d.workload.Fact
+	decisions := e.Pass(d.facts.Time)
+	o := &outcome{engine: e, verdict: e.Verdict(group.ID)}
+	_, o.minimum = e.Gang(group.ID)
 
 	held, evicted := map[string]bool{}, map[engine.PodID]bool{}
 	for _, start := range decisions.Starts {
@@ -115,6 +147,15 @@ func (d *draft) try() *outcome {
 	o.starts = len(o.nodes) > 0 || awaits
 	o.roomFree = d.lastToLeave(held, evicted)
 	return o
+}
+
+// short returns how many more pods the nodes would have to take. A reason about a
+// subgroup needs only that one's pods, and has those of the whole gang.
+func (o *outcome) short(r engine.Reason) int {
+	if r.Subgroup != "" {
+		r.Need = o.minimum
+	}
+	return max(r.Need-r.Have, 1)
 }
 
 func awaitsRoom(v engine.Verdict) bool {

@@ -47,7 +47,7 @@ func causeName(c engine.Cause) string {
 }
 
 // addFigures gives a blocker the numbers of the engine's reason.
-func (b *Blocker) addFigures(r engine.Reason) {
+func (b *Blocker) addFigures(o *outcome, r engine.Reason) {
 	of := func(a engine.Amounts) float64 { return figure(r.Resource, a[r.Resource]) }
 	switch r.Code {
 	case engine.OverLimit, engine.LaneKept:
@@ -73,7 +73,7 @@ func (b *Blocker) addFigures(r engine.Reason) {
 		}
 		b.Resource, b.Figures = causeName(m.Cause), map[string]float64{"requested": float64(m.Requested) / per, "largestNode": float64(m.Capacity) / per}
 	case engine.NoRoom:
-		b.Figures, b.Nodes = shortfall(r.Need, r.Have), map[string]int{}
+		b.Figures, b.Nodes = shortfall(r.Have+o.short(r), r.Have), map[string]int{}
 		for _, c := range r.Causes {
 			b.Nodes[causeName(c)] += c.Nodes
 		}

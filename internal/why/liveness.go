@@ -51,7 +51,7 @@ func (q *inquiry) checkScheduler(ctx context.Context, owedNode bool) {
 		now, err := q.Kube.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		return err == nil && (heard(now) || now.Annotations[api.PodGroupAnnotation] != pod.Annotations[api.PodGroupAnnotation]), nil
 	}) != nil {
-		q.block(ReasonNotRunning, true, "Allot does not seem to be running: it has not acted on pod %s, which was created at %s", pod.Name, stamp(pod.CreationTimestamp.Time))
+		q.block(ReasonNotRunning, false, "Allot is not running, or is far behind: it has not acted on pod %s, which was created at %s", pod.Name, stamp(pod.CreationTimestamp.Time))
 	}
 }
 

@@ -127,7 +127,7 @@ func (a attempt) suggestions() (all [][]Change) {
 		case engine.TooLarge:
 			own = slices.Concat(own, a.fitNode(r), a.usePool())
 		case engine.NoRoom:
-			own = slices.Concat(own, a.relaxRules(r), a.fewerPods(r.Subgroup, r.Need-r.Have), a.fitNode(r), a.raisePriority(), a.usePool())
+			own = slices.Concat(own, a.relaxRules(r), a.fewerPods("", a.short(r)), a.fitNode(r), a.raisePriority(), a.usePool())
 			others = slices.Concat(others, a.uncordon(r), a.addNodes(r))
 		case engine.NoDomain:
 			if own = append(own, a.relaxTopology(r)...); len(r.Domains) > 0 {

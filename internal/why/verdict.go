@@ -121,7 +121,7 @@ func (q *inquiry) addReason(a attempt, r engine.Reason) {
 	if r.Pool != nil {
 		b.Pool = explain.PoolName(*r.Pool)
 	}
-	b.addFigures(r)
+	b.addFigures(a.outcome, r)
 	a.sizeUpFraction(b, r)
 }
 
