@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
+	"allot.sh/allot/internal/usage"
 	"allot.sh/allot/internal/view"
 )
 
@@ -128,7 +129,7 @@ type listing struct {
 
 // sources are the resources that each type is drawn from. The first is the one that it cannot do without.
 var sources = map[string][]string{
-	"workloads": {"podgroups", "pods"}, "queues": {"queues", "podgroups", "pods", "nodes"}, "budgets": {"budgets", "queues", "podgroups", "pods", "nodes"},
+	"workloads": {"podgroups", "pods"}, "queues": {"queues", "podgroups", "pods", "nodes"}, "budgets": {"budgets", usage.Name, "queues", "podgroups", "pods", "nodes"},
 	"nodes": {"nodes", "pods"}, "pools": {"nodes", "podgroups", "pods"},
 }
 

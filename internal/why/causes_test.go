@@ -162,6 +162,20 @@ var blockers = map[string]func(*rig){
 			r.Errorf("it is expected to start in %v, not an hour", wait)
 		}
 	},
+	"budget": func(r *rig) {
+		for _, name := range []string{"a", "b"} {
+			r.queue(name, 0, -1, "")
+			r.apply(`{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {percent: 50, maxMinRuntime: 2h}}`, name)
+		}
+		r.expectOutput("get budgets --pool $", "$-a 50 168h", "$-b 50 168h")
+		r.run(job{name: "signed", queue: "b", gpus: 8, annotations: "allot.sh/min-runtime: 1h"})
+		r.submit(job{name: "free", gpus: 8})
+		r.submit(job{name: "greedy", gpus: 8, annotations: "allot.sh/min-runtime: 3h"})
+		r.submit(job{gpus: 8, annotations: "allot.sh/min-runtime: 1h"})
+		r.expect("free", "outlook=not-yet", "BudgetStanding [standing:0]", "has no contract")
+		r.expect("greedy", "outlook=never", "ContractTooLong [limitSeconds:7200 requestedSeconds:10800]")
+		r.expect("it", "outlook=not-yet", "latest=true", "ContractNotEnded", `holder "signed" 8 Contract`)
+	},
 	"node-rules": func(r *rig) {
 		r.node("2", func(n *corev1.Node) {
 			n.Labels["disk"], n.Spec.Taints = "ssd", []corev1.Taint{{Key: "reserved", Value: "x", Effect: corev1.TaintEffectNoSchedule}}
@@ -180,6 +194,16 @@ var blockers = map[string]func(*rig){
 		r.node("3", func(n *corev1.Node) { n.Labels["rack"] = "r2" })
 		r.submit(job{pods: 3, gpus: 4, annotations: "kai.scheduler/topology: $, kai.scheduler/topology-required-placement: rack"})
 		r.follow(r.expect("it", "outlook=never", "[podsFitting:2 podsNeeded:3 podsShort:1]", "r1 has room for 2", "FewerPods=2 ", "PreferTopology=rack "), why.PreferTopology)
+	},
+	"fraction": func(r *rig) {
+		r.run(job{name: "whole", gpus: 7})
+		r.run(job{name: "most", podNotes: `gpu-fraction: "0.7"`})
+		r.submit(job{podNotes: `gpu-fraction: "0.5"`})
+		r.submit(job{name: "huge", podNotes: `gpu-memory: "100000"`})
+		r.expect("it", "outlook=not-yet", "freeFraction:0.3 ", "requestedFraction:0.5] [gpuMemory:1]", "SmallerPods=0.3 ")
+		r.expect("huge", "outlook=never", "freeMiB:24576 ", "requestedMiB:100000]", "SmallerPods=24576 ")
+		r.expect("most", "GPU memory is enforced by: unknown")
+		r.expectOutput("describe node $-1", "Allocated 7.7", "7 1 $ whole-", "8 0.7 $ most-")
 	},
 	"failed-bind": func(r *rig) {
 		r.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $}, spec: {
@@ -216,6 +240,42 @@ var questions = map[string]func(*rig){
 			return r.has(ask("podgroup/"+group, `.status.schedulingConditions[]?.reasons[] | "\(.reason): \(.message)"`),
 				"OverLimit: $-a quota has reached the allowable limit of GPUs. Limit is 1 GPUs, currently 0 GPUs allocated and workload requested 2 GPUs")
 		})
+	},
+	"tenant": func(r *rig) {
+		r.namespace("$-other")
+		r.queue("b", 0, 8, "")
+		r.run(job{queue: "b", name: "it", gpus: 8})
+		r.run(job{name: "secret", namespace: "$-other", gpus: 8})
+		r.submit(job{name: "big", queue: "b", gpus: 9})
+		r.expect("it", `evicted reclaim 1 "job/secret in namespace $-other"`, `holder "secret" 8 WithinShare`)
+		tenant := r.asTenant()
+		tenant.expect("it", "state=Pending outlook=not-yet place=0/0", "PodSchedulingErrors", `evicted reclaim 1 ""`, " nodes ", " queues ", "!secret")
+		tenant.expect("big", "outlook=never", "OverLimit [allocated:0 limit:8 requested:9]")
+		tenant.expectOf(job{name: "new"}.manifest(), "-f -", "state=Unknown")
+		tenant.expectOutput("why it", "a workload in another namespace", "Not read:", "!secret")
+		tenant.expectOutput("why secret", "was not found", "!$-other", "exit=1")
+		tenant.expectOutput("get workloads", "job/it Pending $-b 0/1 0/8 - PodSchedulingErrors", "!warning")
+		tenant.expectOutput("get nodes", "you may not list nodes", "exit=1")
+	},
+	"gone": func(r *rig) {
+		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+			spec: {schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}}`)
+		r.expectOutput("get workloads", "pod/lone Running")
+		clustertest.Eventually(r, func() error { return r.has(r.shell(r.expand("kubectl get podgroups -n $")), "pg-lone") })
+		r.run(job{name: "urgent", gpus: 8, labels: "priorityClassName: build"})
+		r.expect("lone", "state=Evicted", `evicted preempt 1 "job/urgent in namespace $"`)
+	},
+	"names": func(r *rig) {
+		r.run(job{name: "train"})
+		r.expectOutput("why trian", "did you mean job/train?", "exit=1")
+		r.expectOutput("why train -n default", "try -n with $", "exit=1")
+		r.expectOutput("why gadget/train", `no type called "gadget"`, "exit=1")
+		r.expectOutput("why ../train", "exit=1")
+		r.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+			spec: {replicas: 3, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
+			spec: {schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}`)
+		r.expect("deploy/train", "state=Pending", "3 PodGroups, of which 1 are", "NonPreemptibleOverQuota [allocated:8 quota:8 requested:4]")
+		r.expectOutput("why train", "could be any of", "deployment/train", "job/train", "exit=1")
 	},
 	"manifests": func(r *rig) {
 		r.run(job{name: "half", gpus: 4})

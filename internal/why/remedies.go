@@ -68,7 +68,7 @@ func tryAll(ctx context.Context, attempts []attempt) {
 		trials.Go(func() error {
 			if ctx.Err() == nil {
 				attempts[i].outcome = attempts[i].try()
-				attempts[i].engine = nil // only the verdict is needed, and an engine is large
+				attempts[i].outcome.engine = nil // only the verdict is needed, and an engine is large
 			}
 			return nil
 		})
