@@ -1,4 +1,4 @@
-// Package metrics offers the state of queues and pools to Prometheus. The
+// Package metrics offers the state of queues, budgets and pools to Prometheus. The
 // scheduler counts its own deeds.
 package metrics
 
@@ -12,7 +12,7 @@ import (
 	"allot.sh/allot/internal/view"
 )
 
-// gauge is one figure of a queue or a pool.
+// gauge is one figure of something.
 type gauge[T any] struct {
 	name, help string
 	value      func(*T) float64
@@ -40,6 +40,15 @@ var queueGauges = []gauge[view.Queue]{
 	{"allot_queue_limit_gpus", "GPU limit; -1 if unlimited.", func(q *view.Queue) float64 { return q.Limit.GPU }},
 	{"allot_queue_requested_gpus", "GPUs held or waited for by the queue and those below it.", func(q *view.Queue) float64 { return q.Requested.GPU }},
 	{"allot_queue_running_workloads", "Workloads running in the queue and those below it.", func(q *view.Queue) float64 { return float64(q.Running) }},
+}
+
+var budgetGauges = []gauge[view.Budget]{
+	{"allot_budget_percent", "Part of the parent's GPU time.", func(b *view.Budget) float64 { return b.Percent }},
+	{"allot_budget_allotted_gpu_hours", "Time given within the window.", func(b *view.Budget) float64 { return b.Allotted }},
+	{"allot_budget_owed_gpu_hours", "The part of that which work with a contract asked for.", func(b *view.Budget) float64 { return b.Owed }},
+	{"allot_budget_used_gpu_hours", "Time held by work with a contract.", func(b *view.Budget) float64 { return b.Used }},
+	{"allot_budget_free_gpu_hours", "Time held by other work, which is not charged.", func(b *view.Budget) float64 { return b.Free }},
+	{"allot_budget_standing", "Used over allotted. The lower goes first.", func(b *view.Budget) float64 { return b.Standing }},
 }
 
 var poolGauges = []gauge[view.Pool]{
@@ -84,7 +93,7 @@ func NewCollector(cluster *survey.Survey) prometheus.Collector {
 	kaiLabels := []string{"queue_name", "queue_metadata_name", "queue_display_name"}
 	kaiQueues, kaiShares := newFamily(kaiQueueGauges, kaiLabels...), newFamily(kaiShareGauges, kaiLabels...)
 	queues, pools := newFamily(queueGauges, "queue", "parent", "pool"), newFamily(poolGauges, "pool")
-	lines := newFamily(lineGauges, "queue", "reason")
+	budgets, lines := newFamily(budgetGauges, "queue"), newFamily(lineGauges, "queue", "reason")
 
 	return unchecked(func(out chan<- prometheus.Metric) {
 		summary, err := cluster.Summary()
@@ -95,6 +104,9 @@ func NewCollector(cluster *survey.Survey) prometheus.Collector {
 			kaiQueues.collect(out, &q, q.Name, q.Name, q.DisplayName)
 			kaiShares.collect(out, &q, cmp.Or(q.DisplayName, q.Name), q.Name, q.DisplayName)
 			queues.collect(out, &q, q.Name, q.Parent, q.Pool)
+		}
+		for _, b := range summary.Budgets {
+			budgets.collect(out, &b, b.Queue)
 		}
 		for _, p := range summary.Pools {
 			pools.collect(out, &p, p.Name)

@@ -10,12 +10,16 @@ import (
 
 // Summary is the part of a view that is small enough to keep. It names no workload.
 type Summary struct {
-	Queues []view.Queue
-	Pools  []view.Pool
+	Queues  []view.Queue
+	Budgets []view.Budget
+	Pools   []view.Pool
 	// Total adds up the pools.
 	Total view.Pool
 	// Lines holds the pending workloads of each queue and reason.
 	Lines map[LineKey]Line
+
+	// bound is the GPUs of each queue's pods on nodes. A queue's own figure adds the room held for its pending pods.
+	bound map[string]float64
 }
 
 // LineKey is a queue and a reason for waiting. The queue is empty if it does not
@@ -30,7 +34,7 @@ type Line struct {
 }
 
 func summarize(v *view.View) *Summary {
-	s := &Summary{Queues: v.Queues, Pools: v.Pools, Lines: map[LineKey]Line{}}
+	s := &Summary{Queues: v.Queues, Budgets: v.Budgets, Pools: v.Pools, Lines: map[LineKey]Line{}, bound: map[string]float64{}}
 	for _, p := range v.Pools {
 		t := &s.Total
 		t.Nodes, t.ReadyNodes, t.Running, t.Pending = t.Nodes+p.Nodes, t.ReadyNodes+p.ReadyNodes, t.Running+p.Running, t.Pending+p.Pending
@@ -43,6 +47,9 @@ func summarize(v *view.View) *Summary {
 	}
 	for i := range v.Workloads {
 		w := &v.Workloads[i]
+		if exists[w.Queue] {
+			s.bound[w.Queue] += w.Allocated.GPU
+		}
 		if w.State != view.Pending {
 			continue
 		}
@@ -73,10 +80,11 @@ func WaitingSince(w *view.Workload) time.Time {
 }
 
 // Busiest returns at most n of the leaf queues that hold GPUs, those with most first.
+// Only pods on nodes count, so that the queues add up to no more than the pools.
 func (s *Summary) Busiest(n int) []view.Queue {
 	var busy []view.Queue
 	for _, q := range s.Queues {
-		if len(q.Children) == 0 && q.Allocated.GPU > 0 {
+		if q.Allocated.GPU = s.bound[q.Name]; len(q.Children) == 0 && q.Allocated.GPU > 0 {
 			busy = append(busy, q)
 		}
 	}

@@ -37,7 +37,8 @@ var (
 const (
 	sampleEvery = time.Minute
 	// keepView is how long the large result of a look outlives its last reader.
-	keepView = time.Minute
+	keepView     = time.Minute
+	budgetsStand = time.Minute
 )
 
 // Survey is safe for concurrent use. Its zero value has no source yet.
@@ -126,7 +127,10 @@ func (s *Survey) summarize(r rest) {
 }
 
 func (s *Survey) due(r rest) bool {
-	return s.source.Version() != s.version && time.Since(s.looked) >= min(time.Duration(r.times)*s.cost, r.longest)
+	age := time.Since(s.looked)
+	// Budgets move with the clock alone, but the history does not hold them.
+	aged := r != forHistory && len(s.summary.Budgets) > 0 && age >= budgetsStand
+	return (aged || s.source.Version() != s.version) && age >= min(time.Duration(r.times)*s.cost, r.longest)
 }
 
 func (s *Survey) look() *view.View {

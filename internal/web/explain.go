@@ -9,6 +9,7 @@ import (
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/why"
 )
 
 const (
@@ -27,16 +28,10 @@ type explainer struct {
 }
 
 type workloadData struct {
-	Workload    view.Workload `json:"workload"`
-	Explanation *verdict      `json:"explanation"`
-	Pods        []podRow      `json:"pods"`
-	MorePods    int           `json:"morePods"`
-}
-
-// verdict is what the scheduler has recorded.
-type verdict struct {
-	State   view.State `json:"state"`
-	Summary string     `json:"summary"`
+	Workload    view.Workload    `json:"workload"`
+	Explanation *why.Explanation `json:"explanation"`
+	Pods        []podRow         `json:"pods"`
+	MorePods    int              `json:"morePods"`
 }
 
 type podRow struct {
@@ -71,7 +66,7 @@ func (e *explainer) workload(r *request) (*workloadData, error) {
 		return nil, refuse(http.StatusTooManyRequests, "Too many explanations are being asked for at once.")
 	}
 	began := time.Now()
-	explanation := &verdict{w.State, w.Message}
+	explanation := why.Group(r.Context(), r.view, namespace, group, why.Options{Kube: e.kube, Visible: r.viewer.sees})
 	e.cost.Store(int64(time.Since(began)))
 
 	pods := podRows(w)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"allot.sh/allot/internal/view"
 )
 
 // listing is one page of a list. Pages and items are counted from 1.
@@ -64,27 +62,4 @@ type names map[string]bool
 func (n names) sorted() []string {
 	delete(n, "")
 	return append([]string{}, slices.Sorted(maps.Keys(n))...)
-}
-
-// withAncestors returns the queues that match and those above them, in the order of the tree.
-func withAncestors(tree []view.Queue, match func(*view.Queue) bool) []view.Queue {
-	wanted, kept := names{}, []view.Queue{}
-	for _, q := range slices.Backward(tree) {
-		if wanted[q.Name] || match(&q) {
-			wanted[q.Parent], kept = true, append(kept, q)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
-}
-
-// subtree returns a queue and those below it.
-func subtree(tree []view.Queue, root string) names {
-	below := names{root: true}
-	for _, q := range tree {
-		if below[q.Parent] {
-			below[q.Name] = true
-		}
-	}
-	return below
 }

@@ -32,32 +32,6 @@ type slot struct {
 	GPUs      [][]tenant `json:"gpus"`
 }
 
-// tenant is a pod on a GPU. Of one that the viewer may not see, only the queue and the share are told.
-type tenant struct {
-	Namespace string  `json:"namespace,omitempty"`
-	Workload  string  `json:"workload,omitempty"`
-	Group     string  `json:"podGroup,omitempty"`
-	Pod       string  `json:"pod,omitempty"`
-	Queue     string  `json:"queue"`
-	Share     float64 `json:"share"`
-	Leaving   bool    `json:"leaving,omitempty"`
-}
-
-func (r *request) tenants(n *view.Node) [][]tenant {
-	gpus := make([][]tenant, len(n.GPUs))
-	for i, gpu := range n.GPUs {
-		gpus[i] = make([]tenant, len(gpu.Tenants))
-		for j, t := range gpu.Tenants {
-			shown := tenant{Queue: t.Queue, Share: t.Share, Leaving: t.Leaving}
-			if r.viewer.sees(t.Namespace) {
-				shown.Namespace, shown.Workload, shown.Group, shown.Pod = t.Namespace, cmp.Or(t.Workload, t.Pod), t.Group, t.Pod
-			}
-			gpus[i][j] = shown
-		}
-	}
-	return gpus
-}
-
 func nodes(r *request) (*nodesData, error) {
 	shown, known := map[string]func(*view.Node) bool{
 		"":        func(*view.Node) bool { return true },
@@ -116,6 +90,8 @@ func rackOf(n *view.Node) string {
 type nodeData struct {
 	Node view.Node  `json:"node"`
 	GPUs [][]tenant `json:"gpus"`
+	// Agent says what holds a fraction to its GPU memory.
+	Agent string `json:"agent,omitempty"`
 }
 
 func node(r *request) (*nodeData, error) {
@@ -124,7 +100,7 @@ func node(r *request) (*nodeData, error) {
 	if n == nil {
 		return nil, refuse(http.StatusNotFound, "There is no node %s", name)
 	}
-	data := &nodeData{*n, r.tenants(n)}
+	data := &nodeData{*n, r.tenants(n), r.agentOf(n).Message}
 	data.Node.GPUs = nil // these name every tenant
 	return data, nil
 }

@@ -31,17 +31,3 @@ func (d *dashboard) overview(r *request) (*overviewData, error) {
 		Waiting: pageOf(r, pending, overviewRows, asRow).Items, History: d.Cluster.History(time.Now().Add(-period)),
 	}, nil
 }
-
-type queuesData struct {
-	Items []view.Queue `json:"items"`
-	Pools []string     `json:"pools"`
-}
-
-func queues(r *request) (*queuesData, error) {
-	pools, words := names{}, r.search()
-	for _, q := range r.view.Queues {
-		pools[q.Pool] = true
-	}
-	match := func(q *view.Queue) bool { return r.allows("pool", q.Pool) && words.finds(q.Name, q.DisplayName) }
-	return &queuesData{withAncestors(r.view.Queues, match), pools.sorted()}, nil
-}

@@ -27,6 +27,7 @@ func emptyViews(t *testing.T, r *rig, b *browser) {
 		{"overview", "", []string{"No GPUs yet", "Nothing is waiting"}},
 		{"workloads", "workloads", []string{"No workloads yet"}},
 		{"queues", "queues", []string{"default-queue"}},
+		{"budgets", "budgets", []string{"No budgets yet"}},
 		{"nodes", "nodes", []string{"No nodes"}},
 		{"workload", "workloads/ours/%zz", []string{"There is no workload %zz in ours"}},
 		{"elsewhere", "elsewhere", []string{"There is no such page"}},
@@ -38,11 +39,11 @@ func fullViews(t *testing.T, r *rig, b *browser) {
 	page.tour("", []sight{
 		{"overview", "", []string{"89.25 / 112", "13 / 14", "8 GPUs out of service", "asking for 29 GPUs"}},
 		{"workloads", "workloads", []string{"secret-pretrain", "Queue does not exist", formula}},
-		{"pending", "workloads/ours/segmenter", []string{"segmenter-2"}},
-		{"never", "workloads/theirs/secret-typo", []string{"secret-typo-0"}},
+		{"pending", "workloads/ours/segmenter", []string{"cannot start yet", "Who holds the room", "secret-pretrain", "segmenter-2"}},
+		{"never", "workloads/theirs/secret-typo", []string{"will never start"}},
 		{"running", "workloads/ours/detector", []string{"7 placed, 0 waiting", "detector-6"}},
-		{"nodes", "nodes", []string{"rack3", "not ready"}},
-		{"node", "nodes/simulated-rack4-node1", []string{"theirs/secret-embed", "25%", "Simulated-GPU, 80 GiB"}},
+		{"nodes", "nodes", []string{"rack3", "not ready", "held but idle"}},
+		{"node", "nodes/simulated-rack4-node1", []string{"theirs/secret-embed", "25%", "idle 3h", "Simulated-GPU, 80 GiB"}},
 		{"queues", "queues", []string{"Fair share", "78.5", markup}},
 	})
 	if images := page.eval("document.querySelectorAll('main img').length"); images != "0" {
@@ -54,7 +55,7 @@ func toAnExplanation(t *testing.T, r *rig, b *browser) {
 	page := b.open(t, r.local)
 	page.expect("Waiting longest", "finetune", "Over limit")
 	page.click(`a.row[href$="finetune"]`)
-	page.expect("0 placed, 1 waiting", "!Waiting longest")
+	page.expect("Over limit", "What would help", "Raise the limit of queue interns to 7 GPUs", "!Waiting longest")
 	page.await("location.hash", "#/workloads/ours/finetune")
 	page.inspect("remedy")
 
@@ -80,7 +81,7 @@ func signingIn(t *testing.T, r *rig, b *browser) {
 	page.visit("nodes/simulated-rack4-node1")
 	page.expect("another tenant", "!secret")
 	page.visit("workloads/ours/segmenter")
-	page.expect("segmenter-2", "!secret")
+	page.expect("Who holds the room", "!secret")
 	page.inspect("tenant")
 	page.click(".session button")
 	page.expect("Paste a Kubernetes token", "!segmenter")

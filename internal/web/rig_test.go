@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ import (
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/nodeagent/nodestatus"
 	"allot.sh/allot/internal/server"
 )
 
@@ -54,7 +56,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) serve(t *testing.T, wrap func(net.Listener) net.Listener) (address string) {
+func (r *rig) serve(t testing.TB, wrap func(net.Listener) net.Listener) (address string) {
 	listener, err := server.Listen(t.Context(), ":0")
 	must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
@@ -76,7 +78,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func (r *rig) apply(t *testing.T, manifest string, args ...any) {
+func (r *rig) apply(t testing.TB, manifest string, args ...any) {
 	t.Helper()
 	object := &unstructured.Unstructured{}
 	must(t, yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), object))
@@ -86,7 +88,7 @@ func (r *rig) apply(t *testing.T, manifest string, args ...any) {
 	must(t, err)
 }
 
-func (r *rig) queue(t *testing.T, name, pool string, quota, limit int, more string) {
+func (r *rig) queue(t testing.TB, name, pool string, quota, limit int, more string) {
 	t.Helper()
 	r.apply(t, `{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: %s, labels: {%s}}, spec: {resources: {
 		gpu: {quota: %d, limit: %d, overQuotaWeight: 1}, cpu: {quota: -1, limit: -1}, memory: {quota: -1, limit: -1}}, %s}}`,
@@ -150,6 +152,7 @@ func (r *rig) fill(t *testing.T) {
 		r.submit(t, j)
 	}
 	expect(t, r.local+"/api/workloads", "", `{"state":"Running","count":6}`)
+	r.reportIdle(t, "theirs", "secret-chat-0")
 	for _, j := range []job{
 		{"ours", "finetune", "interns", "", 1, 4},
 		{"ours", "segmenter", "vision", "", 3, 8},
@@ -158,6 +161,18 @@ func (r *rig) fill(t *testing.T) {
 		r.submit(t, j)
 	}
 	expect(t, r.local+"/api/workloads", "", `{"state":"Pending","count":3}`, `"reason":"OverLimit"`, `"reason":"QueueDoesNotExist"`)
+}
+
+// reportIdle says, as its node's agent would, that a pod has not used its GPUs for three hours.
+func (r *rig) reportIdle(t *testing.T, namespace, name string) {
+	pod, err := r.Client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	idle := fmt.Sprintf(`{"version":1,"since":{%q:%q}}`, pod.UID, time.Now().Add(-3*time.Hour).Format(time.RFC3339))
+	_, err = r.Client.CoreV1().Nodes().PatchStatus(t.Context(), pod.Spec.NodeName, fmt.Appendf(nil,
+		`{"metadata":{"annotations":{%q:%q}},"status":{"conditions":[{"type":%q,"reason":%q}]}}`, api.IdlePodsAnnotation, idle, api.SharingReadyCondition, nodestatus.Ready))
+	must(t, err)
+	r.apply(t, `{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: %s, name: %s}, spec: {leaseDurationSeconds: 3600}}`,
+		install.DefaultNamespace, nodestatus.LeaseName(pod.Spec.NodeName))
 }
 
 // token makes a service account that may list pods in a namespace: everywhere if that is "*", and nowhere if it is empty.

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"allot.sh/allot/internal/survey"
@@ -54,6 +55,7 @@ type request struct {
 	viewer  *viewer
 	view    *view.View
 	summary *survey.Summary
+	nodes   map[string]*corev1.Node // made when first needed
 }
 
 // answer is what every view is sent.
@@ -81,6 +83,7 @@ func New(o Options) http.Handler {
 	mux.Handle("GET /api/workloads.csv", d.serve(workloadsCSV))
 	mux.Handle("GET /api/workloads/{namespace}/{group}", d.explainer.paced(asJSON(d, d.explainer.workload)))
 	mux.Handle("GET /api/queues", asJSON(d, queues))
+	mux.Handle("GET /api/budgets", asJSON(d, budgets))
 	mux.Handle("GET /api/nodes", asJSON(d, nodes))
 	mux.Handle("GET /api/nodes/{name}", asJSON(d, node))
 	return mux

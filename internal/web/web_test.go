@@ -14,7 +14,9 @@ import (
 
 // TestDashboard shares one cluster and one browser. The last tests change the cluster.
 func TestDashboard(t *testing.T) {
-	r, b := newRig(t), newBrowser(t)
+	b := newBrowser(t)
+	t.Run("budgets, owed against used", func(t *testing.T) { budgetView(t, b) })
+	r := newRig(t)
 	t.Run("every view of an empty cluster", func(t *testing.T) { emptyViews(t, r, b) })
 	r.fill(t)
 	t.Run("lists are searched, filtered and sorted", r.lists)
@@ -34,7 +36,7 @@ func TestDashboard(t *testing.T) {
 
 // routes has one of each.
 var routes = []string{
-	"overview", "workloads", "workloads.csv", "workloads/ours/segmenter", "queues", "nodes", "nodes/simulated-rack4-node1",
+	"overview", "workloads", "workloads.csv", "workloads/ours/segmenter", "queues", "budgets", "nodes", "nodes/simulated-rack4-node1",
 }
 
 func (r *rig) lists(t *testing.T) {
@@ -111,7 +113,7 @@ func (r *rig) tenants(t *testing.T) {
 		if body := expect(t, r.public+"/api/"+route, tenant, "\n"); strings.Contains(body, "secret") || strings.Contains(body, `"theirs"`) {
 			t.Errorf("%s names another tenant's work: %s", route, body)
 		}
-		if route != "queues" && route != "workloads/ours/segmenter" {
+		if route != "queues" && route != "budgets" {
 			expect(t, r.public+"/api/"+route, admin, "secret")
 		}
 	}
@@ -168,7 +170,7 @@ func (r *rig) namedMetrics(t *testing.T) {
 	expect(t, r.local+"/api/workloads?queue=guests", "", `{"state":"Running","count":1}`)
 	r.submit(t, job{"theirs", "secret-rerank", "serving", "inference", 1, 4})
 	expect(t, r.local+"/api/workloads?q=rerank", "", `{"state":"Running","count":1}`)
-	served := expect(t, r.local+"/metrics", "", "allot_evicted_groups_total{")
+	served := expect(t, r.local+"/metrics", "", "allot_evicted_groups_total{") + expect(t, serveOldBudgets(t)+"/metrics", "")
 
 	grafana, err := os.ReadFile("../../deploy/grafana/allot.json")
 	must(t, err)

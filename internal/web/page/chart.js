@@ -5,7 +5,7 @@ import { number } from './format.js';
 import { colour, key, legend, portion, swatch } from './parts.js';
 
 const maxQueues = 8;
-const shortest = 60_000;
+const shortest = 10_000;
 const side = 1000; // of the drawing, which is stretched to fit
 let pointer = null; // how far along the pointer is, from 0 to 1
 
@@ -66,8 +66,8 @@ const clock = (time, seconds) =>
   new Date(time).toLocaleTimeString([], { hour: '2-digit', minute: '2-digit', second: seconds ? '2-digit' : undefined, hourCycle: 'h23' });
 
 function ticks(start, end) {
-  const minutes = [0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120].find((m) => (end - start) / (m * 60_000) <= 6) ?? 240;
-  const step = minutes * 60_000;
+  const minutes = [1 / 12, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120].find((m) => (end - start) / (m * 60_000) <= 6) ?? 240;
+  const step = Math.round(minutes * 60_000);
   const marks = [];
   for (let time = Math.ceil(start / step) * step; time <= end - (end - start) / 30; time += step) {
     marks.push(h('span.tick', { style: { left: portion(time - start, end - start) } }, clock(time, minutes < 1)));

@@ -29,4 +29,9 @@ export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: '
 /** Turns OverLimit into "Over limit". */
 export const words = (code) => code.replace(/([a-z])([A-Z])(?=[a-z])/g, (_, a, b) => `${a} ${b.toLowerCase()}`);
 
+// KAI's code for every kind of misfit would read as a fault of the scheduler.
+const reasons = { PodSchedulingErrors: 'Does not fit', Pipelined: 'Room is being cleared', NonPreemptibleOverQuota: 'Non-preemptible over quota' };
+
+export const reason = (code) => (Object.hasOwn(reasons, code) ? reasons[code] : words(code));
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

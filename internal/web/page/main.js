@@ -3,6 +3,7 @@ import { h, show } from './dom.js';
 import { listenForKeys } from './keys.js';
 import { empty, useColours } from './parts.js';
 import { address, link, route } from './route.js';
+import { budgets } from './views/budgets.js';
 import { node } from './views/node.js';
 import { nodes } from './views/nodes.js';
 import { overview } from './views/overview.js';
@@ -17,6 +18,7 @@ const views = {
   'workloads 1': workloads,
   'workloads 3': workload,
   'queues 1': queues,
+  'budgets 1': budgets,
   'nodes 1': nodes,
   'nodes 2': node,
 };

@@ -1,10 +1,10 @@
 import { h } from '../dom.js';
-import { bytes, count, percent, sentence } from '../format.js';
+import { bytes, number, percent, sentence, since } from '../format.js';
 import { badge, card, crumb, empty, facts, heading, meter, queueLink, resources, workloadLink } from '../parts.js';
 import { link } from '../route.js';
 import { gpu, tenantName } from './nodes.js';
 
-export function node({ node: n, gpus }) {
+export function node({ node: n, gpus, agent }) {
   const size = n.gpuMiB && bytes(n.gpuMiB * 2 ** 20);
   return [
     crumb('Nodes', ['nodes']),
@@ -19,7 +19,9 @@ export function node({ node: n, gpus }) {
         card('Details', null, facts(
           ['Pool', h('a', { href: link(['nodes'], { pool: n.pool }) }, n.pool)],
           ['Place', n.domains?.map((domain) => domain.name).join(' › ')],
-          ['Pods', count(n.pods, 'pod')],
+          ['Pods', number(n.pods)],
+          ['Enforcement', n.labels?.['allot.sh/gpu-enforcement']],
+          ['Agent', agent],
           ['Taints', n.taints?.length && n.taints.map((taint) => h('div', h('code', taint)))])),
         card('Labels', null, h('ul.labels', Object.entries(n.labels ?? {}).map(([name, value]) => h('li', h('code', h('span.quiet', `${name}=`), value))))))),
   ];
@@ -30,5 +32,5 @@ const device = (tenants) =>
 
 const tenant = (t) =>
   h('li',
-    h('div', t.podGroup ? h('a.row', { href: workloadLink(t.namespace, t.podGroup), title: t.pod }, tenantName(t)) : h('span', tenantName(t)), t.leaving && badge('leaving', 'wait')),
-    h('small', t.queue ? queueLink(t.queue) : 'no queue', t.share < 1 && ` · ${percent(t.share, 1)}`));
+    h('div', t.podGroup ? h('a.row', { href: workloadLink(t.namespace, t.podGroup) }, tenantName(t)) : h('span', tenantName(t)), t.leaving && badge('leaving', 'wait'), t.idle && badge(`idle ${since(t.idle)}`, 'wait')),
+    h('small', t.queue ? queueLink(t.queue) : 'no queue', t.share < 1 && ` · ${percent(t.share, 1)}`, t.pod && ` · pod ${t.pod}`));

@@ -1,5 +1,5 @@
 import { h } from '../dom.js';
-import { count, number } from '../format.js';
+import { count, number, since } from '../format.js';
 import { choice, colour, empty, filter, heading, key, legend, pager, portion, search, swatch } from '../parts.js';
 import { link } from '../route.js';
 
@@ -7,13 +7,14 @@ const maxLegend = 16;
 
 export function nodes(data, query) {
   const racks = Map.groupBy(data.items, (n) => `${n.pool}/${n.rack}`);
-  const queues = [...new Set(data.items.flatMap((n) => n.gpus.flat().map((tenant) => tenant.queue)))].sort();
+  const tenants = data.items.flatMap((n) => n.gpus.flat());
+  const queues = [...new Set(tenants.map((t) => t.queue))].sort();
   const shown = [['', 'All'], ['free', 'With free GPUs'], ['unready', 'Not ready']];
   return [
     heading('Nodes', 'Each cell is a GPU, in the colour of the queue that holds it.'),
     h('div.tools', search('Search nodes or tenants', query), choice('Show', 'show', query.show, shown), filter('All pools', 'pool', query, data.pools)),
     data.items.length
-      ? [legend(queues.slice(0, maxLegend).map((queue) => key(swatch(queue), queue || 'no queue')), key('free', 'free')),
+      ? [legend(queues.slice(0, maxLegend).map((queue) => key(swatch(queue), queue || 'no queue')), tenants.some((t) => t.idle) && key('idle', 'held but idle'), key('free', 'free')),
         h('div.racks', [...racks.values()].map((members) => rack(members, data.pools.length > 1))),
         pager(data)]
       : h('section.card', data.pools.length
@@ -40,7 +41,7 @@ const slot = (n) =>
 export const tenantName = (t) => (t.workload ? `${t.namespace}/${t.workload}` : 'another tenant');
 
 export function gpu(tenants) {
-  const describe = (t) => [tenantName(t), t.queue && `queue ${t.queue}`, t.share < 1 && `${number(t.share)} of it`, t.leaving && 'leaving'].filter(Boolean).join(', ');
+  const describe = (t) => [tenantName(t), t.queue && `queue ${t.queue}`, t.share < 1 && `${number(t.share)} of it`, t.leaving && 'leaving', t.idle && `idle ${since(t.idle)}`].filter(Boolean).join(', ');
   return h('span.gpu', { title: tenants.map(describe).join('\n') || 'free' },
-    tenants.map((t) => h('span', { class: t.leaving && 'leaving', style: { height: portion(t.share, 1), '--colour': colour(t.queue) } })));
+    tenants.map((t) => h('span', { class: (t.leaving && 'leaving') || (t.idle && 'idle'), style: { height: portion(t.share, 1), '--colour': colour(t.queue) } })));
 }

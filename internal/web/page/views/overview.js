@@ -1,6 +1,6 @@
 import { chart } from '../chart.js';
 import { h } from '../dom.js';
-import { count, number, percent, since, words } from '../format.js';
+import { count, number, percent, reason, since } from '../format.js';
 import { badge, card, choice, colour, empty, heading, meter, queueLink, rowLink, table, workloadLink } from '../parts.js';
 import { link } from '../route.js';
 
@@ -37,7 +37,7 @@ function busiest(queues) {
   const most = Math.max(...queues.map((q) => Math.max(q.allocated.gpu, q.quota.gpu)));
   return h('ul.shares', queues.map((q) =>
     h('li', queueLink(q.name),
-      h('span', h('b', number(q.allocated.gpu)), h('span.quiet', q.quota.gpu < 0 ? ' GPUs' : ` of ${number(q.quota.gpu)} in quota`)),
+      h('span', h('b', number(q.allocated.gpu)), h('span.quiet', q.quota.gpu < 0 ? ' GPUs' : ` GPUs, quota ${number(q.quota.gpu)}`)),
       meter(q.allocated.gpu, most, colour(q.name)))));
 }
 
@@ -46,7 +46,7 @@ function pending(workloads) {
   return table([
     { title: 'Workload', class: 'name', cell: (w) => rowLink(workloadLink(w.namespace, w.podGroup), w.name, w.namespace) },
     { title: 'Queue', class: 'minor', cell: (w) => queueLink(w.queue) },
-    { title: 'Why', cell: (w) => badge(words(w.reason || 'Pending'), 'wait') },
+    { title: 'Why', cell: (w) => badge(reason(w.reason || 'Pending'), 'wait') },
     { title: 'GPUs', class: 'number', cell: (w) => number(w.requested.gpu) },
     { title: 'Age', class: 'number minor', cell: (w) => since(w.created) },
   ], workloads);

@@ -1,5 +1,5 @@
 import { h } from '../dom.js';
-import { bytes, count, duration, moment, number, sentence, since, words } from '../format.js';
+import { bytes, count, duration, moment, number, reason, sentence, since, words } from '../format.js';
 import { badge, card, crumb, facts, heading, none, queueLink, stateBadge, table } from '../parts.js';
 import { link } from '../route.js';
 
@@ -11,46 +11,59 @@ export function workload({ workload: w, explanation: e, pods, morePods }) {
       h('div.stack',
         verdict(e),
         e.remedies?.length > 0 && card('What would help', h('span.quiet', 'Each was tried on a copy of the cluster'), h('ol.items', e.remedies.map(remedy))),
-        e.holders?.length > 0 && card('Who holds the room', null, holders(e.holders)),
+        e.holders?.length > 0 && card('Who holds the room', more(e.moreHolders), holders(e.holders)),
         e.evictions?.length > 0 && card('Evictions', null, h('ol.items', e.evictions.map(eviction))),
-        pods.length > 0 && card('Pods', morePods > 0 && h('span.quiet', `and ${number(morePods)} more`), podTable(pods))),
+        pods.length > 0 && card('Pods', more(morePods), podTable(pods))),
       card('Details', null, details(w))),
   ];
 }
 
+const more = (n) => n > 0 && h('span.quiet', `and ${number(n)} more`);
+
 function verdict(e) {
-  const [tone, title] = { never: ['bad', 'It cannot start until something changes'], 'not-yet': ['wait', 'It cannot start yet'] }[e.outlook] ??
-    [e.state === 'Running' && !e.blockers?.length ? 'good' : 'busy', words(e.state)];
-  const wait = (new Date(e.expectedStart) - Date.now()) / 1000;
+  const tone = { never: 'bad', 'not-yet': 'wait' }[e.outlook] ?? (e.state === 'Running' ? 'good' : 'busy');
+  const start = (lead, time) => time && `${lead} ${moment(time)}, in ${duration((new Date(time) - Date.now()) / 1000)}.`;
   return h('section.card.verdict', { class: tone },
-    h('div.summary', h('h2', title), h('p', sentence(e.summary)),
+    h('div.summary', h('h2', e.summary),
       h('p.quiet', [
         e.place > 0 && `Place ${number(e.place)} of ${number(e.inLine)} in its queue's line.`,
-        wait > 0 && `Expected to start in ${duration(wait)}, at ${moment(e.expectedStart)}.`,
+        start('Expected to start at', e.expectedStart),
+        start('It will start by', e.latestStart),
       ].filter(Boolean).join(' '))),
     e.blockers?.length > 0 && h('ol.items', e.blockers.map(blocker)),
+    e.notes?.map((note) => h('p.note', note)),
     e.unread?.length > 0 && h('p.note', `Could not be read: ${e.unread.join('; ')}`));
 }
 
-const blocker = ({ reason, message, final, pool, figures = {} }) =>
+const blocker = (b) =>
   h('li',
-    h('h3', words(reason), pool && badge(`pool ${pool}`), final && badge('waiting will not help', 'bad')),
-    h('p', sentence(message)),
-    h('dl.figures', Object.entries(figures).map(([name, n]) => h('div', h('dt', sentence(words(name))), h('dd', number(n))))));
+    h('h3', reason(b.reason), b.pool && badge(`pool ${b.pool}`), b.final && badge('waiting will not help', 'bad')),
+    paragraphs(b.message),
+    h('dl.figures', Object.entries(b.figures ?? {}).map(([name, n]) => figure(name, n, b.resource))));
 
-function remedy({ message, command }) {
+const paragraphs = (message) =>
+  message.split('\n').map((line) => (line.startsWith('- ') ? h('p.point', line.slice(2)) : h('p', sentence(line))));
+
+function figure(name, n, resource) {
+  const seconds = name.endsWith('Seconds');
+  const write = seconds ? duration : { gpu: (x) => count(x, 'GPU'), cpu: (x) => count(x, 'core'), memory: bytes }[resource] ?? number;
+  return h('div', h('dt', sentence(words(name.replace(/Seconds$/, '')))), h('dd', n < 0 ? '∞' : write(n)));
+}
+
+const remedy = ({ message, changes }) => h('li', h('p', sentence(message)), changes.map(({ command }) => command && copyable(command)));
+
+function copyable(command) {
   const onclick = async ({ target }) => {
     await navigator.clipboard.writeText(command);
     target.textContent = 'Copied';
   };
-  return h('li', h('p', sentence(message)),
-    command && h('div.copy', h('code.command', command), navigator.clipboard && h('button', { onclick }, 'Copy')));
+  return h('div.copy', h('code.command', command), navigator.clipboard && h('button', { onclick }, 'Copy'));
 }
 
 const eviction = ({ time, message }) => h('li', h('p', sentence(message)), h('p.quiet', `${moment(time)}, ${since(time)} ago`));
 
 const holders = (rows) => table([
-  { title: 'Workload', class: 'name', cell: (x) => (x.name ? [x.name, h('small', x.namespace)] : h('span.quiet', 'Other tenants')) },
+  { title: 'Workload', class: 'name', cell: (x) => (x.name ? [x.name, h('small', x.namespace)] : h('span.quiet', x.queue ? 'Other tenants' : 'Other pods')) },
   { title: 'Queue', class: 'minor', cell: (x) => queueLink(x.queue) },
   { title: 'GPUs', class: 'number', cell: (x) => number(x.gpus) },
   { title: 'Why it stays', class: 'prose', cell: (x) => sentence(x.message) },
@@ -74,7 +87,9 @@ function details(w) {
     ['Pods', `${number(w.pods.placed)} placed, ${number(w.pods.waiting)} waiting`],
     ['Minimum', count(w.pods.min, 'pod')],
     ['Priority', w.priorityClass ? `${w.priorityClass} (${w.priority})` : number(w.priority)],
-    ['Eviction', w.preemptibility],
+    ['Preemptibility', w.preemptibility],
+    ['Contract', w.minRuntime],
+    ['Time limit', w.maxRuntime],
     ['User', w.user],
     ['Created', ago(w.created)],
     ['Started', ago(w.started)],

@@ -1,13 +1,13 @@
 import { download } from '../api.js';
 import { h } from '../dom.js';
-import { moment, number, since, words } from '../format.js';
+import { moment, number, reason, since, words } from '../format.js';
 import { choice, empty, filter, heading, none, pager, queueLink, rowLink, search, stateBadge, table, workloadLink } from '../parts.js';
 import { address, link } from '../route.js';
 
 const columns = [
   { title: 'Workload', class: 'name', sort: 'name', cell: (w) => rowLink(workloadLink(w.namespace, w.podGroup), w.name, `${w.kind} in ${w.namespace}`) },
   { title: 'State', sort: 'state', cell: (w) => stateBadge(w.state) },
-  { title: 'Why', class: 'why minor', cell: (w) => (w.reason ? [words(w.reason), h('small', { title: w.message }, w.message)] : none()) },
+  { title: 'Why', class: 'why minor', cell: (w) => (w.reason ? [reason(w.reason), h('small', { title: w.message }, w.message)] : none()) },
   { title: 'Queue', class: 'minor', sort: 'queue', cell: (w) => queueLink(w.queue) },
   { title: 'Priority', class: 'number minor', sort: 'priority', cell: (w) => number(w.priority) },
   { title: 'Pods', class: 'number minor', cell: (w) => `${number(w.pods.placed)} / ${number(w.pods.placed + w.pods.waiting)}` },
