@@ -76,10 +76,10 @@ func buildAndIsolate() error {
 // rig runs real workers, each in a process of its own.
 type rig struct{ *sandboxtest.Rig }
 
-// runscSpy notes every restore, and lets a test have a checkpoint destroy its sandbox.
+// runscSpy notes every restore as it ends (the command is started ahead), and lets a test have a checkpoint destroy its sandbox.
 const runscSpy = `#!/bin/sh
 case "$*" in
-*" restore "*) echo >> %[2]s/restores;;
+*" restore "*) %[1]s "$@"; status=$?; echo >> %[2]s/restores; exit $status;;
 *" checkpoint "*) if [ -e %[2]s/sabotage ]; then for id; do :; done; %[1]s --root "$2" kill "$id" KILL; echo sabotaged; exit 1; fi;;
 esac
 exec %[1]s "$@"
