@@ -23,6 +23,7 @@ import (
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/nodeagent/monitor"
 	"allot.sh/allot/internal/scheduler"
 	"allot.sh/allot/internal/survey"
 	"allot.sh/allot/internal/suspender"
@@ -192,6 +193,10 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 		return err
 	}
 	sched.Suspend = suspensions.Stop
+	agents, err := monitor.New(monitor.Options{Cluster: c, Namespace: s.Namespace, Groups: groups, Ours: ours, Event: sched.Reporter.PodEvent})
+	if err != nil {
+		return err
+	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { c.Run(ctx); return nil })
@@ -210,6 +215,7 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 		})
 		tasks.Go(func() error { return groups.Run(ctx) })
 		tasks.Go(func() error { return suspensions.Run(ctx) })
+		tasks.Go(func() error { return agents.Run(ctx) })
 		return kai.waitForChange(ctx, besideKAI)
 	})
 	return tasks.Wait()

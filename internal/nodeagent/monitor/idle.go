@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/suspender"
@@ -46,11 +47,17 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 			at, idle := since[pod.UID]
 			return idle && now.Sub(at) < timeouts[queue] || !idle && mayHoldGPUs(pod)
 		}
-		if queue != "" && !slices.ContainsFunc(pods, inUse) {
+		if queue != "" && !slices.ContainsFunc(pods, inUse) && !m.underContract(group, pods[0], now) {
 			why := fmt.Sprintf("its GPUs were idle for %v, which is the idle timeout of queue %s", timeouts[queue], queue)
 			m.warn(ctx, "cannot stop the idle group "+name.String(), m.stop(ctx, pods, why))
 		}
 	}
+}
+
+// underContract reports whether a group is still safe from every eviction. Only a Budget makes a contract hold.
+func (m *Monitor) underContract(group *v2alpha2.PodGroup, pod *corev1.Pod, now time.Time) bool {
+	g := facts.Group(facts.WithTermsOf(pod, group), nil)
+	return m.Cluster.Budgets.Get("", g.Queue) != nil && now.Before(g.History.Started.Add(g.Contract))
 }
 
 // mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -136,8 +137,17 @@ func TestMonitor(t *testing.T) {
 		t.Errorf("the Job's spec.suspend is %q", got)
 	}
 
+	r.kubectl.Run(t, "annotate", "podgroup", "gang", api.MinRuntimeAnnotation+"=1h", api.LastStartAnnotation+"="+r.now.Format(time.RFC3339))
+	clustertest.Eventually(t, func() error {
+		if r.Cluster.Groups.Get("default", "gang").Annotations[api.MinRuntimeAnnotation] == "" || len(r.Cluster.Budgets.List()) == 0 {
+			return errors.New("the gang has no contract")
+		}
+		return nil
+	})
 	r.publish("half-of-a-gang", "rest-of-a-gang")
-	r.after(30*time.Minute, true)
+	r.after(59*time.Minute, true)
+	r.wantEvents()
+	r.after(time.Minute, true)
 	r.wantEvents("half-of-a-gang: The pod was evicted "+why, "launcher: The pod was evicted "+why, "rest-of-a-gang: The pod was evicted "+why)
 
 	r.after(40*time.Second, false)

@@ -1,3 +1,8 @@
+{{- with .Values.scheduler }}
+{{- if and (or .usageWindow .usageHalfLife) (not (or .kValue .userFairness)) }}
+{{- fail "scheduler.usageWindow and scheduler.usageHalfLife need scheduler.kValue or scheduler.userFairness" }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -101,3 +101,8 @@ metadata: {name: guarded}
 spec:
   minAvailable: 1
   selector: {matchLabels: {is: guarded}}
+---
+apiVersion: allot.sh/v1alpha1
+kind: Budget
+metadata: {name: lenient}
+spec: {percent: 50}
