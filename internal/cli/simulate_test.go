@@ -69,29 +69,35 @@ func TestSimulateReportsAndWritesRuns(t *testing.T) {
 		t.Fatalf("got %v: %s", err, stdout)
 	}
 	// Programs rely on these names.
-	const want = `ending: until
+	const want = `deliveredGPUHours: 6
+ending: until
 evictions:
   reclaim: 1
 gpus: 8
 heldGPUHours: 14
 jobs:
+  expired: 0
   finished: 1
   neverStarted: 1
   requeued: 0
   running: 1
   submitted: 3
 `
-	const wantEnd = `- borrowedGPUHours: 9
+	const wantEnd = `- allocationGPUs: 2
+  borrowedGPUHours: 9
+  deliveredGPUHours: 4
   evictions:
     reclaim: 1
   heldGPUHours: 12
   jobs:
+    expired: 0
     finished: 0
     neverStarted: 0
     requeued: 0
     running: 1
     submitted: 1
   name: red
+  owedGPUHours: 4
   peakGPUs: 8
   quotaGPUs: 2
   sharePercent: 85.714
@@ -101,13 +107,35 @@ jobs:
     p90: 0
   workGPUHours: 11.2
 seconds: 7200
+sizes:
+- class: 2-7
+  jobs: 1
+  neverStarted: 0
+  waitSeconds:
+    max: 360
+    p50: 360
+    p90: 360
+- class: 8-15
+  jobs: 1
+  neverStarted: 0
+  waitSeconds:
+    max: 0
+    p50: 0
+    p90: 0
+- class: 16-63
+  jobs: 1
+  neverStarted: 1
+  waitSeconds:
+    max: 7200
+    p50: 7200
+    p90: 7200
 waitSeconds:
   max: 360
   p50: 0
   p90: 360
 workGPUHours: 13.2
 `
-	if !strings.HasPrefix(stdout, want) || !strings.Contains(stdout, "nodes: 1\noccupancyPercent: 87.5\nqueues:") || !strings.HasSuffix(stdout, wantEnd) {
+	if !strings.HasPrefix(stdout, want) || !strings.Contains(stdout, "nodes: 1\noccupancyPercent: 87.5\nowedGPUHours: 16\nqueues:") || !strings.HasSuffix(stdout, wantEnd) {
 		t.Errorf("got:\n%s", stdout)
 	}
 
@@ -118,6 +146,22 @@ train,3960,5760,finished,node-0
 `
 	if runs, err := os.ReadFile("runs.csv"); err != nil || string(runs) != wantRuns {
 		t.Errorf("got %v:\n%s", err, runs)
+	}
+}
+
+func TestSimulateComparesPolicies(t *testing.T) {
+	inSimulationFolder(t)
+	status, stdout, stderr := simulate(t.Context(), "--trace jobs.csv --nodes 1x8 --policy quota,budgets,red.yaml --report page.html -o json", nil)
+	var got report.Comparison
+	if err := json.Unmarshal([]byte(stdout), &got); status != 0 || err != nil || len(got.Policies) != 3 {
+		t.Fatalf("status %d, %v: %s", status, err, stderr)
+	}
+	quota, budgets, onlyRed := got.Policies[0], got.Policies[1], got.Policies[2]
+	if quota.Evictions["reclaim"] != 1 || budgets.Evictions["budget"] != 1 || onlyRed.Policy != "red.yaml" || onlyRed.Jobs.NeverStarted != 2 {
+		t.Errorf("got %s", stdout)
+	}
+	if page, err := os.ReadFile("page.html"); err != nil || strings.Count(string(page), "<polyline") != 3 {
+		t.Errorf("got %v: %s", err, page)
 	}
 }
 
@@ -139,7 +183,7 @@ func TestSimulateRefusesBadInputInOneLine(t *testing.T) {
 		{"--trace= --nodes 1x8", "", "--trace must"},
 		{"--format helios", "", "--trace must"},
 		{"--trace gone.csv --nodes 1x8", "", "gone.csv"},
-		{"--trace jobs.csv --nodes 1x8 --format xml", "", "use csv or helios"},
+		{"--trace jobs.csv --nodes 1x8 --format xml", "", "use one of csv, helios, sacct"},
 		{"--trace jobs.csv --nodes 1x8 --format helios", "", "jobs.csv: found no header"},
 		{"--trace jobs.csv --nodes 1x8 --runs ./jobs.csv", "", "would overwrite"},
 		{"--trace - --nodes 1x8", simulatedJobs + "a,b,soon,1,1,1", "standard input: line 5, column submit"},
@@ -151,6 +195,15 @@ func TestSimulateRefusesBadInputInOneLine(t *testing.T) {
 		{"-o xml", "", "use table, json or yaml"},
 		{"--runs -", "", "--runs must"},
 		{"--runs gone/runs.csv", "", "gone/runs.csv"},
+		{"--report -", "", "--report must"},
+		{"--trace jobs.csv --nodes 1x8 --report jobs.csv", "", "would overwrite"},
+		{"--policy quota,budgets --runs runs.csv", "", "one --policy"},
+		{"--policy fair", "", "neither a file nor one of given"},
+		{"--shares some", "", "use equal or demand"},
+		{"--until 1h --warm-up 1h", "", "--warm-up must"},
+		{"--snapshot jobs.csv", "", "jobs.csv: line 1: not a whole snapshot"},
+		{"--snapshot jobs.csv --nodes 1x8", "", "--nodes cannot"},
+		{"--context other", "", "are for --from-cluster"},
 		{"-f -", "", "found no Queue"},
 		{"-f red.yaml -f -", simulatedRed, "already defined in red.yaml"},
 		{"-f -", changed("quota", "qouta"), `document 1 (Queue red): unknown field "spec.resources.gpu.qouta"`},

@@ -12,22 +12,23 @@ import (
 
 const modelLabel = "nvidia.com/gpu.product"
 
-// epoch is the start of a trace on the engine's clock, where the zero time means "never".
-var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+// traceEpoch is the start of a trace on the engine's clock, where the zero time means "never".
+var traceEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func nodeFact(node trace.Node) engine.Node {
-	fact := engine.Node{Name: node.Name, Size: engine.Size{Amounts: node.Size}, Slots: math.MaxInt32, Sharing: true}
+	fact := engine.Node{Name: node.Name, Pool: node.Pool, Size: engine.Size{Amounts: node.Size}, Slots: math.MaxInt32, Sharing: true}
 	if node.Model != "" {
 		fact.Labels = map[string]string{modelLabel: node.Model}
 	}
 	return fact
 }
 
-func groupFact(j *job) engine.Group {
+func groupFact(j *job, pool string, created time.Time) engine.Group {
 	return engine.Group{
 		ID:             j.id(),
 		Queue:          j.Queue,
-		Created:        epoch.Add(j.Submit),
+		Pool:           pool,
+		Created:        created,
 		Priority:       j.Priority,
 		Preemptibility: facts.PreemptibilityAt(j.Priority),
 		Min:            j.Pods,

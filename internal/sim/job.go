@@ -11,7 +11,7 @@ import (
 //
 //	waiting ──start──▶ working ──evict──▶ leaving
 //	   ▲                  │                  │
-//	   │           release: finished         │
+//	   │           release: finished         ├─▶ release: expired
 //	   └──────────── release: evicted ───────┘
 type job struct {
 	*Record
@@ -41,12 +41,21 @@ func (j *job) stopWork(now time.Duration) {
 	j.done += run.Work
 }
 
+// countWorking notes that a job starts or stops work. Only one that will end some day makes progress.
+func (r *replay) countWorking(j *job, change int) {
+	r.working += change
+	if j.Duration != trace.Endless || j.RunLimit > 0 {
+		r.ending, r.progressed = r.ending+change, r.now
+	}
+}
+
 func (r *replay) submit(submitted trace.Job) {
 	submitted.Queue = r.queues.resolve(submitted.Queue)
 	j := &job{Record: &Record{Job: submitted}, slot: offAgenda}
 	r.records = append(r.records, j.Record)
 	r.jobs[j.id()] = j
-	r.engine.SetGroup(groupFact(j))
+	r.engine.SetGroup(groupFact(j, r.queues[j.Queue], r.clock()))
+	r.progressed = r.now
 	r.wait(j)
 }
 
@@ -63,7 +72,7 @@ func (r *replay) start(j *job, placements []engine.Placement) {
 	for _, placement := range placements {
 		placeOf[placement.Pod] = placement
 	}
-	run := Run{Start: r.now, Outcome: Running, Places: make([]string, len(j.pods))}
+	run := Run{Start: r.now, GPUs: j.GPUs(), Outcome: Running, Places: make([]string, len(j.pods))}
 	for i := range j.pods {
 		pod := &j.pods[i]
 		pod.Node, pod.Devices = placeOf[pod.ID].Node, placeOf[pod.ID].Devices
@@ -71,7 +80,11 @@ func (r *replay) start(j *job, placements []engine.Placement) {
 		r.engine.SetPod(*pod)
 		run.Places[i] = r.shared.enter(pod)
 	}
+	if len(j.Runs) == 0 {
+		r.progressed = r.now
+	}
 	j.state, j.Runs = working, append(j.Runs, run)
+	r.countWorking(j, +1)
 	if j.Duration != trace.Endless {
 		r.agenda.set(j, r.now+j.Duration-j.done)
 	}
@@ -83,6 +96,7 @@ func (r *replay) evict(j *job, rule engine.Rule) {
 		return
 	}
 	j.stopWork(r.now)
+	r.countWorking(j, -1)
 	j.state, j.lastRun().Rule = leaving, rule
 	for i := range j.pods {
 		j.pods[i].Deadline = r.clock().Add(r.grace)
@@ -99,13 +113,19 @@ func (r *replay) release(j *job) {
 	}
 	run := j.lastRun()
 	run.End = r.now
-	if j.state == leaving {
+	switch {
+	case j.state == working:
+		j.stopWork(r.now)
+		r.countWorking(j, -1)
+		run.Outcome = Finished
+	case run.Rule == engine.Expire:
+		run.Outcome = Expired
+	default:
 		run.Outcome = Evicted
 		r.wait(j)
 		return
 	}
-	j.stopWork(r.now)
-	run.Outcome = Finished
+	r.progressed, r.ended = r.now, r.ended+1
 	r.engine.RemoveGroup(j.id())
 	delete(r.jobs, j.id())
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -64,17 +65,32 @@ func factOf[T, F any](object manifest.Object, version schema.GroupVersion, trans
 	return fact, nil
 }
 
-// equalQueues returns a queue for each one that the jobs name. They divide the
-// nodes' GPUs equally, rounded down, and may borrow without limit.
-func equalQueues(jobs []trace.Job, nodes []trace.Node) []engine.Queue {
-	names := map[string]bool{}
+// queuesOf returns a queue for each one that the jobs name. They divide the nodes' GPUs,
+// rounded down, equally or by the GPU time that they ask for, and may borrow without limit.
+func queuesOf(jobs []trace.Job, nodes []trace.Node, byDemand bool) []engine.Queue {
+	parts, whole := map[string]float64{}, 0.0
+	var last time.Duration
 	for i := range jobs {
-		names[jobs[i].Queue] = true
+		parts[jobs[i].Queue], last = 0, max(last, jobs[i].Submit)
 	}
-	gpus := int(trace.GPUs(nodes) / engine.OneGPU)
+	for i := 0; byDemand && i < len(jobs); i++ {
+		j := &jobs[i]
+		length := j.Duration
+		if length == trace.Endless {
+			length = max(last-j.Submit, time.Hour)
+		}
+		asked := float64(j.GPUs()) * length.Hours()
+		parts[j.Queue], whole = parts[j.Queue]+asked, whole+asked
+	}
+	if whole == 0 {
+		for name := range parts {
+			parts[name], whole = 1, whole+1
+		}
+	}
+	gpus := float64(trace.GPUs(nodes) / engine.OneGPU)
 	var queues []engine.Queue
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		queues = append(queues, borrowingQueue(name, gpus/len(names)))
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		queues = append(queues, borrowingQueue(name, int(gpus*parts[name]/whole+1e-9)))
 	}
 	return queues
 }
@@ -87,13 +103,26 @@ func borrowingQueue(name string, gpus int) engine.Queue {
 	return facts.Queue(&v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}})
 }
 
-// queueNames is the set of queues that exist.
-type queueNames map[string]bool
+// queuePools holds the pool of each queue that exists.
+type queuePools map[string]string
+
+func poolsOf(queues []engine.Queue) queuePools {
+	pools := queuePools{}
+	for _, queue := range queues {
+		pools[queue.Name] = queue.Pool
+	}
+	return pools
+}
+
+func (q queuePools) has(name string) bool {
+	_, found := q[name]
+	return found
+}
 
 // resolve returns the queue that a trace means. A trace's names may have
 // capitals, which a cluster's cannot.
-func (q queueNames) resolve(name string) string {
-	if lower := strings.ToLower(name); !q[name] && q[lower] {
+func (q queuePools) resolve(name string) string {
+	if lower := strings.ToLower(name); !q.has(name) && q.has(lower) {
 		return lower
 	}
 	return name

@@ -12,11 +12,15 @@ import (
 	"allot.sh/allot/internal/sim/trace"
 )
 
-const never time.Duration = math.MaxInt64
+const (
+	never         time.Duration = math.MaxInt64
+	progressSteps               = 64
+)
 
 type replay struct {
 	engine *engine.Engine
-	queues queueNames
+	epoch  time.Time
+	queues queuePools
 	grace  time.Duration
 
 	now      time.Duration
@@ -24,19 +28,29 @@ type replay struct {
 	arrivals []trace.Job   // those still to come, soonest first
 	agenda   agenda
 
-	jobs    map[engine.GroupID]*job
-	records []*Record
-	shared  sharedGPUs
+	jobs      map[engine.GroupID]*job
+	residents residents
+	records   []*Record
+	shared    sharedGPUs
+
+	working, ending, ended int // jobs at work, those of them that will end, and those that have
+	// When a job last came closer to its end or had its first start, when one was last evicted, and when anything changed hands.
+	progressed, evicted, changed time.Duration
 }
 
 // Replay runs a scenario until nothing more can happen, its time is up or ctx is
 // cancelled, and returns what happened so far. Equal scenarios give equal results.
 func Replay(ctx context.Context, scenario Scenario) Result {
-	r := newReplay(scenario)
-	until := cmp.Or(scenario.Until, trace.MaxTime)
-	for ctx.Err() == nil {
+	r := newReplay(&scenario)
+	until, patience := cmp.Or(scenario.Until, trace.MaxTime), scenario.patience()
+	for steps := 1; ctx.Err() == nil; steps++ {
 		switch next := r.next(); {
-		case next == never && (scenario.Until == 0 || !r.anyWorking()):
+		case next == never && (scenario.Until == 0 || r.working == 0 && scenario.Cluster == nil):
+			return r.result(Settled)
+		case scenario.Until == 0 && r.ending+len(r.arrivals)+len(r.agenda)+len(r.residents.leaving) == 0 && next > r.progressed+patience:
+			if r.now = r.changed; r.evicted > r.progressed {
+				return r.result(Rotating)
+			}
 			return r.result(Settled)
 		case next > until:
 			r.now = until
@@ -45,36 +59,65 @@ func Replay(ctx context.Context, scenario Scenario) Result {
 			r.now = next
 			r.step()
 		}
+		if scenario.Progress != nil && steps%progressSteps == 0 {
+			scenario.Progress(r.now, r.ended)
+		}
 	}
 	return r.result(Interrupted)
 }
 
-func newReplay(scenario Scenario) *replay {
+// patience is how long a replay goes on without progress. The engine wakes for ever while usage may
+// help blocked work, but once all earlier usage has left the window and a protection has run out, it will not.
+func (s *Scenario) patience() time.Duration {
+	window, protection := max(engine.DefaultWindow, s.Settings.Window), max(engine.DefaultMaxContract, s.Settings.PreemptMinRuntime, s.Settings.ReclaimMinRuntime)
+	for _, b := range s.Budgets {
+		window, protection = max(window, *cmp.Or(b.Window, &window)), max(protection, *cmp.Or(b.MaxContract, &protection))
+	}
+	for _, q := range s.Queues {
+		for _, length := range []*time.Duration{q.PreemptMinRuntime, q.ReclaimMinRuntime, q.MoveMinRuntime} {
+			protection = max(protection, *cmp.Or(length, &protection))
+		}
+	}
+	return min(window, engine.MaxWindow) + min(protection, trace.MaxTime)
+}
+
+// facts returns what the engine knows before the first job comes.
+func (s *Scenario) facts() *engine.Snapshot {
+	facts := engine.Snapshot{Time: traceEpoch}
+	if s.Cluster != nil {
+		facts = *s.Cluster
+	}
+	facts.Nodes = slices.Clip(facts.Nodes)
+	for _, node := range s.Nodes {
+		facts.Nodes = append(facts.Nodes, nodeFact(node))
+	}
+	facts.Settings, facts.Queues, facts.Budgets = s.Settings, slices.Clone(s.Queues), slices.Clone(s.Budgets)
+	for i := range facts.Queues {
+		facts.Queues[i].Created = cmp.Or(facts.Queues[i].Created, facts.Time)
+	}
+	for i := range facts.Budgets {
+		facts.Budgets[i].Created = cmp.Or(facts.Budgets[i].Created, facts.Time)
+	}
+	return &facts
+}
+
+func newReplay(scenario *Scenario) *replay {
+	facts := scenario.facts()
 	r := &replay{
-		engine:   engine.New(scenario.Settings),
-		queues:   queueNames{},
+		engine:   engine.Restore(facts, nil),
+		epoch:    facts.Time,
+		queues:   poolsOf(scenario.Queues),
 		grace:    scenario.Grace,
-		wake:     never,
 		arrivals: slices.Clone(scenario.Jobs),
 		jobs:     map[engine.GroupID]*job{},
 		shared:   sharedGPUs{},
 	}
 	slices.SortStableFunc(r.arrivals, func(a, b trace.Job) int { return cmp.Compare(a.Submit, b.Submit) })
-	for _, node := range scenario.Nodes {
-		r.engine.SetNode(nodeFact(node))
-	}
-	for _, queue := range scenario.Queues {
-		r.engine.SetQueue(queue)
-		r.queues[queue.Name] = true
-	}
-	for _, budget := range scenario.Budgets {
-		budget.Created = epoch
-		r.engine.SetBudget(budget)
-	}
+	r.settleIn(facts)
 	return r
 }
 
-func (r *replay) clock() time.Time { return epoch.Add(r.now) }
+func (r *replay) clock() time.Time { return r.epoch.Add(r.now) }
 
 // next returns when something next happens, which may be now.
 func (r *replay) next() time.Duration {
@@ -85,6 +128,9 @@ func (r *replay) next() time.Duration {
 	if len(r.agenda) > 0 {
 		next = min(next, r.agenda[0].due)
 	}
+	if leaving := r.residents.leaving; len(leaving) > 0 {
+		next = min(next, leaving[0].due)
+	}
 	return next
 }
 
@@ -92,59 +138,69 @@ func (r *replay) next() time.Duration {
 func (r *replay) step() {
 	for j := r.agenda.takeDue(r.now); j != nil; j = r.agenda.takeDue(r.now) {
 		r.release(j)
+		r.changed = r.now
 	}
+	r.releaseResidents()
 	for ; len(r.arrivals) > 0 && r.arrivals[0].Submit <= r.now; r.arrivals = r.arrivals[1:] {
 		r.submit(r.arrivals[0])
+		r.changed = r.now
 	}
 
 	decisions := r.engine.Pass(r.clock())
-	for _, start := range decisions.Starts {
-		r.start(r.jobs[start.Group], start.Pods)
-	}
-	for _, claim := range decisions.Claims {
-		for _, eviction := range claim.Evictions {
-			r.evict(r.jobs[eviction.Group], claim.Rule)
-		}
-	}
-
+	r.carryOut(&decisions)
 	switch {
-	case len(decisions.Starts) > 0 || len(decisions.Claims) > 0:
-		r.wake = r.now // what was just confirmed may allow more
+	case len(decisions.Starts)+len(decisions.Claims)+len(decisions.Idle) > 0:
+		r.wake, r.changed = r.now, r.now // what was just confirmed may allow more
 	case decisions.Wake.IsZero():
 		r.wake = never
 	default:
-		r.wake = max(r.now, decisions.Wake.Sub(epoch))
+		r.wake = max(r.now, decisions.Wake.Sub(r.epoch))
 	}
 }
 
-func (r *replay) anyWorking() bool {
-	for _, j := range r.jobs {
-		if j.state == working {
-			return true
+func (r *replay) carryOut(decisions *engine.Decisions) {
+	for _, start := range decisions.Starts {
+		if j := r.jobs[start.Group]; j != nil {
+			r.start(j, start.Pods)
+		} else {
+			r.startResidents(start.Pods)
 		}
 	}
-	return false
+	for _, claim := range decisions.Claims {
+		for _, eviction := range claim.Evictions {
+			if j := r.jobs[eviction.Group]; j != nil {
+				r.evict(j, claim.Rule)
+			} else {
+				r.evictResident(eviction.Pod, claim.Rule)
+			}
+			r.evicted = r.now
+		}
+	}
+	for _, reservation := range decisions.Idle {
+		r.engine.RemovePod(reservation)
+	}
 }
 
 // result closes the open runs, and asks why the jobs that never had one wait.
 func (r *replay) result(ending Ending) Result {
+	r.closeResidents()
 	for _, record := range r.records {
 		switch j := r.jobs[engine.GroupID(record.Name)]; {
-		case j == nil: // finished
+		case len(record.Runs) == 0:
+			record.Reason, record.Message = r.why(engine.GroupID(record.Name))
+		case j == nil: // it has ended, or is a resident
 		case j.state == working:
 			j.stopWork(r.now)
 			j.lastRun().End = r.now
 		case j.state == leaving:
 			j.lastRun().End = r.now
-		case len(j.Runs) == 0:
-			j.Reason, j.Message = r.why(j)
 		}
 	}
 	return Result{End: r.now, Ending: ending, Jobs: r.records}
 }
 
-func (r *replay) why(j *job) (reason, message string) {
-	verdict := r.engine.Verdict(j.id())
+func (r *replay) why(id engine.GroupID) (reason, message string) {
+	verdict := r.engine.Verdict(id)
 	if len(verdict.Reasons) == 0 {
 		return "Waiting", "The replay ended before the job's turn came."
 	}

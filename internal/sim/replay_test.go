@@ -25,13 +25,13 @@ func scenarioOf(t *testing.T, nodes, jobs string) Scenario {
 		}
 		nodes = path
 	}
-	text := "job,queue,submit,duration,pods,gpus,priority,models\n" + jobs
-	scenario, err := Sources{Trace: "-", Format: "csv", Nodes: nodes}.Load(strings.NewReader(text), func(m string) { t.Error(m) })
+	text := "job,queue,submit,duration,pods,gpus,priority,models,min_runtime,max_runtime\n" + jobs
+	scenarios, err := Sources{Trace: "-", Format: "csv", Nodes: nodes}.Load(strings.NewReader(text), func(m string) { t.Log(m) })
 	if err != nil {
 		t.Fatal(err)
 	}
-	scenario.Grace = 10 * time.Second
-	return scenario
+	scenarios[0].Grace = 10 * time.Second
+	return scenarios[0]
 }
 
 // story tells each run on a line, and then how the replay ended.
@@ -140,6 +140,38 @@ until at 60`,
 low 0-60 running node-0
 high never started
 until at 60`,
+	}, {
+		name: "a job ends at its run limit, which counts all its runs", nodes: "1x8",
+		jobs: "long,a,0,500,1,8,,,,100\nurgent,a,30,50,1,8,75\nexact,a,300,20,1,8,,,,20",
+		want: `
+long 0-40 preempt node-0
+long 90-170 expired node-0
+urgent 40-90 finished node-0
+exact 300-320 finished node-0
+settled at 320`,
+	}, {
+		name: "so does one that is endless and cannot be evicted", nodes: "1x8",
+		jobs: "service,a,0,,1,8,100,,,100",
+		want: `
+service 0-110 expired node-0
+settled at 110`,
+	}, {
+		name: "under budgets, a job that can never start does not keep the replay going", nodes: "1x8",
+		jobs:   "huge,a,0,1,2,8,,,60\nsmall,a,0,100,1,1,,,60",
+		change: func(s *Scenario) { s.Budgets = []engine.Budget{{Queue: "a", Percent: 100}} },
+		want: `
+huge never started
+small 0-100 finished node-0
+settled at 100`,
+	}, {
+		name: "a job runs in its queue's pool", nodes: "node,gpus,pool\nplain,8,default\nfast,8,h100\n",
+		jobs:   "one,a,0,1,1,8\ntwo,b,0,1,1,8\nthree,a,0,1,1,8",
+		change: func(s *Scenario) { s.Queues[0].Pool = "h100" },
+		want: `
+one 0-1 finished fast
+two 0-1 finished plain
+three 1-2 finished fast
+settled at 2`,
 	}, {
 		name: "a trace's capitals find a cluster's queue", nodes: "1x8",
 		jobs:   "job,teamA,0,1,1,1",

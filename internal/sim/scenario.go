@@ -14,6 +14,12 @@ import (
 
 // Scenario is everything that decides a replay. Replaying does not change it.
 type Scenario struct {
+	Policy string // its name in a comparison
+	// Cluster, unless nil, is the state to start from, in place of Nodes. Its queues, budgets and settings are not used.
+	Cluster *engine.Snapshot
+	// Allocations is what each queue is measured against, in GPUs: see [Scenario.allocate].
+	Allocations map[string]float64
+
 	Nodes    []trace.Node
 	Queues   []engine.Queue
 	Budgets  []engine.Budget
@@ -23,6 +29,8 @@ type Scenario struct {
 	Grace time.Duration
 	// Until is when to stop, at most trace.MaxTime. Zero means when nothing more can happen.
 	Until time.Duration
+	// Progress, unless nil, is told now and then how far the replay has come and how many jobs have ended.
+	Progress func(now time.Duration, ended int)
 }
 
 // Result is what happened in a replay. Its times count from the start of the trace.
@@ -38,7 +46,8 @@ type Ending string
 
 // The endings.
 const (
-	Settled     Ending = "settled" // nothing more could happen
+	Settled     Ending = "settled"  // nothing more could happen
+	Rotating    Ending = "rotating" // only endless jobs still ran, and they took turns
 	TimeUp      Ending = "until"
 	Interrupted Ending = "interrupted"
 )
@@ -46,6 +55,10 @@ const (
 // Record is what happened to one job.
 type Record struct {
 	trace.Job
+	// Resident marks a job that was there before the start, so that its wait is not known.
+	// For a group of the Cluster, Job has one pod of the size of all of them.
+	Resident bool
+	// Runs are in order of their start. Those of a resident may overlap, since its pods can come and go apart.
 	Runs []Run
 	// Reason and Message say why a job with no runs was still waiting at the end.
 	Reason, Message string
@@ -56,6 +69,8 @@ type Run struct {
 	// End is when the GPUs were free again or, if still Running, the end of the replay.
 	Start, End time.Duration
 	Work       time.Duration // from Start until it finished or was told to leave
+	GPUs       int64         // in millionths of a device
+	Inherited  bool          // it began before the replay did
 	Outcome    Outcome
 	Rule       engine.Rule // under which it was told to leave, if it was
 	Places     []string    // of each pod: "node", or "node/index" for a fraction of a GPU
@@ -69,4 +84,5 @@ const (
 	Running  Outcome = "running"
 	Finished Outcome = "finished"
 	Evicted  Outcome = "evicted"
+	Expired  Outcome = "expired" // stopped for good at its run limit
 )

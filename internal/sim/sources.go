@@ -7,50 +7,160 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/manifest"
 	"allot.sh/allot/internal/sim/trace"
+	"allot.sh/allot/internal/snapshot"
 )
 
 const stdinPath = "-"
 
-// Sources names the files that a scenario is read from. One may be "-", for stdin.
+// Sources names the files that scenarios are read from, one of which may be "-" for stdin, and says how to fill in the rest.
 type Sources struct {
-	// Trace, in the given Format, holds the jobs. If it is empty, all that the
-	// other sources leave out comes from a generated example.
+	// Trace, in the given Format, holds the jobs. With no trace and no cluster,
+	// all that the other sources leave out comes from a generated example.
 	Trace, Format string
 	Nodes         string // a file, or COUNTxGPUS
-	// Manifests hold the queues. Without any, the trace's queues get equal quotas.
+	// Snapshot is the file of a cluster to start from. Cluster is one that has been read already.
+	Snapshot string
+	Cluster  *engine.Snapshot
+	// Manifests hold queues and budgets, which are laid over the cluster's.
 	Manifests []string
+	// Policies each make a scenario: one of [NamedPolicies], or a file of manifests to lay over the others. None means [Given].
+	Policies []string
+	// ByDemand has a trace's queues, if nothing defines any, share by the GPU time that they ask for instead of equally.
+	ByDemand bool
+	// Contract, unless nil, is given to the jobs that have none.
+	Contract *time.Duration
+	// Adjust, unless nil, changes the cluster's settings or the default ones.
+	Adjust func(engine.Settings) engine.Settings
 }
 
-// Load reads the nodes, jobs and queues, and gives the engine its default settings.
-func (s Sources) Load(stdin io.Reader, warn trace.Warn) (scenario Scenario, err error) {
+// Load returns a scenario for each policy. It gives each warning once.
+func (s Sources) Load(stdin io.Reader, warn trace.Warn) ([]Scenario, error) {
 	paths := s.paths()
 	if first := slices.Index(paths, stdinPath); first >= 0 && slices.Contains(paths[first+1:], stdinPath) {
-		return Scenario{}, errors.New("only one input can be -, standard input")
+		return nil, errors.New("only one input can be -, standard input")
 	}
-	if s.Trace == "" {
-		scenario = example()
-	} else if scenario.Jobs, err = s.jobs(stdin, warn); err != nil {
-		return Scenario{}, err
+	warned := map[string]bool{}
+	warnOnce := func(message string) {
+		if !warned[message] {
+			warned[message] = true
+			warn(message)
+		}
+	}
+	base, err := s.base(stdin, warnOnce)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Policies) == 0 {
+		s.Policies = []string{""}
+	}
+	scenarios := make([]Scenario, len(s.Policies))
+	for i, policy := range s.Policies {
+		scenario := base
+		if scenario.Policy = policy; isFile(policy) {
+			err = scenario.apply([]string{policy}, stdin, warnOnce)
+			if errors.Is(err, os.ErrNotExist) {
+				err = fmt.Errorf("policy %q is neither a file nor one of %s", policy, strings.Join(NamedPolicies, ", "))
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		s.complete(&scenario)
+		scenario.warnOfFaults(warnOnce)
+		scenarios[i] = scenario
+	}
+	return scenarios, nil
+}
+
+func isFile(policy string) bool { return policy != "" && !slices.Contains(NamedPolicies, policy) }
+
+// IsExample reports whether the jobs are generated.
+func (s Sources) IsExample() bool { return s.Trace == "" && s.Snapshot == "" && s.Cluster == nil }
+
+// base reads what all policies have in common.
+func (s Sources) base(stdin io.Reader, warn trace.Warn) (base Scenario, err error) {
+	base = Scenario{Cluster: s.Cluster, Settings: engine.DefaultSettings()}
+	if s.IsExample() {
+		generated := example()
+		base.Nodes, base.Jobs = generated.Nodes, generated.Jobs
+	}
+	if s.Snapshot != "" {
+		read := func(file string, r io.Reader, _ trace.Warn) (*engine.Snapshot, error) { return snapshot.Read(file, r) }
+		if base.Cluster, err = readFile(s.Snapshot, stdin, warn, read); err != nil {
+			return base, err
+		}
+	}
+	if s.Trace != "" {
+		if base.Jobs, err = s.jobs(stdin, warn); err != nil {
+			return base, err
+		}
 	}
 	if s.Nodes != "" {
-		if scenario.Nodes, err = s.nodes(stdin, warn); err != nil {
-			return Scenario{}, err
+		if base.Nodes, err = s.nodes(stdin, warn); err != nil {
+			return base, err
 		}
+	}
+	if c := base.Cluster; c != nil {
+		base.Settings, base.Queues, base.Budgets = c.Settings, c.Queues, c.Budgets
+		if err := checkCluster(c, base.Jobs, warn); err != nil {
+			return base, err
+		}
+	}
+	if s.Adjust != nil {
+		base.Settings = s.Adjust(base.Settings)
+	}
+	// Contracts count only under budgets, but are given in every policy so that each is measured on the same jobs.
+	if s.Contract != nil {
+		giveContracts(base.Jobs, *s.Contract)
+	} else if slices.Contains(s.Policies, Budgets) && !slices.ContainsFunc(base.Jobs, hasContract) {
+		giveContracts(base.Jobs, DefaultContract)
 	}
 	if len(s.Manifests) > 0 {
-		if scenario.Queues, scenario.Budgets, err = s.policy(stdin, warn); err != nil {
-			return Scenario{}, err
-		}
-	} else if s.Trace != "" {
-		scenario.Queues = equalQueues(scenario.Jobs, scenario.Nodes)
+		err = base.apply(s.Manifests, stdin, warn)
 	}
-	scenario.Settings = engine.DefaultSettings()
-	return scenario, nil
+	return base, err
+}
+
+func checkCluster(cluster *engine.Snapshot, jobs []trace.Job, warn trace.Warn) error {
+	taken := map[engine.GroupID]bool{}
+	for i := range cluster.Groups {
+		taken[cluster.Groups[i].ID] = true
+	}
+	if i := slices.IndexFunc(jobs, func(j trace.Job) bool { return taken[engine.GroupID(j.Name)] }); i >= 0 {
+		return fmt.Errorf("the trace's job %q has the name of a group in the cluster", jobs[i].Name)
+	}
+	if slices.ContainsFunc(cluster.Pods, func(p engine.Pod) bool { return p.Needs.Stocked }) {
+		warn("some pods claim devices or volumes; the replay takes every node to have those")
+	}
+	return nil
+}
+
+// complete fills in the queues if nothing has defined any, and derives a named policy.
+func (s Sources) complete(scenario *Scenario) {
+	switch {
+	case len(scenario.Queues) > 0 || scenario.Cluster != nil:
+	case s.IsExample():
+		scenario.Queues = example().Queues
+	default:
+		scenario.Queues = queuesOf(scenario.Jobs, scenario.Nodes, s.ByDemand)
+		// A Budget's name has no capitals, and a trace's queue may.
+		for i := range scenario.Queues {
+			lower := strings.ToLower(scenario.Queues[i].Name)
+			if slices.ContainsFunc(scenario.Budgets, func(b engine.Budget) bool { return b.Queue == lower }) && !poolsOf(scenario.Queues).has(lower) {
+				scenario.Queues[i].Name = lower
+			}
+		}
+	}
+	scenario.Allocations = scenario.allocate()
+	if policy := scenario.Policy; policy == Quota || policy == FairShare || policy == Budgets {
+		scenario.derive(policy)
+	}
 }
 
 // Include reports whether a path leads to one of the files.
@@ -62,7 +172,9 @@ func (s Sources) Include(path string) bool {
 	})
 }
 
-func (s Sources) paths() []string { return append([]string{s.Trace, s.Nodes}, s.Manifests...) }
+func (s Sources) paths() []string {
+	return slices.Concat([]string{s.Trace, s.Nodes, s.Snapshot}, s.Manifests, s.Policies)
+}
 
 func (s Sources) jobs(stdin io.Reader, warn trace.Warn) ([]trace.Job, error) {
 	reader, err := trace.ReaderFor(s.Format)
@@ -83,25 +195,34 @@ func (s Sources) nodes(stdin io.Reader, warn trace.Warn) ([]trace.Node, error) {
 	return nodes, err
 }
 
-func (s Sources) policy(stdin io.Reader, warn trace.Warn) ([]engine.Queue, []engine.Budget, error) {
-	objects, err := manifest.Load(s.Manifests, stdin)
+// apply lays manifests over the scenario's queues and budgets.
+func (s *Scenario) apply(paths []string, stdin io.Reader, warn trace.Warn) error {
+	objects, err := manifest.Load(paths, stdin)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	queues, budgets, err := policyIn(objects, warn)
-	if err == nil && len(queues) == 0 {
-		err = fmt.Errorf("%s: found no Queue of %s", strings.Join(s.Manifests, ", "), v2.GroupVersion)
+	if err != nil {
+		return err
 	}
-	return queues, budgets, err
+	if len(queues)+len(budgets) == 0 {
+		return fmt.Errorf("%s: found no Queue of %s, and no Budget", strings.Join(paths, ", "), v2.GroupVersion)
+	}
+	// What was exported from a cluster tells an age that means nothing on a trace's clock.
+	for i := range budgets {
+		budgets[i].Created = time.Time{}
+	}
+	s.Queues, s.Budgets = overlay(s.Queues, queues, queueName), overlay(s.Budgets, budgets, budgetName)
+	return nil
 }
 
-func readFile[T any](path string, stdin io.Reader, warn trace.Warn, read func(string, io.Reader, trace.Warn) ([]T, error)) ([]T, error) {
+func readFile[T any](path string, stdin io.Reader, warn trace.Warn, read func(string, io.Reader, trace.Warn) (T, error)) (none T, _ error) {
 	if path == stdinPath {
 		return read("standard input", stdin, warn)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer file.Close()
 	return read(path, file, warn)

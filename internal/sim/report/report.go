@@ -5,24 +5,34 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/sim"
-	"allot.sh/allot/internal/sim/trace"
 )
 
 // Report is the outcome of a replay in figures. Its JSON form is a promise to
 // users, set out in docs/simulator.md.
 type Report struct {
-	Nodes int     `json:"nodes"`
-	GPUs  float64 `json:"gpus"`
+	Policy string  `json:"policy,omitempty"`
+	Nodes  int     `json:"nodes"`
+	GPUs   float64 `json:"gpus"`
 	// Seconds runs from the first submission to the end.
 	Seconds          float64    `json:"seconds"`
 	Ending           sim.Ending `json:"ending"`
 	OccupancyPercent float64    `json:"occupancyPercent"`
 	Usage
+	// Delivery adds up the teams, which are the queues with none below them.
+	Delivery
+	Sizes        []Size  `json:"sizes"`
 	Queues       []Queue `json:"queues"`
 	NeverStarted []Cause `json:"neverStarted"`
+	// Changes is nil unless the replay started from a cluster.
+	Changes []Change `json:"changes,omitzero"`
+
+	period    period
+	occupancy []float64 // in percent, for equal parts of the period
+	teams     []Queue   // those that were owed anything
 }
 
 // Queue is the part of a report about one queue and all below it.
@@ -34,7 +44,9 @@ type Queue struct {
 	PeakGPUs         float64 `json:"peakGPUs"`
 	BorrowedGPUHours float64 `json:"borrowedGPUHours"`
 	SharePercent     float64 `json:"sharePercent"`
+	AllocationGPUs   float64 `json:"allocationGPUs"`
 	Usage
+	Delivery
 }
 
 // Cause counts the jobs that never started for one reason, and quotes the first.
@@ -47,27 +59,71 @@ type Cause struct {
 
 const unlimited = -1
 
-// New sums up the result of replaying a scenario.
-func New(scenario sim.Scenario, result sim.Result) Report {
+// New sums up the result of replaying a scenario, without what happened during the warm-up.
+func New(scenario sim.Scenario, result sim.Result, warmUp time.Duration) Report {
+	capacity, jobs := scenario.Capacity(), after(warmUp, result.Jobs)
+	period := period{from: result.End, to: result.End}
+	if len(jobs) > 0 {
+		period.from = min(result.End, jobs[0].Submit)
+	}
+	held, _ := gpuHours(jobs)
 	report := Report{
-		Nodes:        len(scenario.Nodes),
-		GPUs:         devices(trace.GPUs(scenario.Nodes)),
-		Ending:       result.Ending,
-		Usage:        usageOf(result.Jobs),
-		Queues:       []Queue{},
-		NeverStarted: causes(result.Jobs),
+		Policy:           scenario.Policy,
+		Nodes:            capacity.Nodes,
+		GPUs:             devices(capacity.GPUs),
+		Seconds:          period.length().Seconds(),
+		Ending:           result.Ending,
+		OccupancyPercent: percent(held, devices(capacity.GPUs)*period.length().Hours()),
+		Usage:            usageOf(jobs),
+		Sizes:            sizesOf(jobs, capacity.LargestNode, result.End),
+		Queues:           []Queue{},
+		NeverStarted:     causes(jobs),
+		period:           period,
+		occupancy:        occupancyOver(period, jobs, capacity.GPUs),
 	}
-	held, _ := gpuHours(result.Jobs)
-	if len(result.Jobs) > 0 {
-		span := result.End - result.Jobs[0].Submit
-		report.Seconds, report.OccupancyPercent = span.Seconds(), percent(held, report.GPUs*span.Hours())
+	if scenario.Cluster != nil {
+		report.Changes = changesOf(result.Jobs)
 	}
-	jobs := jobsUnder(scenario.Queues, result.Jobs)
+	under, parents := jobsUnder(scenario.Queues, jobs), map[string]bool{}
+	contractsOnly := slices.ContainsFunc(result.Jobs, func(job *sim.Record) bool { return job.Contract > 0 })
 	for _, queue := range scenario.Queues {
-		report.Queues = append(report.Queues, newQueue(queue, jobs[queue.Name], held))
+		row := newQueue(queue, under[queue.Name], held)
+		row.AllocationGPUs = round(scenario.Allocations[queue.Name])
+		row.Delivery = deliveryTo(under[queue.Name], scenario.Allocations[queue.Name], contractsOnly, period)
+		report.Queues, parents[queue.Parent] = append(report.Queues, row), true
 	}
 	slices.SortFunc(report.Queues, func(a, b Queue) int { return cmp.Compare(a.Name, b.Name) })
+	for _, queue := range report.Queues {
+		if !parents[queue.Name] && queue.OwedGPUHours > 0 {
+			report.teams = append(report.teams, queue)
+			report.add(queue.Delivery)
+		}
+	}
 	return report
+}
+
+// after returns what is left of the jobs without the time before from.
+func after(from time.Duration, jobs []*sim.Record) (left []*sim.Record) {
+	for _, job := range jobs {
+		if job.Submit >= from {
+			left = append(left, job)
+			continue
+		}
+		cut := *job
+		cut.Submit, cut.Resident, cut.Runs = from, true, slices.Clone(job.Runs)
+		for i := range cut.Runs {
+			run := &cut.Runs[i]
+			if run.End < from {
+				run.Rule = engine.NoEviction
+			}
+			run.Work = max(0, run.Work-max(0, from-run.Start))
+			run.Start, run.End = max(from, run.Start), max(from, run.End)
+		}
+		if demandEnd(job, from) >= from {
+			left = append(left, &cut)
+		}
+	}
+	return left
 }
 
 func newQueue(queue engine.Queue, jobs []*sim.Record, heldByAll float64) Queue {

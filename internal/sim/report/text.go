@@ -25,6 +25,7 @@ const (
 
 var endings = map[sim.Ending]string{
 	sim.Settled:     "until nothing more could happen",
+	sim.Rotating:    "until only endless jobs were left, taking turns",
 	sim.TimeUp:      "until the time was up",
 	sim.Interrupted: "until interrupted",
 }
@@ -32,6 +33,12 @@ var endings = map[sim.Ending]string{
 // Text returns the report laid out for a terminal.
 func (r Report) Text() string {
 	sections := []string{align(r.summaryRows()), align(r.queueRows())}
+	if len(r.Sizes) > 0 {
+		sections = append(sections, align(r.sizeRows()))
+	}
+	if r.Changes != nil {
+		sections = append(sections, r.changesText())
+	}
 	if len(r.NeverStarted) > 0 {
 		sections = append(sections, align(r.causeRows()))
 	}
@@ -39,7 +46,7 @@ func (r Report) Text() string {
 }
 
 func (r Report) summaryRows() [][]string {
-	waits := "no job started"
+	waits := "-"
 	if w := r.WaitSeconds; w != nil {
 		waits = fmt.Sprintf("median %s, p90 %s, longest %s", span(w.P50), span(w.P90), span(w.Max))
 	}
@@ -49,6 +56,7 @@ func (r Report) summaryRows() [][]string {
 		{"Jobs:", r.Jobs.text()},
 		{"Work done:", hours(r.WorkGPUHours) + " GPU-hours"},
 		{"Occupancy:", fmt.Sprintf("%.1f%%", r.OccupancyPercent)},
+		{"Delivered:", r.deliveryText()},
 		{"Waits:", waits},
 		{"Evictions:", r.evictionsText()},
 	}
@@ -61,6 +69,7 @@ func (j Jobs) text() string {
 			text += ", " + count(jobs) + " " + state
 		}
 	}
+	add(j.Expired, "stopped at their run limit")
 	add(j.Running, "running")
 	add(j.Requeued, "requeued")
 	add(j.NeverStarted, "never started")
@@ -86,7 +95,7 @@ func (u Usage) allEvictions() (sum int) {
 }
 
 func (r Report) queueRows() [][]string {
-	rows := [][]string{{"QUEUE", "PARENT", "QUOTA", "PEAK", "GPU-HOURS", "BORROWED", "SHARE", "FINISHED", "WAIT-P50", "WAIT-P90", "EVICTIONS"}}
+	rows := [][]string{{"QUEUE", "PARENT", "QUOTA", "PEAK", "GPU-HOURS", "BORROWED", "SHARE", "OWED", "DELIVERED", "FINISHED", "WAIT-P50", "WAIT-P90", "EVICTIONS"}}
 	for _, q := range r.Queues {
 		quota, p50, p90 := decimal(q.QuotaGPUs, 3), "-", "-"
 		if q.QuotaGPUs == unlimited {
@@ -98,6 +107,7 @@ func (r Report) queueRows() [][]string {
 		rows = append(rows, []string{
 			q.Name, cmp.Or(q.Parent, "-"), quota, decimal(q.PeakGPUs, 3),
 			hours(q.HeldGPUHours), hours(q.BorrowedGPUHours), fmt.Sprintf("%.1f%%", q.SharePercent),
+			hours(q.OwedGPUHours), q.paid(),
 			count(q.Jobs.Finished) + "/" + count(q.Jobs.Submitted), p50, p90, count(q.allEvictions()),
 		})
 	}
@@ -105,6 +115,21 @@ func (r Report) queueRows() [][]string {
 		for i := range rows {
 			rows[i] = slices.Delete(rows[i], 1, 2)
 		}
+	}
+	return rows
+}
+
+func (r Report) deliveryText() string {
+	if len(r.teams) == 0 {
+		return "nothing was owed"
+	}
+	return fmt.Sprintf("%s of the %s GPU-hours owed; the worst team got %s", r.paid(), hours(r.OwedGPUHours), r.worstTeam().paid())
+}
+
+func (r Report) sizeRows() [][]string {
+	rows := [][]string{{"SIZE", "JOBS", "NEVER-STARTED", "WAIT-P50", "WAIT-P90", "WAIT-MAX"}}
+	for _, s := range r.Sizes {
+		rows = append(rows, []string{s.label(), count(s.Jobs), count(s.NeverStarted), span(s.WaitSeconds.P50), span(s.WaitSeconds.P90), span(s.WaitSeconds.Max)})
 	}
 	return rows
 }

@@ -26,6 +26,7 @@ type Usage struct {
 type Jobs struct {
 	Submitted    int `json:"submitted"`
 	Finished     int `json:"finished"`
+	Expired      int `json:"expired"` // stopped at their run limit
 	Running      int `json:"running"`
 	Requeued     int `json:"requeued"` // evicted, and waiting again
 	NeverStarted int `json:"neverStarted"`
@@ -45,20 +46,24 @@ func usageOf(jobs []*sim.Record) Usage {
 	for _, job := range jobs {
 		usage.Jobs.count(job)
 		for i, run := range job.Runs {
-			if i == 0 {
+			if i == 0 && !job.Resident {
 				waits = append(waits, run.Start-job.Submit)
 			}
-			if run.Outcome == sim.Evicted {
+			if run.Outcome == sim.Evicted && run.Rule != engine.NoEviction {
 				usage.Evictions[run.Rule.String()]++
 			}
 		}
 	}
 	if len(waits) > 0 {
-		slices.Sort(waits)
-		nearestRank := func(p int) float64 { return waits[(p*len(waits)-1)/100].Seconds() }
-		usage.WaitSeconds = &Waits{P50: nearestRank(50), P90: nearestRank(90), Max: nearestRank(100)}
+		usage.WaitSeconds = new(waitsOf(waits))
 	}
 	return usage
+}
+
+func waitsOf(waits []time.Duration) Waits {
+	slices.Sort(waits)
+	nearestRank := func(p int) float64 { return waits[(p*len(waits)-1)/100].Seconds() }
+	return Waits{P50: nearestRank(50), P90: nearestRank(90), Max: nearestRank(100)}
 }
 
 func (j *Jobs) count(job *sim.Record) {
@@ -67,7 +72,13 @@ func (j *Jobs) count(job *sim.Record) {
 		j.NeverStarted++
 		return
 	}
-	switch job.Runs[len(job.Runs)-1].Outcome {
+	outcome := job.Runs[len(job.Runs)-1].Outcome
+	if slices.ContainsFunc(job.Runs, func(run sim.Run) bool { return run.Outcome == sim.Running }) {
+		outcome = sim.Running
+	}
+	switch outcome {
+	case sim.Expired:
+		j.Expired++
 	case sim.Finished:
 		j.Finished++
 	case sim.Running:
@@ -80,8 +91,8 @@ func (j *Jobs) count(job *sim.Record) {
 func gpuHours(jobs []*sim.Record) (held, work float64) {
 	for _, job := range jobs {
 		for _, run := range job.Runs {
-			held += devices(job.GPUs()) * (run.End - run.Start).Hours()
-			work += devices(job.GPUs()) * run.Work.Hours()
+			held += devices(run.GPUs) * (run.End - run.Start).Hours()
+			work += devices(run.GPUs) * run.Work.Hours()
 		}
 	}
 	return held, work
@@ -97,11 +108,11 @@ func peakAndBorrowed(jobs []*sim.Record, quota int64) (peakGPUs, borrowedGPUHour
 	var changes []change
 	for _, job := range jobs {
 		for _, run := range job.Runs {
-			changes = append(changes, change{run.Start, job.GPUs()})
+			changes = append(changes, change{run.Start, run.GPUs})
 			if run.Outcome == sim.Running {
 				run.End++ // so that a job that started at the very end counts towards the peak
 			}
-			changes = append(changes, change{run.End, -job.GPUs()})
+			changes = append(changes, change{run.End, -run.GPUs})
 		}
 	}
 	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.gpus, b.gpus)) })

@@ -15,6 +15,8 @@ const maxNameBytes = 253
 // reader can take every cell and then check [Row.Err] once.
 type Row struct {
 	Line int
+	// Rivals are the other ways to read a row whose free text holds the delimiter.
+	Rivals []*Row
 
 	table *Table
 	cells []string
@@ -33,6 +35,9 @@ func (r *Row) Fail(column, format string, args ...any) {
 
 // Has reports whether the table has the column, and this row something in it.
 func (r *Row) Has(column string) bool { return r.cell(column) != "" }
+
+// Text returns a cell as it is, or "" if the table lacks the column.
+func (r *Row) Text(column string) string { return r.cell(column) }
 
 // Name returns a cell that must be short, printable and not empty.
 func (r *Row) Name(column string) string {

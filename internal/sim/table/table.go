@@ -31,6 +31,10 @@ type Table struct {
 	headerLine int
 	body       []byte          // what follows the header
 	marks      map[string]rune // by column: see decimalMark
+
+	// Only a table without quoting has these.
+	delimiter string
+	prose     []string
 }
 
 // Read takes as the header the first line that names every required column.
@@ -41,14 +45,8 @@ func Read(file string, r io.Reader, required ...string) (*Table, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	t := &Table{file: file, required: required, marks: map[string]rune{}}
-	missing := t.findHeader(text)
-	switch {
-	case len(bytes.TrimSpace(text)) == 0:
-		return nil, fmt.Errorf("%s: the file is empty", file)
-	case len(missing) == len(required):
-		return nil, fmt.Errorf("%s: found no header with the columns %s", file, strings.Join(required, ", "))
-	case len(missing) > 0:
-		return nil, fmt.Errorf("%s: line %d: the header lacks %s", file, t.headerLine, strings.Join(missing, ", "))
+	if err := t.checkHeader(text, t.findHeader(text)); err != nil {
+		return nil, err
 	}
 	for i, column := range t.header {
 		if column != "" && slices.Contains(t.header[:i], column) {
@@ -56,6 +54,18 @@ func Read(file string, r io.Reader, required ...string) (*Table, error) {
 		}
 	}
 	return t, nil
+}
+
+func (t *Table) checkHeader(text []byte, missing []string) error {
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return fmt.Errorf("%s: the file is empty", t.file)
+	case len(missing) == len(t.required):
+		return fmt.Errorf("%s: found no header with the columns %s", t.file, strings.Join(t.required, ", "))
+	case len(missing) > 0:
+		return fmt.Errorf("%s: line %d: the header lacks %s", t.file, t.headerLine, strings.Join(missing, ", "))
+	}
+	return nil
 }
 
 // findHeader settles on the line and separator that leave the fewest required
@@ -96,6 +106,14 @@ func newReader(text []byte, separator rune) *csv.Reader {
 	return reader
 }
 
+// FirstOf returns the first of some columns that the table has, or "".
+func (t *Table) FirstOf(columns ...string) string {
+	if i := slices.IndexFunc(columns, func(column string) bool { return slices.Contains(t.header, column) }); i >= 0 {
+		return columns[i]
+	}
+	return ""
+}
+
 // Others returns the table's columns that are neither required nor known.
 func (t *Table) Others(known ...string) []string {
 	return slices.DeleteFunc(slices.Clone(t.header), func(column string) bool {
@@ -118,6 +136,9 @@ func (t *Table) CommentedRows() int {
 // Rows yields every row that is neither blank nor a repeat of the header. A row
 // that cannot be split into the header's columns has its [Row.Err] set, and is the last.
 func (t *Table) Rows() iter.Seq[*Row] {
+	if t.delimiter != "" {
+		return t.unquotedRows
+	}
 	return func(yield func(*Row) bool) {
 		reader := newReader(t.body, t.separator)
 		for {

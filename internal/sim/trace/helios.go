@@ -4,7 +4,6 @@ import (
 	"io"
 	"time"
 
-	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/sim/table"
 )
 
@@ -18,18 +17,19 @@ func readHelios(file string, r io.Reader, warn Warn) ([]Job, error) {
 	return collectJobs(file, t, "job_id", warn, heliosJob)
 }
 
-// heliosJob gives a job one pod for each node, and spreads its GPUs over them
-// as evenly as whole devices allow.
+// heliosJob ignores the column walltime_limit_s. It is a copy of the duration, and would show the engine the future.
 func heliosJob(row *table.Row) Job {
-	pods := row.Int("num_nodes", 1, maxJobPods)
-	gpus := row.Int("num_chips", 0, pods*maxGPUs)
-	return Job{
+	nodes := row.Int("num_nodes", 1, maxJobPods)
+	gpus := row.Int("num_chips", 0, nodes*maxGPUs)
+	job := Job{
 		Queue:    row.Name("tenant"),
 		Submit:   timeIn(row, "submit_time", time.Microsecond),
 		Duration: timeIn(row, "duration_s", time.Second),
 		Priority: DefaultPriority,
-		Pods:     pods,
-		Size:     engine.Amounts{engine.GPU: int64(gpus/pods) * engine.OneGPU},
-		Larger:   gpus % pods,
 	}
+	job.spread(gpus, nodes)
+	if row.Has("user") {
+		job.User = row.Name("user")
+	}
+	return job
 }

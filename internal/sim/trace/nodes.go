@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/sim/table"
 )
@@ -16,6 +17,7 @@ type Node struct {
 	Name  string
 	Size  engine.Amounts
 	Model string
+	Pool  string // empty for the default pool
 }
 
 // A spreadsheet's row of totals would pass for one huge node.
@@ -35,6 +37,9 @@ func ReadNodes(file string, r io.Reader, warn Warn) ([]Node, error) {
 		if row.Has("model") {
 			node.Model = row.Name("model")
 		}
+		if row.Has("pool") && row.Text("pool") != api.DefaultNodePool {
+			node.Pool = row.Name("pool")
+		}
 		if strings.ContainsAny(node.Name, ";/") {
 			row.Fail("node", "%q has a ; or /, which placements are written with", node.Name)
 		}
@@ -52,7 +57,7 @@ func ReadNodes(file string, r io.Reader, warn Warn) ([]Node, error) {
 		return nil, fmt.Errorf("%s: there are no nodes below the header", file)
 	}
 	warnOfCommentedRows(file, t, warn)
-	warnOfUnknownColumns(file, t.Others("cpu", "memory_mib", "model"), warn)
+	warnOfUnknownColumns(file, t.Others("cpu", "memory_mib", "model", "pool"), warn)
 	return nodes, nil
 }
 

@@ -67,7 +67,7 @@ type Warn func(message string)
 // A Reader reads the jobs of one format, in the order of the file.
 type Reader func(file string, r io.Reader, warn Warn) ([]Job, error)
 
-var readers = map[string]Reader{"csv": readCSV, "helios": readHelios}
+var readers = map[string]Reader{"csv": readCSV, "helios": readHelios, "sacct": readSacct}
 
 // Formats returns the names that [ReaderFor] knows.
 func Formats() []string { return slices.Sorted(maps.Keys(readers)) }
@@ -77,35 +77,53 @@ func ReaderFor(format string) (Reader, error) {
 	if reader, ok := readers[format]; ok {
 		return reader, nil
 	}
-	return nil, fmt.Errorf("unknown format %q: use %s", format, strings.Join(Formats(), " or "))
+	return nil, fmt.Errorf("unknown format %q: use one of %s", format, strings.Join(Formats(), ", "))
 }
 
 // collectJobs makes a job of each row, and checks what holds in every format.
 func collectJobs(file string, t *table.Table, nameColumn string, warn Warn, jobOf func(*table.Row) Job) ([]Job, error) {
-	var jobs []Job
-	var pods int
-	var memory, cpu float64
+	all := collection{file: file}
 	names := uniqueNames{}
 	for row := range t.Rows() {
 		job := jobOf(row)
 		job.Name = names.take(row, nameColumn)
-		if err := row.Err(); err != nil {
+		if err := all.add(row, job); err != nil {
 			return nil, err
 		}
-		jobs, pods = append(jobs, job), pods+job.Pods
-		if len(jobs) > maxJobs || pods > maxPods {
-			return nil, fmt.Errorf("%s: line %d: past the limit of %d jobs or %d pods", file, row.Line, maxJobs, maxPods)
-		}
-		// All jobs may wait at once, and the engine adds up what they ask for.
-		memory += float64(job.Pods) * float64(job.Size[engine.Memory])
-		cpu += float64(job.Pods) * float64(job.Size[engine.CPU])
-		if max(memory, cpu) > math.MaxInt64/2 {
-			return nil, fmt.Errorf("%s: line %d: the jobs ask for more memory or CPU in all than can be counted", file, row.Line)
-		}
 	}
-	if len(jobs) == 0 {
+	if len(all.jobs) == 0 {
 		return nil, fmt.Errorf("%s: there are no jobs below the header", file)
 	}
 	warnOfCommentedRows(file, t, warn)
-	return jobs, nil
+	return all.jobs, nil
+}
+
+// collection keeps a trace within the limits.
+type collection struct {
+	file        string
+	jobs        []Job
+	pods        int
+	memory, cpu float64
+}
+
+func (c *collection) add(row *table.Row, job Job) error {
+	if err := row.Err(); err != nil {
+		return err
+	}
+	c.jobs, c.pods = append(c.jobs, job), c.pods+job.Pods
+	if len(c.jobs) > maxJobs || c.pods > maxPods {
+		return fmt.Errorf("%s: line %d: past the limit of %d jobs or %d pods", c.file, row.Line, maxJobs, maxPods)
+	}
+	// All jobs may wait at once, and the engine adds up what they ask for.
+	c.memory += float64(job.Pods) * float64(job.Size[engine.Memory])
+	c.cpu += float64(job.Pods) * float64(job.Size[engine.CPU])
+	if max(c.memory, c.cpu) > math.MaxInt64/2 {
+		return fmt.Errorf("%s: line %d: the jobs ask for more memory or CPU in all than can be counted", c.file, row.Line)
+	}
+	return nil
+}
+
+// spread gives a job one pod for each node, and its GPUs as evenly as whole devices allow.
+func (j *Job) spread(gpus, nodes int) {
+	j.Pods, j.Size, j.Larger = nodes, engine.Amounts{engine.GPU: int64(gpus/nodes) * engine.OneGPU}, gpus%nodes
 }

@@ -49,7 +49,7 @@ func TestHeliosSpreadsGPUsOverNodes(t *testing.T) {
 	if !slices.Equal(gpus, []int64{7, 7, 6}) || job.GPUs() != 20*engine.OneGPU {
 		t.Errorf("20 GPUs on 3 nodes became %v, in all %d", gpus, job.GPUs())
 	}
-	if job.Name != "17" || job.Queue != "vcA" || job.Submit != 2500*time.Millisecond || job.Duration != 90*time.Second {
+	if job.Name != "17" || job.Queue != "vcA" || job.User != "u1" || job.RunLimit != 0 || job.Submit != 2500*time.Millisecond || job.Duration != 90*time.Second {
 		t.Errorf("got %+v", job)
 	}
 }
@@ -136,6 +136,7 @@ func TestShape(t *testing.T) {
 func FuzzReaders(f *testing.F) {
 	f.Add(csvHeader + "a,q,0,1,2,0.5,100,1,1,T4|A10,u\nb,q,3153600000,,1,1024")
 	f.Add(heliosHeader + "1,u,vc,5e6,9,2,1.5,1")
+	f.Add(sacctHeader + "1|a|b|u|x|2026-01-01T00:00:00|1-00:00:01|05:00|gres/gpu=9,node=2|c\nd")
 	f.Add(nodesHeader + "a,8,96,1024,H100")
 	f.Fuzz(func(t *testing.T, text string) {
 		inBounds := func(size engine.Amounts) bool {

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/explain"
+	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/sim/trace"
+)
+
+// The policies that have names. The last three are derived from the first, and give each queue the same allocation.
+const (
+	Given     = "given" // the queues and budgets as they are
+	Quota     = "quota"
+	FairShare = "fair-share"
+	Budgets   = "budgets"
+)
+
+// NamedPolicies lists the policies that need no file.
+var NamedPolicies = []string{Given, Quota, FairShare, Budgets}
+
+// DefaultContract is what the policy Budgets gives the jobs of a trace that has no contracts.
+const DefaultContract = time.Hour
+
+// derive makes the allocations quotas, weights or budgets.
+func (s *Scenario) derive(policy string) {
+	s.Queues, s.Budgets = slices.Clone(s.Queues), s.budgetsUnder(policy)
+	needQuota := s.queuesWithProtectedWork()
+	for _, siblings := range familiesOf(s.Queues) {
+		stated := slices.ContainsFunc(siblings, func(q *engine.Queue) bool { return q.Quota[engine.GPU] > 0 })
+		for _, q := range siblings {
+			quota, allocation := &q.Quota[engine.GPU], s.Allocations[q.Name]
+			switch {
+			case policy == Quota && !stated:
+				*quota = int64(math.Floor(allocation+1e-9)) * engine.OneGPU
+			case policy != Quota && *quota != engine.Unlimited && !needQuota[q.Name]:
+				*quota = 0
+			}
+			if q.Weight[engine.GPU] = allocation; policy == Quota {
+				q.Weight[engine.GPU] = 0
+			}
+		}
+	}
+	if policy == FairShare {
+		s.Settings.HistoryWeight = cmp.Or(s.Settings.HistoryWeight, 1)
+	} else {
+		s.Settings.HistoryWeight = 0
+	}
+}
+
+// budgetsUnder keeps the budgets that there are, and gives every other queue its allocation as one.
+func (s *Scenario) budgetsUnder(policy string) []engine.Budget {
+	if policy != Budgets {
+		return nil
+	}
+	var derived []engine.Budget
+	byPool := s.Capacity().byPool
+	for _, q := range s.Queues {
+		whole := s.Allocations[q.Parent]
+		if q.Parent == "" {
+			whole = float64(byPool[q.Pool]) / engine.OneGPU
+		}
+		if whole > 0 {
+			derived = append(derived, engine.Budget{Queue: q.Name, Percent: 100 * s.Allocations[q.Name] / whole})
+		}
+	}
+	return overlay(derived, s.Budgets, budgetName)
+}
+
+// queuesWithProtectedWork returns the queues with work in or below them that can start only within quota.
+func (s *Scenario) queuesWithProtectedWork() map[string]bool {
+	parents, found, pools := map[string]string{}, map[string]bool{}, poolsOf(s.Queues)
+	for _, q := range s.Queues {
+		parents[q.Name] = q.Parent
+	}
+	note := func(queue string, preemptibility engine.Preemptibility) {
+		for ; preemptibility != engine.Preemptible && queue != "" && !found[queue]; queue = parents[queue] {
+			found[queue] = true
+		}
+	}
+	for i := range s.Jobs {
+		note(pools.resolve(s.Jobs[i].Queue), facts.PreemptibilityAt(s.Jobs[i].Priority))
+	}
+	for _, g := range s.facts().Groups {
+		note(g.Queue, g.Preemptibility)
+	}
+	return found
+}
+
+// giveContracts gives one to each job that has none, no longer than its run limit. Its duration is not for anyone to know.
+func giveContracts(jobs []trace.Job, length time.Duration) {
+	for i := range jobs {
+		if j := &jobs[i]; j.Contract == 0 {
+			j.Contract = min(length, cmp.Or(j.RunLimit, length))
+		}
+	}
+}
+
+func hasContract(j trace.Job) bool { return j.Contract > 0 }
+
+func queueName(q *engine.Queue) (string, *time.Time)   { return q.Name, &q.Created }
+func budgetName(b *engine.Budget) (string, *time.Time) { return b.Queue, &b.Created }
+
+// overlay applies changes as a cluster would: each replaces the object of its name, which keeps its age, or is added.
+func overlay[T any](base, changes []T, identify func(*T) (name string, created *time.Time)) []T {
+	all, places := slices.Clone(base), map[string]int{}
+	for i := range all {
+		name, _ := identify(&all[i])
+		places[name] = i
+	}
+	for _, change := range changes {
+		name, created := identify(&change)
+		if i, found := places[name]; found {
+			_, age := identify(&all[i])
+			*created = cmp.Or(*age, *created)
+			all[i] = change
+		} else {
+			all = append(all, change)
+		}
+	}
+	return all
+}
+
+// warnOfFaults tells what a cluster would put in the status of its queues and budgets, and what would sit idle.
+func (s *Scenario) warnOfFaults(warn trace.Warn) {
+	known := s.facts()
+	known.Groups, known.Pods, known.Usage = nil, nil, engine.Usage{}
+	e, pools, parents := engine.Restore(known, nil), s.Capacity().byPool, map[string]string{}
+	served := map[string]bool{}
+	for _, q := range s.Queues {
+		parents[q.Name], served[q.Pool] = q.Parent, true
+		if fault, faulty := e.QueueFault(q.Name); faulty {
+			warn(fmt.Sprintf("nothing can start in queue %q: %s", q.Name, explain.QueueFault(q.Name, q.Pool, fault)))
+		} else if _, has := pools[q.Pool]; !has {
+			warn(fmt.Sprintf("the node pool %q has queues and no nodes", explain.PoolName(q.Pool)))
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(pools)) {
+		if !served[pool] && pools[pool] > 0 {
+			warn(fmt.Sprintf("the node pool %q has no queue, so its GPUs stay idle", explain.PoolName(pool)))
+		}
+	}
+	for _, standing := range e.Standings() {
+		switch where := parents[standing.Queue]; {
+		case standing.Problem != "":
+			warn(fmt.Sprintf("the budget %q has no effect: %s", standing.Queue, standing.Problem))
+		case standing.NoQueue:
+			warn(fmt.Sprintf("the budget %q has no effect: there is no valid queue of that name", standing.Queue))
+		case standing.Siblings > 100+1e-6 && where == "":
+			warn(fmt.Sprintf("the budgets of the top-level queues add up to %.6g%%, so all are scaled down alike", standing.Siblings))
+		case standing.Siblings > 100+1e-6:
+			warn(fmt.Sprintf("the budgets under queue %q add up to %.6g%%, so all are scaled down alike", where, standing.Siblings))
+		}
+	}
+	if len(s.Budgets) > 0 && len(s.Jobs) > 0 && !slices.ContainsFunc(s.Jobs, hasContract) {
+		warn("no job of the trace has a minimum runtime, so none is charged to a budget; --min-runtime gives them one")
+	}
+}
