@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -93,7 +94,7 @@ func (l leaf[T, Stored]) encodeZeroToo(to []byte) []byte {
 func (l leaf[T, Stored]) decode(text []byte) (err error) {
 	var stored Stored
 	if json.Unmarshal(text, &stored) != nil {
-		return fmt.Errorf("%.40q is not of type %T", text, stored)
+		return fmt.Errorf("%.40q is not written like %s", strings.Trim(string(text), `"`), example[Stored]())
 	}
 	*l.at, err = l.load(stored)
 	return err
@@ -103,6 +104,12 @@ func (l leaf[T, Stored]) rename(replace func(string) string) {
 	if l.hide != nil {
 		*l.at = l.hide(*l.at, replace)
 	}
+}
+
+// example shows how a type is stored, by its zero value.
+func example[Stored any]() []byte {
+	text, _ := json.Marshal(new(Stored)) // every zero value can be written
+	return text
 }
 
 func asItIs[T any](at *T) leaf[T, T] {

@@ -145,12 +145,13 @@ func TestHiddenNamesGiveTheSameDecisions(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	const head = `{"kind":"AllotSnapshot","version":1,"time":"2026-01-01T00:00:00Z",`
 	for text, want := range map[string]string{
-		"":                                     "line 1: not a whole snapshot",
-		head + "\n\n":                          "line 3: not a whole snapshot",
-		`{"kind":"Pod"}`:                       "not a file that",
-		`{"kind":"AllotSnapshot","version":2}`: "the snapshot has version 2",
-		`{"kind":"AllotSnapshot","version":1}`: "time: is missing",
-		head + `"pods":[{"phase":"asleep"}]}`:  `pods: item 1: phase: "asleep" is not one of`,
+		"":                                             "line 1: not a whole snapshot",
+		head + "\n\n":                                  "line 3: not a whole snapshot",
+		head + `"nodes":[{"slots":"9"}]}`:              `nodes: item 1: slots: "9" is not written like 0`,
+		`{"kind":"Pod"}`:                               "not a file that",
+		`{"kind":"AllotSnapshot","version":2}`:         "the snapshot has version 2",
+		`{"kind":"AllotSnapshot","version":1}`:         "time: is missing",
+		head + `"pods":[{"phase":"asleep"}]}`:          `pods: item 1: phase: "asleep" is not one of`,
 		head + `"nodes":[{"size":{"microGPUs":-1}}]}`:  "nodes: item 1: size: microGPUs: -1 is not between",
 		head + `"queues":[{"name":"a"},{"name":"a"}]}`: "queues: item 2:",
 	} {

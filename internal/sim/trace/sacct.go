@@ -59,10 +59,12 @@ func readSacct(file string, r io.Reader, warn Warn) ([]Job, error) {
 			return nil, err
 		}
 	}
-	if len(all.jobs) == 0 {
+	switch {
+	case len(all.jobs)+withoutGPUs == 0:
+		return nil, fmt.Errorf("%s: there are no jobs below the header; a row with a dot in its JobID is only a step of one", file)
+	case len(all.jobs) == 0:
 		return nil, fmt.Errorf("%s: none of its %d jobs has gres/gpu in AllocTRES; Slurm records that only if AccountingStorageTRES lists it", file, withoutGPUs)
-	}
-	if withoutGPUs > 0 {
+	case withoutGPUs > 0:
 		warn(fmt.Sprintf("%s: jobs that held no GPU, or never started, are left out (%d)", file, withoutGPUs))
 	}
 	first := slices.MinFunc(all.jobs, func(a, b Job) int { return cmp.Compare(a.Submit, b.Submit) }).Submit

@@ -72,6 +72,7 @@ func TestBadSacct(t *testing.T) {
 		changed("00:02:00", "99999-00:00:00"):                      "line 2, column timelimit",
 		changed("gpu=1", "gpu=x"):                                  "line 2, column alloctres",
 		changed("node=1", "node=0"):                                "line 2, column alloctres",
+		changed("1|n", "1.0|n"):                                    "only a step",
 		changed("1|n", "Total|n"):                                  "line 2, column jobid",
 		sacctHeader + good + "2|n|u|a|2026-03-01T10:00:00|00:0":    "line 3, column timelimit: the row ends",
 		"JobID|JobName|Account|Comment|Submit|Elapsed|AllocTRES\n1|n|x|y|z|2026-03-01T10:00:00|00:01|gres/gpu=1,node=1": "can be read in two ways",
