@@ -1,15 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/server"
 )
@@ -30,6 +36,9 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 			}
 			if o.StallThreshold < time.Second {
 				return errors.New("--stall-threshold must be at least 1s")
+			}
+			if err := checkTriggers(o.DrainOn); err != nil {
+				return err
 			}
 			if o.Config, err = cluster.config(); err != nil {
 				return err
@@ -60,7 +69,30 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags.DurationVar(&o.Settings.BrokenGrace, "staleness-grace-period", o.Settings.BrokenGrace,
 		"how long a gang may run below its minimum, unless it sets its own; negative for ever")
 	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")
+	flags.StringSliceVar(&o.DrainOn.Conditions, "drain-on-conditions", nil, "drain nodes that have any of these conditions, each TYPE (which must be True) or TYPE=STATUS")
+	flags.StringSliceVar(&o.DrainOn.Taints, "drain-on-taints", nil, "drain nodes that have any of these taints, each KEY or KEY=VALUE")
 	return cmd
+}
+
+// checkTriggers refuses those that could never match, or always would.
+func checkTriggers(t facts.DrainTriggers) error {
+	for _, trigger := range t.Conditions {
+		kind, status, _ := strings.Cut(strings.ToLower(trigger), "=")
+		switch status = cmp.Or(status, "true"); {
+		case len(validation.IsQualifiedName(kind)) > 0 || !slices.Contains([]string{"true", "false", "unknown"}, status):
+			return fmt.Errorf("--drain-on-conditions has %q, not TYPE or TYPE=STATUS with True, False or Unknown", trigger)
+		case kind == "ready" && status == "true":
+			return fmt.Errorf("--drain-on-conditions has %q, which would drain every healthy node; did you mean Ready=False?", trigger)
+		case strings.EqualFold(kind, api.DrainedCondition):
+			return fmt.Errorf("--drain-on-conditions has %q, which is Allot's own", trigger)
+		}
+	}
+	for _, trigger := range t.Taints {
+		if key, value, _ := strings.Cut(trigger, "="); len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
+			return fmt.Errorf("--drain-on-taints has %q, not KEY or KEY=VALUE", trigger)
+		}
+	}
+	return nil
 }
 
 func inPod() bool {

@@ -60,7 +60,7 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 
 // observe keeps a copy of the cluster for the dashboard and the metrics, whether or not this replica leads.
 func (s *server) observe(ctx context.Context) error {
-	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Watches: s.watches, Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace})
+	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Watches: s.watches, Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace, DrainOn: s.DrainOn})
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ import (
 
 	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/nodeagent/monitor"
@@ -45,6 +46,8 @@ type Options struct {
 	// Names are the scheduler names that pods may use; DefaultNames if empty.
 	Names    []string
 	Settings *engine.Settings
+	// DrainOn lists the conditions and taints on which a node is drained.
+	DrainOn facts.DrainTriggers
 	// LeaderElect makes this one of several replicas, of which one works at a time.
 	LeaderElect bool
 	// Lease and StallThreshold are DefaultLease and DefaultStallThreshold if zero.
@@ -177,7 +180,7 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 	kai := watchForKAI(c)
 	sched, err := scheduler.New(ctx, scheduler.Options{
 		Cluster: c, Settings: *s.Settings, Ours: ours, Names: s.Names, BesideKAI: besideKAI,
-		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics,
+		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics, DrainOn: s.DrainOn,
 	})
 	if err != nil {
 		return err

@@ -32,6 +32,12 @@ func TestOnAPIServer(t *testing.T) {
 		{"churn", churnLeavesNothingBehindAndListsNothing},
 		{"takeover", takingOverFromKAIEvictsNothing},
 		{"kai", aRunningKAIKeepsItsName},
+		{"ledger", usageIsNeitherLostNorDoubledByAFailover},
+		{"kill", aKillBetweenTwoDaysCountsNothingTwice},
+		{"damage", recordsThatCannotBeReadAreKept},
+		{"contract", aContractHoldsAcrossARestartAndThenRotates},
+		{"budgets", badBudgetsAndContractsSaySo},
+		{"drain", aDrainWaitsForContractsAndSaysHowFarItIs},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(newRig(t, cluster, c.name)) })
 	}

@@ -32,6 +32,7 @@ func TestWorkloadKinds(t *testing.T) {
 		"hosts":    aGangOfMultiHostReplicasWaitsForAllItsPods,
 		"segments": neighbouringRanksSharePlaces,
 		"retries":  anEvictionCostsAJobNoRetry,
+		"limit":    aRunLimitOutlastsSuspensionAndEndsTheJob,
 		"crash":    onlyAllotsOwnSuspensionIsUndoneAfterACrash,
 	} {
 		t.Run(name, func(t *testing.T) {

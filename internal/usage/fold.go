@@ -20,9 +20,10 @@ const (
 // packWithinLimits gives up detail until the day fits: first the names of ever more users, then
 // the hour within ever longer spans. No queue's total for the day changes.
 func (d *Day) packWithinLimits() ([]byte, error) {
-	users, span := maxUsers, time.Hour
+	used := d.byUser()
+	users, span := min(len(used), maxUsers), time.Hour
 	for {
-		coarse := Day{Start: d.Start, Through: d.Through, Entries: d.fold(users, span)}
+		coarse := Day{Start: d.Start, Through: d.Through, Entries: d.fold(maps.Clone(used), users, span)}
 		packed, err := coarse.pack()
 		switch {
 		case packed != nil || err != nil:
@@ -37,14 +38,18 @@ func (d *Day) packWithinLimits() ([]byte, error) {
 	}
 }
 
-// fold keeps the names of so many users, and books each span of the day to its first hour.
-func (d *Day) fold(users int, span time.Duration) []ledger.Entry {
+func (d *Day) byUser() map[ledger.Key]ledger.Tally {
 	used := map[ledger.Key]ledger.Tally{}
 	for _, e := range d.Entries {
 		if !e.Total && e.User != Others {
 			used[e.Key] = used[e.Key].Plus(e.Tally, 1)
 		}
 	}
+	return used
+}
+
+// fold keeps the names of so many users, and books each span of the day to its first hour.
+func (d *Day) fold(used map[ledger.Key]ledger.Tally, users int, span time.Duration) []ledger.Entry {
 	if len(used) <= users && span == time.Hour {
 		return d.Entries
 	}
