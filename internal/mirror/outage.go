@@ -34,7 +34,9 @@ func (m *Mirror) Outage(ctx context.Context, since time.Time) (ended []engine.Ru
 				continue
 			}
 			if end = run.To; end.After(since) {
-				ended = append(ended, run)
+				if ended = append(ended, run); m.Cluster.Groups.ByKey(string(id)) != nil {
+					m.samples[id] = pod // it may be all that is left to name the group's user and contract
+				}
 			}
 		case pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil:
 			end = pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
