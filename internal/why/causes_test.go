@@ -268,7 +268,8 @@ var questions = map[string]func(*rig){
 	"names": func(r *rig) {
 		r.run(job{name: "train"})
 		r.expectOutput("why trian", "did you mean job/train?", "exit=1")
-		r.expectOutput("why train -n default", "try -n with ", "$ exit=1")
+		r.run(job{name: "solitary"})
+		r.expectOutput("why solitary -n default", "try -n with $ exit=1")
 		r.expectOutput("why gadget/train", `no type called "gadget"`, "exit=1")
 		r.expectOutput("why ../train", "exit=1")
 		r.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
