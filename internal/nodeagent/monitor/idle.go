@@ -57,7 +57,8 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 // underContract reports whether a group is still safe from every eviction. Only a Budget makes a contract hold.
 func (m *Monitor) underContract(group *v2alpha2.PodGroup, pod *corev1.Pod, now time.Time) bool {
 	g := facts.Group(facts.WithTermsOf(pod, group), nil)
-	return m.Cluster.Budgets.Get("", g.Queue) != nil && now.Before(g.History.Started.Add(g.Contract))
+	funded := func(queue string) bool { return m.Cluster.Budgets.Get("", queue) != nil }
+	return slices.ContainsFunc(m.lineage(g.Queue), funded) && now.Before(g.History.Started.Add(g.Contract))
 }
 
 // mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.
@@ -84,17 +85,24 @@ func (m *Monitor) timeouts() map[string]time.Duration {
 	return timeouts
 }
 
-// strictest returns which of a queue and its ancestors has the shortest timeout, or "".
-func (m *Monitor) strictest(name string, timeouts map[string]time.Duration) (strictest string) {
-	for seen := map[string]bool{}; !seen[name]; {
+// lineage returns a queue and its ancestors, as far as they exist and form no cycle.
+func (m *Monitor) lineage(name string) (names []string) {
+	for !slices.Contains(names, name) {
 		queue := m.Cluster.Queues.Get("", name)
 		if queue == nil {
 			break
 		}
+		names, name = append(names, name), queue.Spec.ParentQueue
+	}
+	return names
+}
+
+// strictest returns which of a queue and its ancestors has the shortest timeout, or "".
+func (m *Monitor) strictest(queue string, timeouts map[string]time.Duration) (strictest string) {
+	for _, name := range m.lineage(queue) {
 		if timeout, set := timeouts[name]; set && (strictest == "" || timeout < timeouts[strictest]) {
 			strictest = name
 		}
-		seen[name], name = true, queue.Spec.ParentQueue
 	}
 	return strictest
 }
