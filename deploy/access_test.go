@@ -1,0 +1,143 @@
+package deploy_test
+
+import (
+	"strings"
+	"testing"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/charttest"
+	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/nodeagent/nodestatus"
+	"allot.sh/allot/workloadmap"
+)
+
+func TestAccess(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, localcluster.Options{Nodes: []*corev1.Node{localcluster.Node("big", 4), localcluster.Node("small", 1)}})
+	r.helm.Run(t, append(charttest.Release("install", namespace, "replicas=1", `global.image.pullSecrets=["registry"]`,
+		`agent={"enabled": true, "runtimeClassName": "", "nodeSelector": {"kubernetes.io/hostname": "small"}}`), "--create-namespace")...)
+	r.awaitRollout(t, 1)
+	r.awaitOutput(t, "get queues", api.DefaultQueue)
+	t.Run("every feature works", r.everyFeature)
+	t.Run("every built-in map can be used", r.everyMap)
+	t.Run("nothing more is allowed", r.nothingMore)
+	t.Run("an agent is kept to its node", r.agentKept)
+}
+
+// everyFeature has Allot make each kind of write.
+func (r *rig) everyFeature(t *testing.T) {
+	r.kubectl.Apply(t, read(t, "testdata", "features.yaml"))
+	r.awaitOutput(t, "get pods --field-selector=status.phase=Running --output=name", "pod/claims\npod/fraction\npod/low-")
+	r.awaitOutput(t, "get pods --namespace="+namespace+" --selector="+api.GPUGroupLabel+" --output=jsonpath={..imagePullSecrets[*].name}", "registry")
+	r.awaitOutput(t, "get project vision --output=jsonpath={.status.conditions[*].reason}", "PodsRefused")
+	r.awaitOutput(t, "get kartas --output=jsonpath={..conditions[*].type}", "Ready")
+	r.awaitOutput(t, "get budget research --output=jsonpath={.status}", "{")
+
+	r.kubectl.Apply(t, read(t, "testdata", "urgent.yaml"))
+	r.awaitOutput(t, "get pod urgent", "Running")
+	r.awaitOutput(t, "get job low --output=jsonpath={.metadata.generation}", "3") // suspended and resumed
+	r.kubectl.Run(t, "delete", "pod", "fraction", "claims")
+	clustertest.Eventually(t, func() error {
+		return expect(len(r.pods(t, namespace, api.GPUGroupLabel)) == 0, "the reservation pod is still there")
+	})
+
+	r.kubectl.Run(t, "label", "node", "small", "kind=spare")
+	r.awaitOutput(t, "get nodes --selector="+api.NodePoolLabel+"=spare", "small")
+	r.kubectl.Run(t, "delete", "--timeout=2m", "project/vision", "department/research", "nodepool/spare")
+	r.wantNoRefusal(t)
+}
+
+// may asks whether Allot may do something, written as "verb resource[/subresource] group namespace name" with "-" for none.
+func (r *rig) may(t *testing.T, request string) bool {
+	t.Helper()
+	words := strings.Split(strings.ReplaceAll(request+" - - -", " -", " "), " ")
+	resource, subresource, _ := strings.Cut(words[1], "/")
+	review, err := r.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + namespace + ":allot", ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: words[0], Resource: resource, Subresource: subresource, Group: words[2], Namespace: words[3], Name: words[4],
+		}},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	return review.Status.Allowed
+}
+
+func (r *rig) everyMap(t *testing.T) {
+	for _, m := range workloadmap.Builtin().Maps() {
+		resource, _ := meta.UnsafeGuessKindToResource(m.Kind())
+		for _, verb := range []string{"get", "list", "watch", "patch"} {
+			request := verb + " " + resource.Resource + " " + resource.Group
+			if want := verb != "patch" || m.CanSuspend(); want && !r.may(t, request) {
+				t.Errorf("Allot may not %s", request)
+			}
+		}
+	}
+}
+
+func (r *rig) nothingMore(t *testing.T) {
+	for _, request := range []string{
+		"get secrets - " + namespace, "list secrets", "create pods - default", "delete pods - default", "create pods/exec - default",
+		"update configmaps - kube-system", "create configmaps - default", "delete nodes", "delete namespaces", "patch deployments apps",
+		"create clusterrolebindings rbac.authorization.k8s.io", "create rolebindings rbac.authorization.k8s.io default",
+		"create serviceaccounts/token - " + namespace, "update leases coordination.k8s.io kube-system kube-scheduler",
+		"delete customresourcedefinitions apiextensions.k8s.io - queues.scheduling.run.ai",
+		"update customresourcedefinitions apiextensions.k8s.io - certificates.cert-manager.io",
+		"patch validatingadmissionpolicies admissionregistration.k8s.io - another",
+	} {
+		if r.may(t, request) {
+			t.Errorf("Allot may %s", request)
+		}
+	}
+}
+
+func (r *rig) agentKept(t *testing.T) {
+	ctx, config := t.Context(), rest.AnonymousClientConfig(r.Config)
+	clustertest.Eventually(t, func() error {
+		return expect(len(r.pods(t, namespace, "app.kubernetes.io/component=agent")) == 1, "there is no agent pod")
+	})
+	name := r.pods(t, namespace, "app.kubernetes.io/component=agent")[0].Name
+	must(t, r.Client.CoreV1().Pods(namespace).Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: "small"}}, metav1.CreateOptions{}))
+	var err error
+	config.BearerToken, err = r.tokenFor(ctx, &r.pods(t, namespace, "app.kubernetes.io/component=agent")[0])
+	must(t, err)
+	agent := kubernetes.NewForConfigOrDie(config)
+
+	publish := func(name string) error {
+		node, err := agent.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		must(t, err)
+		return nodestatus.Status{Reason: nodestatus.Ready, Message: "Tried", Enforcement: api.EnforcedByMPS}.Write(ctx, agent.CoreV1().Nodes(), node)
+	}
+	patch := func(body string) error {
+		_, err := agent.CoreV1().Nodes().Patch(ctx, "small", types.StrategicMergePatchType, []byte(body), metav1.PatchOptions{}, "status")
+		return err
+	}
+	lease := func(name string) error {
+		_, err := agent.CoordinationV1().Leases(namespace).Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		return err
+	}
+	must(t, publish("small"))
+	must(t, lease(nodestatus.LeaseName("small")))
+	for what, err := range map[string]error{
+		"another node":      publish("big"),
+		"another lease":     lease(nodestatus.LeaseName("big")),
+		"another label":     patch(`{"metadata": {"labels": {"kind": "fast"}}}`),
+		"a removed label":   patch(`{"metadata": {"labels": {"nvidia.com/gpu.memory": null}}}`),
+		"an annotation":     patch(`{"metadata": {"annotations": {"allot.sh/drain": "mistake"}}}`),
+		"another condition": patch(`{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`),
+		"its node's size":   patch(`{"status": {"allocatable": {"nvidia.com/gpu": "9"}}}`),
+	} {
+		if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "an agent may only write") {
+			t.Errorf("writing %s gives: %v", what, err)
+		}
+	}
+}
