@@ -6,10 +6,12 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -72,6 +74,10 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 		return err
 	}
 	defer listener.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	text := welcome
 	if !empty {
 		if err := example.Create(ctx, cluster.Config); err != nil {
@@ -82,8 +88,9 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	_, _ = strings.NewReplacer(
 		"$GPUS", strconv.Itoa(nodes*localcluster.GPUsPerNode),
 		"$ADDRESS", listener.Addr().String(),
-		"$KUBECONFIG", shellWord(cluster.Kubeconfig),
-		"kubectl", commandFor(kubectl),
+		"$KUBECONFIG", shellquote.Join(cluster.Kubeconfig),
+		"$ALLOT", commandFor("allot", self),
+		"kubectl", commandFor("kubectl", kubectl),
 	).WriteString(stdout, text+farewell)
 
 	// Routine decisions would scroll the suggestions away.
@@ -119,23 +126,17 @@ const exampleTour = `  kubectl get pods -o wide
 The job finetune is waiting. See why, then raise its team's limit and see it start:
 
   kubectl get podgroups -o wide
+  $ALLOT why finetune
   kubectl patch queue interns --type merge -p '{"spec":{"resources":{"gpu":{"limit":8}}}}'
   kubectl get podgroups
 `
 
 const farewell = "\nCtrl-C stops the cluster and deletes it.\n"
 
-// commandFor returns what to type to run the kubectl at path.
-func commandFor(path string) string {
-	if onPath, _ := exec.LookPath("kubectl"); onPath == path {
-		return "kubectl"
+// commandFor returns what to type to run the program of that name at path.
+func commandFor(name, path string) string {
+	if onPath, _ := exec.LookPath(name); onPath == path {
+		return name
 	}
-	return shellWord(path)
-}
-
-func shellWord(word string) string {
-	if !strings.ContainsAny(word, " \t\n\"'`$&|;<>()[]{}*?!#~\\") {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return shellquote.Join(path)
 }

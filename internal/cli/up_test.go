@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
+
 	"allot.sh/allot/internal/localcluster/clustertest"
 )
 
@@ -98,7 +100,7 @@ func (tour upTour) await(t *testing.T, words, text string, count int) {
 		if !strings.Contains(command, words) {
 			continue
 		}
-		script := fmt.Sprintf("%s; %s --cache-dir %s", tour[0], command, shellWord(t.TempDir()))
+		script := fmt.Sprintf("%s; %s --cache-dir %s", tour[0], command, shellquote.Join(t.TempDir()))
 		clustertest.Eventually(t, func() error {
 			output, err := exec.CommandContext(t.Context(), "sh", "-c", script).CombinedOutput()
 			if err != nil || strings.Count(string(output), text) != count {
