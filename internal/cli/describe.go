@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/view"
 	"allot.sh/allot/internal/why"
 )
@@ -138,7 +139,7 @@ func (d *describer) workload(s *why.Subject, e *why.Explanation) {
 		pods = append(pods, []string{pod.Name, podPhase(pod), pod.Spec.NodeName, age(pod.CreationTimestamp.Time, d.State.Taken)})
 	}
 	d.table("Pods", pods)
-	fmt.Fprintf(d.out, "\n%s\n", oneLine(e.Summary))
+	fmt.Fprintf(d.out, "\n%s\n", inert.Line(e.Summary))
 	printFindings(d.out, e)
 }
 

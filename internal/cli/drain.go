@@ -20,6 +20,7 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/install"
 )
 
@@ -132,7 +133,7 @@ func (o *drainOptions) mark(ctx context.Context, out io.Writer, name string) err
 	case !o.undo:
 		fmt.Fprintf(out, "node/%s draining\n", name)
 	case cause != "":
-		fmt.Fprintf(out, "node/%s still draining, for its %s\n", name, oneLine(cause))
+		fmt.Fprintf(out, "node/%s still draining, for its %s\n", name, inert.Line(cause))
 	default:
 		fmt.Fprintf(out, "node/%s no longer draining\n", name)
 	}
@@ -145,7 +146,7 @@ func (o *drainOptions) await(ctx context.Context, progress io.Writer, name strin
 	say := func(news string) {
 		if news != said {
 			said = news
-			fmt.Fprintf(progress, "node/%s: %s\n", name, oneLine(news))
+			fmt.Fprintf(progress, "node/%s: %s\n", name, inert.Line(news))
 		}
 	}
 	err := wait.PollUntilContextCancel(ctx, drainPoll, true, func(ctx context.Context) (bool, error) {

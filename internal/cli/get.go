@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/usage"
 	"allot.sh/allot/internal/view"
 )
@@ -154,7 +155,7 @@ func (q *query) print(out, notes io.Writer, v *view.View) error {
 	return q.format.print(out, l, func(out io.Writer) {
 		if len(l.rows) == 1 {
 			where := map[bool]string{true: " in namespace " + q.namespace}[q.kind == "workloads" && !q.allNamespaces]
-			fmt.Fprintf(notes, "No %s found%s.\n", q.kind, oneLine(where))
+			fmt.Fprintf(notes, "No %s found%s.\n", q.kind, inert.Line(where))
 			return
 		}
 		for _, row := range l.rows {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/mirror"
 	"allot.sh/allot/internal/objects"
@@ -121,7 +122,7 @@ func (f *observeFlags) completeWorkloads(cmd *cobra.Command, args []string, _ st
 		if v, err := o.view(cmd.Context()); err == nil {
 			for i := range v.Workloads {
 				if w := &v.Workloads[i]; w.Namespace == o.namespace {
-					names = append(names, oneLine(w.Name))
+					names = append(names, inert.Line(w.Name))
 				}
 			}
 		}

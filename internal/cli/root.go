@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"allot.sh/allot/internal/inert"
 )
 
 // Main runs one command and returns its exit status. Results go to stdout;
@@ -44,7 +46,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if errors.As(err, &quiet) {
 			return quiet.ExitStatus() // the command has said all there is to say
 		}
-		_, _ = fmt.Fprintln(stderr, "allot:", printable(err.Error()))
+		_, _ = fmt.Fprintln(stderr, "allot:", inert.Terminal(err.Error()))
 		return 1
 	}
 	return 0

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/sim"
 	"allot.sh/allot/internal/sim/report"
 	"allot.sh/allot/internal/sim/trace"
@@ -193,7 +194,7 @@ func (o *simulateOptions) load(cmd *cobra.Command) (scenarios []sim.Scenario, er
 		}
 	}
 	for _, warning := range warnings {
-		cmd.PrintErrln("warning:", oneLine(warning))
+		cmd.PrintErrln("warning:", inert.Line(warning))
 	}
 	if o.hasCluster() && o.sources.Trace == "" {
 		o.until = cmp.Or(o.until, o.warmUp+clusterHorizon)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/sim"
 	"allot.sh/allot/internal/sim/report"
 )
@@ -26,7 +27,7 @@ func (o *simulateOptions) replay(cmd *cobra.Command, scenarios []sim.Scenario) (
 				scenario.Progress = func(now time.Duration, ended int) {
 					if time.Now().After(next) {
 						next = time.Now().Add(progressEvery)
-						cmd.PrintErrln(oneLine(progressLine(&scenario, now, ended)))
+						cmd.PrintErrln(inert.Line(progressLine(&scenario, now, ended)))
 					}
 				}
 				result := sim.Replay(cmd.Context(), scenario)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/snapshot"
 )
@@ -42,7 +43,7 @@ Without FILE, the snapshot goes to standard output.`,
 			if err := os.WriteFile(args[0], text.Bytes(), 0o600); err != nil {
 				return err
 			}
-			cmd.PrintErrf("Saved %s (nodes: %d, queues: %d, pods: %d)\n", oneLine(args[0]), len(facts.Nodes), len(facts.Queues), len(facts.Pods))
+			cmd.PrintErrf("Saved %s (nodes: %d, queues: %d, pods: %d)\n", inert.Line(args[0]), len(facts.Nodes), len(facts.Queues), len(facts.Pods))
 			return nil
 		},
 	}

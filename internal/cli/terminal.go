@@ -8,32 +8,17 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/view"
 )
-
-// printable replaces whatever in a text could steer a terminal. It keeps the ends of lines.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-// oneLine makes a text fit one cell of a table.
-func oneLine(text string) string { return printable(lineBreaks.Replace(text)) }
-
-var lineBreaks = strings.NewReplacer(" \n", " ", "\n", " ", "\t", " ")
 
 // printRow writes cells separated by tabs. An empty one is a dash.
 func printRow(out io.Writer, cells ...string) {
 	for i, cell := range cells {
-		cells[i] = cmp.Or(oneLine(cell), "-")
+		cells[i] = cmp.Or(inert.Line(cell), "-")
 	}
 	fmt.Fprintln(out, strings.Join(cells, "\t"))
 }
@@ -52,7 +37,7 @@ func printWrapped(out io.Writer, prefix, text string) {
 			default:
 				line += " "
 			}
-			line += printable(word)
+			line += inert.Terminal(word)
 		}
 		fmt.Fprintln(out, line)
 		line = indent

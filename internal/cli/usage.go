@@ -17,6 +17,7 @@ import (
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/cluster"
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/usage"
 )
@@ -138,7 +139,7 @@ func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
 	}
 	for _, fault := range faults {
 		report.Unread = append(report.Unread, fault.Record.Name)
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", oneLine(fault.String()))
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", inert.Line(fault.String()))
 	}
 	return report, nil
 }
@@ -188,7 +189,7 @@ func (o *usageOptions) print(out, notes io.Writer, r *usageReport) error {
 	if o.output == "csv" {
 		rows := [][]string{slices.Concat(keys, []string{"gpu_hours", "charged_gpu_hours", "cpu_core_hours", "memory_gib_hours"})}
 		for _, row := range r.Items {
-			rows = append(rows, cells(row, spreadsheetText, func(hours float64) string { return strconv.FormatFloat(hours, 'f', -1, 64) }))
+			rows = append(rows, cells(row, func(cell string) string { return inert.Cell(inert.Line(cell)) }, func(hours float64) string { return strconv.FormatFloat(hours, 'f', -1, 64) }))
 		}
 		return csv.NewWriter(out).WriteAll(rows)
 	}
@@ -207,15 +208,6 @@ func (o *usageOptions) print(out, notes io.Writer, r *usageReport) error {
 		total[0] = "TOTAL"
 		printRow(out, total...)
 	})
-}
-
-// spreadsheetText keeps a cell on one line, and from being taken for a formula.
-func spreadsheetText(cell string) string {
-	cell = strings.TrimSpace(oneLine(cell))
-	if cell != "" && strings.Contains("=+-@", cell[:1]) {
-		cell = "'" + cell
-	}
-	return cell
 }
 
 // dateFlag is a day in UTC.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/manifest"
 	"allot.sh/allot/internal/view"
 	"allot.sh/allot/internal/why"
@@ -115,7 +116,7 @@ func propose(cmd *cobra.Command, proposal *why.Proposal, object manifest.Object,
 }
 
 func printExplanation(out io.Writer, e *why.Explanation) {
-	fmt.Fprintln(out, oneLine(e.Summary))
+	fmt.Fprintln(out, inert.Line(e.Summary))
 	var facts []string
 	if e.Queue != "" {
 		facts = append(facts, fmt.Sprintf("Queue %s in pool %s.", e.Queue, e.Pool))
@@ -149,7 +150,7 @@ func printFindings(out io.Writer, e *why.Explanation) {
 	}
 	section("Blockers", len(e.Blockers))
 	for _, b := range e.Blockers {
-		fmt.Fprintf(out, "  %s%s\n", oneLine(b.Reason), map[bool]string{true: " (waiting will not help)"}[b.Final])
+		fmt.Fprintf(out, "  %s%s\n", inert.Line(b.Reason), map[bool]string{true: " (waiting will not help)"}[b.Final])
 		printWrapped(out, "    ", b.Message)
 	}
 	if section("In the way", len(e.Holders)); len(e.Holders) > 0 {
@@ -163,13 +164,13 @@ func printFindings(out io.Writer, e *why.Explanation) {
 		printWrapped(out, fmt.Sprintf("  %d. ", i+1), r.Message)
 		for _, c := range r.Changes {
 			if c.Command != "" {
-				fmt.Fprintln(out, "      ", oneLine(c.Command))
+				fmt.Fprintln(out, "      ", inert.Line(c.Command))
 			}
 		}
 	}
 	section("Evictions", len(e.Evictions))
 	for _, eviction := range e.Evictions {
-		fmt.Fprintf(out, "  %s%s\n", moment(eviction.Time, now), oneLine(strings.TrimSuffix(", rule: "+eviction.Rule, ", rule: ")))
+		fmt.Fprintf(out, "  %s%s\n", moment(eviction.Time, now), inert.Line(strings.TrimSuffix(", rule: "+eviction.Rule, ", rule: ")))
 		printWrapped(out, "    ", eviction.Message)
 	}
 	if section("Not read", len(e.Unread)); len(e.Unread) > 0 {

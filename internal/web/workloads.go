@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/view"
 )
 
@@ -115,19 +116,11 @@ func workloadsCSV(w http.ResponseWriter, r *request) error {
 	for _, x := range chosen {
 		row := []string{x.Namespace, x.Name, x.Kind, x.Group, x.Queue, x.Pool, x.User, string(x.State), x.Reason, x.Message}
 		for i, text := range row {
-			row[i] = asText(text)
+			row[i] = inert.Cell(text)
 		}
 		rows = append(rows, append(row, strconv.Itoa(x.Priority),
 			strconv.FormatFloat(x.Requested.GPU, 'f', -1, 64), strconv.FormatFloat(x.Allocated.GPU, 'f', -1, 64), x.Created.UTC().Format(time.RFC3339)))
 	}
 	_ = csv.NewWriter(w).WriteAll(rows) // the viewer has gone
 	return nil
-}
-
-// asText keeps a spreadsheet from taking a cell for a formula.
-func asText(cell string) string {
-	if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
-		return "'" + cell
-	}
-	return cell
 }

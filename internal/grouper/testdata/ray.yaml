@@ -75,7 +75,7 @@
           metadata: {annotations: {kai.scheduler/topology-required-placement: rack}}
           spec: {containers: [{name: main, image: none, resources: {requests: {cpu: 1, memory: 2Gi}}}]}
     status: {state: ready}
-  described: 1 pod, 0 GPUs, 1 CPU, 2Gi; gang of 1; Running
+  described: 1 pods, 0 GPUs, 1 CPU, 2Gi; gang of 1; Running
   children:
   - {name: head, labels: {ray.io/group: headgroup}}
   groups: |

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -22,7 +23,7 @@ func WriteRuns(w io.Writer, result sim.Result) error {
 			if run.Outcome != sim.Running {
 				end = exactSeconds(run.End)
 			}
-			row := []string{asText(job.Name), exactSeconds(run.Start), end, string(run.Outcome), asText(strings.Join(run.Places, ";"))}
+			row := []string{inert.Cell(job.Name), exactSeconds(run.Start), end, string(run.Outcome), inert.Cell(strings.Join(run.Places, ";"))}
 			if err := writer.Write(row); err != nil {
 				return err
 			}
@@ -30,14 +31,6 @@ func WriteRuns(w io.Writer, result sim.Result) error {
 	}
 	writer.Flush()
 	return writer.Error()
-}
-
-// asText keeps a spreadsheet from taking a name for a formula.
-func asText(name string) string {
-	if strings.IndexAny(name, "=+-@") == 0 {
-		return "'" + name
-	}
-	return name
 }
 
 func exactSeconds(d time.Duration) string {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	"golang.org/x/text/number"
 
+	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -156,19 +156,12 @@ func align(rows [][]string) string {
 	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = strings.Map(graphic, row[i])
+			row[i] = inert.Line(row[i])
 		}
 		fmt.Fprintln(writer, strings.Join(row, "\t"))
 	}
 	_ = writer.Flush() // a Builder cannot fail
 	return text.String()
-}
-
-func graphic(r rune) rune {
-	if unicode.IsGraphic(r) || unicode.Is(unicode.Join_Control, r) {
-		return r
-	}
-	return unicode.ReplacementChar
 }
 
 var english = message.NewPrinter(language.English)
