@@ -202,7 +202,7 @@ func (o *usageOptions) print(out, notes io.Writer, r *usageReport) error {
 		fmt.Fprintf(notes, "From %s to %s (UTC), as stored at %s\n", r.From, r.To, r.Through.Format(time.RFC3339))
 		printRow(out, append(strings.Fields(strings.ToUpper(strings.Join(keys, " "))), "GPU-HOURS", "CHARGED", "CORE-HOURS", "GIB-HOURS")...)
 		for _, row := range r.Items {
-			printRow(out, cells(row, oneLine, amount)...)
+			printRow(out, cells(row, inert.Line, amount)...)
 		}
 		total := cells(r.Total, func(string) string { return " " }, amount)
 		total[0] = "TOTAL"
