@@ -83,7 +83,7 @@ func annotatedDuration(pod *corev1.Pod, key string, absent time.Duration) (time.
 func running(pod *corev1.Pod, now time.Time) *corev1.Pod {
 	state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(now)}}
 	pod = withStatus(pod, now, corev1.PodRunning, state)
-	if limits := pod.Spec.Containers[0].Resources.Limits; pod.Labels[api.GPUGroupLabel] != "" && !limits.Name(gpuResource, "").IsZero() {
+	if pod.Labels[api.GPUGroupLabel] != "" && !pod.Spec.Containers[0].Resources.Limits.Name(gpuResource, "").IsZero() {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, api.GPUUUIDAnnotation, "GPU-"+string(pod.UID))
 	}
 	return pod
