@@ -87,6 +87,7 @@ func healthFailsWhileTheAPIServerRefuses(r *rig) {
 	allot := r.startReplica()
 	r.expectText(allot.String, "msg=scheduling")
 	r.expectText(page("/readyz"), "200 ok")
+	r.expectText(page("/api/overview"), "200 {") // a refusal before it has read everything would end it
 	r.expectText(page("/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
 
 	allot.meddle.Store(new(func(request *http.Request, _ http.RoundTripper) (*http.Response, error) {

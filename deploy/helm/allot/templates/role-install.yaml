@@ -25,3 +25,5 @@ rules:
   verbs: [get, update]
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, create]}
 - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [get]}
+# It lists each kind to see that it is served. This is the one that scheduling does not read.
+- {apiGroups: [sandbox.allot.sh], resources: [sandboxpools], verbs: [list]}
