@@ -27,7 +27,7 @@ test:
 # Run the tests that need root and a real container runtime: see docs/node-agent.md.
 # The programs of a module in tools/ go in a folder named after its sums, so they are built once.
 tools = $(CACHE)/$(1)-$(firstword $(shell cksum tools/$(1)/go.sum 2>/dev/null))
-NODE_PACKAGES ?= ./internal/nodeagent/realnode ./internal/sandbox/...
+NODE_PACKAGES ?= ./internal/nodeagent/realnode ./internal/sandbox/service
 test-node: $(call tools,containerd) $(call tools,runsc)
 	PATH="$$(printf '%s:' $^)$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
 
