@@ -40,7 +40,7 @@ func render(groups []workloadmap.Group) string {
 		var line strings.Builder
 		line.WriteString(g.Name)
 		if g.Spec.MinMember != nil {
-			line.WriteString(fmt.Sprint(" min=", *g.Spec.MinMember))
+			fmt.Fprint(&line, " min=", *g.Spec.MinMember)
 		}
 		for _, sub := range g.Spec.SubGroups {
 			line.WriteString(strings.TrimSuffix(fmt.Sprintf(" %s=%d@%s", sub.Name, *sub.MinMember, sub.TopologyConstraint.RequiredTopologyLevel), "@"))

@@ -117,9 +117,9 @@ func summary(m *workloadmap.Map, workload *unstructured.Unstructured) string {
 		return err.Error()
 	}
 	var text strings.Builder
-	text.WriteString(fmt.Sprintf("%d pods, %v GPUs;", d.Totals.Pods, d.Totals.GPUs))
+	fmt.Fprintf(&text, "%d pods, %v GPUs;", d.Totals.Pods, d.Totals.GPUs)
 	for _, gang := range d.Gangs {
-		text.WriteString(fmt.Sprint(" ", gang.MinPods))
+		fmt.Fprint(&text, " ", gang.MinPods)
 	}
 	return text.String()
 }

@@ -105,7 +105,7 @@ func (r fabricRig) testGang() {
 ---
 `)
 	for i := range 3 {
-		manifests.WriteString(fmt.Sprintf(pod, fmt.Sprint("gang-", i), "gang", "schedulerName: allot"))
+		fmt.Fprintf(&manifests, pod, fmt.Sprint("gang-", i), "gang", "schedulerName: allot")
 	}
 	r.kubectl(manifests.String(), "apply", "-f", "-")
 	r.inBackground(func(ctx context.Context) {

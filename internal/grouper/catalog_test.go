@@ -65,9 +65,9 @@ func TestEveryBuiltinMapDescribesAnExample(t *testing.T) {
 			continue
 		}
 		var got strings.Builder
-		got.WriteString(fmt.Sprintf("%d pods, %g GPUs, %s CPU, %s", d.Totals.Pods, d.Totals.GPUs, d.Totals.Requests.Cpu(), d.Totals.Requests.Memory()))
+		fmt.Fprintf(&got, "%d pods, %g GPUs, %s CPU, %s", d.Totals.Pods, d.Totals.GPUs, d.Totals.Requests.Cpu(), d.Totals.Requests.Memory())
 		for _, gang := range d.Gangs {
-			got.WriteString(fmt.Sprint("; gang of ", gang.MinPods))
+			fmt.Fprint(&got, "; gang of ", gang.MinPods)
 		}
 		if got.WriteString("; " + strings.Join(d.Phases, " ")); got.String() != e.Described {
 			t.Errorf("%s: got %q, want %q", e.Name, got.String(), e.Described)

@@ -132,10 +132,11 @@ func badBudgetsAndContractsSaySo(r *rig) {
 	r.expect("long typo@a unfunded@a")
 }
 
-func (r *rig) expectDrain(node string, parts ...string) {
+// expectDrain looks in the condition of the node a.
+func (r *rig) expectDrain(parts ...string) {
 	r.Helper()
 	r.expectText(func() string {
-		stored, err := r.Client.CoreV1().Nodes().Get(r.Context(), r.name+"-"+node, metav1.GetOptions{})
+		stored, err := r.Client.CoreV1().Nodes().Get(r.Context(), r.name+"-a", metav1.GetOptions{})
 		r.must(err)
 		if c := facts.DrainedCondition(stored); c != nil {
 			return fmt.Sprintf("%s [%s] %s", c.Status, c.Reason, c.Message)
@@ -159,7 +160,7 @@ func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
 	r.expectOutput("drain node/$-a --reason Xid", "node/$-a draining\nstatus 0")
 	r.expect("fixed-0@a loose-0! safe@a")
 	r.expectEvent("loose", "evicted to drain node $-a: Xid", "evictor-action-type:drain")
-	r.expectDrain("a", "False [DrainBlocked]", ": $/fixed-0. Cause: Xid")
+	r.expectDrain("False [DrainBlocked]", ": $/fixed-0. Cause: Xid")
 	r.submit(job{name: "new", queue: "q", gpus: 1})
 	r.expectVerdict("new", "draining")
 
@@ -169,7 +170,7 @@ func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
 	r.expect("fixed-0! loose-0! new-0 safe!")
 	r.remove("fixed-0", "loose-0", "safe")
 	r.expectOutput("drain $-a --reason Xid --wait --timeout 1m", "node/$-a drained\nstatus 0")
-	r.expectDrain("a", "True [Drained]")
+	r.expectDrain("True [Drained]")
 	r.expectText(func() string {
 		events, err := r.Client.CoreV1().Events(corev1.NamespaceDefault).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + r.name + "-a"})
 		r.must(err)
@@ -180,14 +181,14 @@ func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
 	r.expectOutput("drain $-a --undo", "no longer draining")
 	r.options.DrainOn.Conditions = []string{"GPUProblem"}
 	r.start()
-	r.expectDrain("a", "none")
+	r.expectDrain("none")
 	r.expect("new-0@a")
 
 	sick := `{"status": {"conditions": [{"type": "GPUProblem", "status": "True", "reason": "Xid79"}]}}`
 	_, err := r.Client.CoreV1().Nodes().PatchStatus(r.Context(), r.name+"-a", []byte(sick))
 	r.must(err)
 	r.expect("new-0!")
-	r.expectDrain("a", "Cause: condition GPUProblem is True: Xid79")
+	r.expectDrain("Cause: condition GPUProblem is True: Xid79")
 	r.expectOutput("drain $-a --undo", "still draining, for its condition GPUProblem")
 }
 

@@ -112,7 +112,7 @@ func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 	r.queue("a", 0, -1, "")
 	r.queue("b", 0, -1, "")
 	began := time.Now().Add(-10 * time.Hour).Truncate(time.Second)
-	hour := func(n time.Duration) time.Time { return began.Add(n * time.Hour) }
+	hour := func(n int) time.Time { return began.Add(time.Duration(n) * time.Hour) }
 	r.ran(job{name: "wide", queue: "a", gpus: 8, on: "a"}, 1, corev1.PodRunning, began, began)
 	r.ran(job{name: "narrow", queue: "b", gpus: 1, on: "b"}, 8, corev1.PodRunning, began, began)
 	r.ran(job{name: "done", queue: "a", gpus: 2, on: "b"}, 0, corev1.PodSucceeded, hour(4), hour(7))

@@ -47,8 +47,8 @@ func filled() engine.Snapshot {
 				v.Set(reflect.ValueOf(taken.Add(time.Duration(serial) * time.Second)))
 				return
 			}
-			for i := range v.NumField() {
-				fill(v.Field(i))
+			for _, field := range v.Fields() {
+				fill(field)
 			}
 		default:
 			v.SetInt(int64(serial))

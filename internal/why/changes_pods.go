@@ -117,9 +117,10 @@ func (d *draft) smallerPods(pod *engine.Pod, r engine.Resource, most int64) []Ch
 	quantity := facts.ResourceList(engine.Amounts{most, most, most})[units[r].listed]
 	c := Change{Action: SmallerPods, Resource: units[r].name, Value: quantity.String()}
 	c.Message = fmt.Sprintf("ask for %s a pod instead of %s", explain.Amount(r, most), explain.Number(r, asked))
-	if r == engine.GPU {
+	switch r {
+	case engine.GPU:
 		c.Message = fmt.Sprintf("ask for %s a pod instead of %s", plural(int(most/engine.OneGPU), "GPU"), explain.Number(r, asked))
-	} else if r == engine.Memory {
+	case engine.Memory:
 		c.Message = fmt.Sprintf("ask for %s of memory a pod", c.Value)
 	}
 	return toEachPod(c, func(needs *engine.Needs) {

@@ -77,7 +77,7 @@ func (w *world) setPod(pod *corev1.Pod) {
 	w.SetPod(facts.Pod(pod, facts.Membership{Group: pod.Annotations[api.PodGroupAnnotation]}))
 }
 
-func (w *world) submit(name string, spec v2alpha2.PodGroupSpec, annotations map[string]string, pods int, model *corev1.Pod) engine.GroupID {
+func (w *world) submit(name string, spec v2alpha2.PodGroupSpec, annotations map[string]string, pods int, model *corev1.Pod) {
 	id, meta := facts.GroupID("team", name), metav1.ObjectMeta{Namespace: "team", Name: name, UID: "stored", CreationTimestamp: metav1.NewTime(w.now), Annotations: annotations}
 	w.groups[id] = &v2alpha2.PodGroup{ObjectMeta: meta, Spec: spec}
 	w.SetGroup(w.describe(w.groups[id]))
@@ -89,7 +89,6 @@ func (w *world) submit(name string, spec v2alpha2.PodGroupSpec, annotations map[
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, api.PodGroupAnnotation, name)
 		w.setPod(pod)
 	}
-	return id
 }
 
 func (w *world) drop(id engine.GroupID) (pods []*corev1.Pod) {

@@ -139,24 +139,25 @@ func (r *rig) allot(stdin, line string) (stdout, stderr string, status int) {
 
 // digest spells out an explanation's fields for tests to look through.
 func digest(e *why.Explanation) string {
-	text := fmt.Sprintf("state=%s outlook=%s place=%d/%d expected=%t latest=%t notes=%v unread=%v\n",
+	var text strings.Builder
+	fmt.Fprintf(&text, "state=%s outlook=%s place=%d/%d expected=%t latest=%t notes=%v unread=%v\n",
 		e.State, e.Outlook, e.Place, e.InLine, !e.ExpectedStart.IsZero(), !e.LatestStart.IsZero(), e.Notes, e.Unread)
 	for _, b := range e.Blockers {
-		text += fmt.Sprintf("%s %v %v %s\n", b.Reason, b.Figures, b.Nodes, b.Message)
+		fmt.Fprintf(&text, "%s %v %v %s\n", b.Reason, b.Figures, b.Nodes, b.Message)
 	}
 	for _, h := range e.Holders {
-		text += fmt.Sprintf("holder %q %v %s\n", h.Name, h.GPUs, h.Reason)
+		fmt.Fprintf(&text, "holder %q %v %s\n", h.Name, h.GPUs, h.Reason)
 	}
 	for _, remedy := range e.Remedies {
 		for _, c := range remedy.Changes {
-			text += fmt.Sprintf("%s=%s ", c.Action, c.Value)
+			fmt.Fprintf(&text, "%s=%s ", c.Action, c.Value)
 		}
-		text += fmt.Sprintf("evictions=%d\n", remedy.Evictions)
+		fmt.Fprintf(&text, "evictions=%d\n", remedy.Evictions)
 	}
 	for _, eviction := range e.Evictions {
-		text += fmt.Sprintf("evicted %s %d %q\n", eviction.Rule, eviction.Pods, eviction.By)
+		fmt.Fprintf(&text, "evicted %s %d %q\n", eviction.Rule, eviction.Pods, eviction.By)
 	}
-	return strings.ReplaceAll(text, "map[", "[")
+	return strings.ReplaceAll(text.String(), "map[", "[")
 }
 
 // has checks that a text has all the parts, and none of those that start with "!".

@@ -174,7 +174,7 @@ func TestDepartmentsNestSevenDeep(t *testing.T) {
 	var text strings.Builder
 	text.WriteString("department d1\nproject vision spec: {parent: d7}\n")
 	for i := 2; i <= 8; i++ {
-		text.WriteString(fmt.Sprintf("department d%d spec: {parent: d%d}\n", i, i-1))
+		fmt.Fprintf(&text, "department d%d spec: {parent: d%d}\n", i, i-1)
 	}
 	for id, owner := range New(objects(t, text.String())).Owners {
 		if tooDeep := id.Name == "d8"; (len(owner.Faults) > 0) != tooDeep {

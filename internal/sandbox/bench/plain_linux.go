@@ -103,7 +103,7 @@ func (p *plain) start(ctx context.Context, how []string, want string, then ...st
 	fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
 	answer, err := io.ReadAll(conn)
 	took := time.Since(began)
-	if conn.Close(); err != nil || !strings.HasSuffix(string(answer), "\r\n\r\n"+want) {
+	if _ = conn.Close(); err != nil || !strings.HasSuffix(string(answer), "\r\n\r\n"+want) {
 		return 0, cmp.Or(err, fmt.Errorf("under plain runsc the workload answers %q", answer))
 	}
 	if then != nil {

@@ -109,14 +109,15 @@ func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		refuse(w, r, err)
 		return
 	}
-	defer far.Close()
+	defer func() { _ = far.Close() }()
 	near, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		refuse(w, r, err)
 		return
 	}
-	defer near.Close()
-	defer context.AfterFunc(ctx, func() { near.Close(); far.Close() })()
+	hangUp := func() { _, _ = near.Close(), far.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
 	fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
 	// However either side ends, the other sees its connection close.
 	go func() {

@@ -30,11 +30,11 @@ import (
 	"allot.sh/allot/internal/sandbox/sandboxtest"
 )
 
-func start(t *testing.T, o sandboxtest.Options, room int64) (*sandboxtest.Rig, *sandboxtest.StandIn) {
+func start(t *testing.T, o sandboxtest.Options, room int64) *sandboxtest.Rig {
 	r := sandboxtest.Start(t, o)
-	w := r.Worker("one", "", room)
+	r.Worker("one", "", room)
 	r.Define(sandboxtest.Template("counter"))
-	return r, w
+	return r
 }
 
 // call sends "METHOD PATH BODY", and returns "STATUS BODY".
@@ -48,7 +48,7 @@ func call(r *sandboxtest.Rig, c client.Client, request string) string {
 }
 
 func TestRequests(t *testing.T) {
-	r, _ := start(t, sandboxtest.Options{}, 4)
+	r := start(t, sandboxtest.Options{}, 4)
 	for _, step := range [][2]string{
 		{`POST /v1/sandboxes {"name":"a","template":"counter","count":3}`, `"name":"a-2"`},
 		{`POST /v1/sandboxes {"name":"a","template":"counter","count":4}`, `409 {"code":"conflict"`},
@@ -83,7 +83,7 @@ func TestRequests(t *testing.T) {
 }
 
 func TestEveryCallIsAuthenticatedAndScoped(t *testing.T) {
-	r, _ := start(t, sandboxtest.Options{}, 4)
+	r := start(t, sandboxtest.Options{}, 4)
 	r.Create("counter", "a")
 	r.Expect("a", "/count", "1")
 	stranger := client.Client{URL: r.Ada.URL, Token: "the-token-of-nobody"}
@@ -106,7 +106,7 @@ func TestEveryCallIsAuthenticatedAndScoped(t *testing.T) {
 }
 
 func TestGatewayAndWorkerKnowEachOther(t *testing.T) {
-	r, _ := start(t, sandboxtest.Options{}, 1)
+	r := start(t, sandboxtest.Options{}, 1)
 	workers, err := r.DB.Workers(t.Context())
 	r.Must(cmp.Or(err, link.Issue(filepath.Join(r.Dir, "foreign"))))
 	answers := func(address, holder string, peer link.Role, change func(*tls.Config)) bool {
@@ -134,7 +134,7 @@ func TestGatewayAndWorkerKnowEachOther(t *testing.T) {
 }
 
 func TestParking(t *testing.T) {
-	r, _ := start(t, sandboxtest.Options{MaxParked: 1}, 1)
+	r := start(t, sandboxtest.Options{MaxParked: 1}, 1)
 	r.Create("counter", "a", "b", "c")
 	r.Expect("a", "/count", "1")
 	answers := make(chan string, 2)
@@ -212,7 +212,7 @@ func TestTemplateFromAnImage(t *testing.T) {
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	r, _ := start(t, sandboxtest.Options{Registries: []string{host}}, 1)
+	r := start(t, sandboxtest.Options{Registries: []string{host}}, 1)
 	image, err := random.Image(100, 2)
 	r.Must(err)
 	image, err = mutate.Config(image, v1.Config{Entrypoint: []string{"run"}, Cmd: []string{"it"}, Env: []string{"A=1", "B=2"}, User: "app"})

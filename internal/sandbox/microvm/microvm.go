@@ -142,13 +142,16 @@ func (v *vm) launch(restoring bool) error {
 }
 
 func (v *vm) restore(ctx context.Context, dir string) error {
-	memory, memoryErr := os.Open(filepath.Join(dir, memoryFile))
-	defer memory.Close()
-	devices, err := os.Open(filepath.Join(dir, devicesFile))
-	defer devices.Close()
-	if err := cmp.Or(memoryErr, err); err != nil {
+	memory, err := os.Open(filepath.Join(dir, memoryFile))
+	if err != nil {
 		return err
 	}
+	defer memory.Close()
+	devices, err := os.Open(filepath.Join(dir, devicesFile))
+	if err != nil {
+		return err
+	}
+	defer devices.Close()
 	if err := copyPages(v.memory, memory); err != nil {
 		return err
 	}

@@ -98,7 +98,8 @@ func (m *monitor) migrate(ctx context.Context, command string, transfer func(io.
 	if deadline, _ := ctx.Deadline(); err == nil {
 		err = cmp.Or(stream.SetDeadline(deadline), transfer(stream))
 	}
-	for _ = stream.Close(); err == nil; time.Sleep(2 * time.Millisecond) {
+	_ = stream.Close()
+	for ; err == nil; time.Sleep(2 * time.Millisecond) {
 		switch err = m.call(ctx, "query-migrate", "{}", nil); m.status {
 		case "completed":
 			return err

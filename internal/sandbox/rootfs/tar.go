@@ -45,7 +45,7 @@ func Write(w io.Writer, dir string) error {
 		if err != nil {
 			return err
 		}
-		defer file.Close()
+		defer func() { _ = file.Close() }()
 		_, err = io.Copy(archive, file)
 		return err
 	})

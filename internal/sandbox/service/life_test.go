@@ -154,7 +154,7 @@ func testCommands(r rig) {
 }
 
 func (r rig) stream(name string) io.Closer {
-	response, err := r.Ada.Do(r.Context(), http.MethodGet, "/v1/sandboxes/"+name+"/http/stream", nil, nil) //nolint:bodyclose // the caller does
+	response, err := r.Ada.Do(r.Context(), http.MethodGet, "/v1/sandboxes/"+name+"/http/stream", nil, nil)
 	r.Must(err)
 	if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != "first\n" {
 		r.Fatalf("the stream begins with %q: %v", line, err)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -168,9 +169,7 @@ func descendants(pid int) map[int]int {
 			if ticks, alive := ticksOf(child); alive {
 				found[child] = ticks
 			}
-			for pid, ticks := range descendants(child) {
-				found[pid] = ticks
-			}
+			maps.Copy(found, descendants(child))
 		}
 	}
 	return found

@@ -13,6 +13,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"io"
 	"os"
@@ -106,7 +107,7 @@ func cut(path string) ([]Chunk, error) {
 			}
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if open.Size > 0 {

@@ -91,7 +91,7 @@ func isSignedV4(r *http.Request, body []byte) bool {
 	for name := range strings.SplitSeq(parts[2], ";") {
 		canonical.WriteString(name + ":" + r.Header.Get(name) + "\n")
 	}
-	canonical.WriteString(fmt.Sprintf("\n%s\n%x", parts[2], sha256.Sum256(body)))
+	fmt.Fprintf(&canonical, "\n%s\n%x", parts[2], sha256.Sum256(body))
 	signed := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), parts[1], sha256.Sum256([]byte(canonical.String())))
 	key := []byte("AWS4secret")
 	for _, step := range append(strings.Split(parts[1], "/"), signed) {
