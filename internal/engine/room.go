@@ -97,7 +97,9 @@ func (pl *placer) roomOn(n *node, s *shape) int {
 	free := n.Size.Amounts
 	for _, p := range n.pods {
 		if p.state != leaving && p.Reserves == "" && !pl.search.exposed(p.group) {
-			free = free.minus(p.shape.Amounts)
+			if free = free.minus(p.shape.Amounts); !s.Amounts.within(free, s.Amounts) {
+				return 0
+			}
 		}
 	}
 	return min(n.Slots, roomFor(s, free), n.fractionsIn(s, free[GPU]))
