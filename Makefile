@@ -45,7 +45,7 @@ install:
 
 # Put all that a sandbox worker runs in GOBIN.
 install-sandbox:
-	CGO_ENABLED=0 $(GO) install -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-shim
+	CGO_ENABLED=0 $(GO) install -trimpath -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-shim
 	CGO_ENABLED=0 $(GO) -C tools/runsc install gvisor.dev/gvisor/runsc
 
 # Write an archive for each of PLATFORMS, and their checksums, to dist/.
@@ -66,9 +66,10 @@ dist:
 image:
 	docker build --file deploy/Dockerfile --target $(TARGET) --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
+# golangci-lint's cache holds paths, so one that is shared would report another checkout's files.
 lint:
 	$(GO) vet ./...
-	$(GOLANGCI_LINT) run --build-tags node,nvml ./...
+	GOLANGCI_LINT_CACHE=$(CACHE)/lint-$(firstword $(shell pwd -P | cksum)) $(GOLANGCI_LINT) run --build-tags node,nvml ./...
 
 # Rewrite the deep-copy code and the CRDs from the types in api/.
 generate:
