@@ -47,7 +47,7 @@ func (e *Engine) newTerm(spec PodTerm, key string) *term {
 	t := &term{PodTerm: spec, key: key, serial: e.serial, members: map[*pod]struct{}{}, near: map[string]nearby{}}
 	e.terms[key] = t
 	for _, p := range e.pods {
-		if !t.matches(&p.Pod) {
+		if !t.matches(&p.PodInfo) {
 			continue
 		}
 		p.matches, t.members[p] = append(p.matches, t), struct{}{}
@@ -78,7 +78,7 @@ func (e *Engine) releaseRule(r rule) {
 // joinTerms finds the terms that an unplaced pod matches.
 func (e *Engine) joinTerms(p *pod) {
 	for _, t := range e.terms {
-		if t.matches(&p.Pod) {
+		if t.matches(&p.PodInfo) {
 			p.matches, t.members[p] = append(p.matches, t), struct{}{}
 		}
 	}

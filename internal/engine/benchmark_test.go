@@ -52,7 +52,7 @@ func newGang(name string, queue, pods int, size engine.Size) gang {
 	g := gang{group: engine.Group{ID: engine.GroupID(name), Queue: "q" + strconv.Itoa(queue), Min: pods, Created: epoch}}
 	for i := range pods {
 		id := name + "-" + strconv.Itoa(i)
-		g.pods = append(g.pods, engine.Pod{ID: engine.PodID(id), Name: id, Index: i, Group: g.group.ID, Owner: name, Needs: engine.Needs{Size: size}})
+		g.pods = append(g.pods, engine.Pod{PodInfo: engine.PodInfo{ID: engine.PodID(id), Name: id, Index: i, Group: g.group.ID, Owner: name}, Needs: engine.Needs{Size: size}})
 	}
 	return g
 }

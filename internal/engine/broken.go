@@ -65,6 +65,6 @@ func (e *Engine) mayStop(g *group, victims []*pod) bool {
 	if refusal == nil && !e.now.Before(g.sparedUntil) {
 		return true
 	}
-	e.clock.setAlarm(g, sooner(g.wake, e.now.Add(spareFor)))
+	e.clock.setAlarm(g, Sooner(g.wake, e.now.Add(spareFor)))
 	return false
 }

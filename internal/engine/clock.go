@@ -26,8 +26,8 @@ func (a deadline) Compare(b deadline) int {
 	return cmp.Or(a.Deadline.Compare(b.Deadline), cmp.Compare(a.ID, b.ID))
 }
 
-// sooner returns the earlier of two times, where zero means never.
-func sooner(a, b time.Time) time.Time {
+// Sooner returns the earlier of two times, where zero means never.
+func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}
@@ -82,25 +82,25 @@ func (e *Engine) nextStuck() time.Time {
 }
 
 func (e *Engine) nextWake() time.Time {
-	wake := sooner(e.clock.retry, e.nextReview())
+	wake := Sooner(e.clock.retry, e.nextReview())
 	for _, p := range e.plans {
 		if promised := &p.group.History.Plan; promised.Due.After(e.now) {
-			wake = sooner(wake, promised.Due)
+			wake = Sooner(wake, promised.Due)
 		} else {
-			wake = sooner(wake, promised.Start)
+			wake = Sooner(wake, promised.Start)
 		}
 	}
 	if e.clock.alarms.Len() > 0 {
-		wake = sooner(wake, e.clock.alarms.First().wake)
+		wake = Sooner(wake, e.clock.alarms.First().wake)
 	}
 	if e.clock.deadlines.Len() > 0 {
-		wake = sooner(wake, e.nextStuck())
+		wake = Sooner(wake, e.nextStuck())
 	}
 	for _, m := range e.moves {
-		wake = sooner(wake, m.Until)
+		wake = Sooner(wake, m.Until)
 	}
 	if e.rest.owed {
-		wake = sooner(wake, e.rest.until)
+		wake = Sooner(wake, e.rest.until)
 	}
 	return wake
 }

@@ -124,7 +124,7 @@ func (w *world) addQueues(name string, args []string) {
 
 func parseJob(family string, args []string) jobSpec {
 	spec := jobSpec{job: job{family: family, Group: engine.Group{Min: -1}}, pods: 1}
-	spec.pod = pod{family: family, recreate: "now", Pod: engine.Pod{Namespace: "ns", Grace: 30 * time.Second, Labels: map[string]string{"job": family}}}
+	spec.pod = pod{family: family, recreate: "now", Pod: engine.Pod{PodInfo: engine.PodInfo{Namespace: "ns", Grace: 30 * time.Second, Labels: map[string]string{"job": family}}}}
 	apply(&spec, jobOptions, args)
 	return spec
 }

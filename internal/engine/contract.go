@@ -68,7 +68,7 @@ func (e *Engine) watchTerms(g *group) (wake time.Time) {
 	case g.expired:
 		e.expiring = append(e.expiring, g)
 	default:
-		wake = sooner(wake, e.now.Add(e.timeLeft(g)))
+		wake = Sooner(wake, e.now.Add(e.timeLeft(g)))
 	}
 	return wake
 }

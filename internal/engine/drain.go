@@ -72,7 +72,7 @@ func (e *Engine) drainedBy(p *pod) (gone time.Time) {
 	if _, refusal := e.spendGuards([]*pod{p}); refusal != nil {
 		return time.Time{}
 	} else if e.drains(p) && !e.staysPut(&pc) {
-		gone = sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
+		gone = Sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
 	}
 	return gone
 }

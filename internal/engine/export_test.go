@@ -245,7 +245,7 @@ func (a *audit) checkTerms() {
 		want, members := term{PodTerm: t.PodTerm, near: map[string]nearby{}}, 0
 		for _, p := range a.pods {
 			matching, repelling := 0, 0
-			if t.matches(&p.Pod) {
+			if t.matches(&p.PodInfo) {
 				matching, members = 1, members+1
 			}
 			if slices.Contains(p.shape.rules, rule{term: t, away: true}) {

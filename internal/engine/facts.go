@@ -208,6 +208,12 @@ const (
 
 // Pod is one pod, whichever scheduler it belongs to.
 type Pod struct {
+	PodInfo
+	Needs Needs
+}
+
+// PodInfo is what is a pod's own. Its Needs are mostly those of many others too.
+type PodInfo struct {
 	ID        PodID
 	Namespace string
 	Name      string
@@ -223,7 +229,6 @@ type Pod struct {
 	Index  int // its number among its peers
 
 	Labels, NamespaceLabels map[string]string
-	Needs                   Needs
 	Grace                   time.Duration // how long it may take to stop
 
 	Phase Phase

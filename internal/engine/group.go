@@ -31,7 +31,7 @@ type group struct {
 	shownHome Home    // as last reported
 	visiting  Home    // the one being tried
 	leaves    map[string]*part
-	strays    part // pods that belong to no leaf; they never start
+	strays    *part // pods that belong to no leaf, and never start; nil until there is one
 
 	terms
 	plan *plan // in effect, if its History has one
@@ -166,18 +166,18 @@ func (e *Engine) refresh(g *group) {
 		g.backoff = backoff{}
 	}
 
-	wake := sooner(e.watchGang(g), e.watchTerms(g))
+	wake := Sooner(e.watchGang(g), e.watchTerms(g))
 	switch {
 	case g.counts[waiting] == 0 || !g.schedulable():
 		g.step = step{}
 	case e.now.Before(g.backoff.until):
-		g.step, wake = step{}, sooner(wake, g.backoff.until)
+		g.step, wake = step{}, Sooner(wake, g.backoff.until)
 	default:
 		if g.step = g.nextStep(waitingPods); len(g.step.pods) > 0 {
 			e.joinLine(g)
 		}
 		if e.now.Before(g.delayEnds()) {
-			wake = sooner(wake, g.delayEnds())
+			wake = Sooner(wake, g.delayEnds())
 		}
 	}
 	e.clock.setAlarm(g, wake)
@@ -221,7 +221,7 @@ func (g *group) delayEnds() time.Time {
 
 func (g *group) pods() iter.Seq[*pod] {
 	return func(yield func(*pod) bool) {
-		_ = g.root.eachPod(yield) && g.strays.eachPod(yield)
+		_ = g.root.eachPod(yield) && g.strays != nil && g.strays.eachPod(yield)
 	}
 }
 

@@ -97,11 +97,11 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 	// A pod that must be near its own kind may fit only as the first of them,
 	// and one that follows another fits only after it.
-	todo := slices.Clone(s.pods)
-	slices.SortStableFunc(todo, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
-	for len(todo) > 0 {
-		before := len(todo)
-		todo = slices.DeleteFunc(todo, func(p *pod) bool {
+	unsettled := slices.Clone(s.pods)
+	slices.SortStableFunc(unsettled, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
+	for len(unsettled) > 0 {
+		before := len(unsettled)
+		unsettled = slices.DeleteFunc(unsettled, func(p *pod) bool {
 			n := p.wish
 			fits := n.usable() && n.pool == g.queue.pool && e.filterOf(p).allowed.Has(n.index) && n.fits(p, views)
 			if fits {
@@ -109,11 +109,11 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 			}
 			return fits
 		})
-		if len(todo) == before {
+		if len(unsettled) == before {
 			break
 		}
 	}
-	if len(todo) > 0 || g.root.located && !e.keepsTogether() {
+	if len(unsettled) > 0 || g.root.located && !e.keepsTogether() {
 		e.trial.undo(mark{})
 		return false
 	}

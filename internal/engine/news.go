@@ -36,7 +36,7 @@ func (e *Engine) News() (news []Verdict, again time.Time) {
 		case d.version == 0 || !e.now.Before(d.at.Add(stands)):
 			due = append(due, l)
 		default:
-			again = sooner(again, d.at.Add(stands))
+			again = Sooner(again, d.at.Add(stands))
 		}
 	}
 	slices.SortFunc(due, func(a, b *line) int {

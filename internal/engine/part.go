@@ -36,7 +36,7 @@ type part struct {
 // buildParts makes the tree of parts anew, with no pods. An invalid or unknown
 // group has no leaves, so all its pods are strays.
 func (e *Engine) buildParts(g *group) {
-	g.root, g.strays, g.leaves, g.problem, g.fault = part{min: g.Min}, part{}, nil, g.Problem, nil
+	g.root, g.strays, g.leaves, g.problem, g.fault = part{min: g.Min}, nil, nil, g.Problem, nil
 	if g.Barred != "" {
 		g.fault = &Reason{Code: Barred, Text: g.Barred}
 	}
@@ -106,7 +106,10 @@ func (g *group) leafFor(subgroup string) *part {
 	if g.known && g.problem == "" && len(g.Subgroups) == 0 && (subgroup == "" || subgroup == "default") {
 		return &g.root
 	}
-	return &g.strays
+	if g.strays == nil {
+		g.strays = &part{}
+	}
+	return g.strays
 }
 
 func (x *part) eachPod(yield func(*pod) bool) bool {

@@ -42,7 +42,7 @@ func (e *Engine) Pass(now time.Time) Decisions {
 
 	out := e.takeDecisions()
 	if out.Wake = e.nextWake(); e.unsettled() {
-		out.Wake = sooner(out.Wake, now.Add(time.Millisecond))
+		out.Wake = Sooner(out.Wake, now.Add(time.Millisecond))
 	}
 	return out
 }
@@ -136,16 +136,24 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 	if e.evictFor(g, claims, l, Consolidate, Reclaim, Rotate, Preempt) {
 		return true, nil
 	}
-	if len(steps) == 0 || next != &g.step || !l.seniorityMatters() || e.putOff(l) || !e.elect(g, &steps[len(steps)-1], l) {
-		return false, culprit
-	}
-	if e.evictFor(g, claims, l, Seniority) {
+	if len(steps) > 0 && next == &g.step && e.claimAsSenior(g, &steps[len(steps)-1], claims, l) {
 		return true, nil
 	}
-	if g.plan == nil {
-		e.makePlan(g, &steps[len(steps)-1], l)
-	}
 	return false, culprit
+}
+
+// claimAsSenior evicts those who overtook the group, if it is its queue's senior. Failing that, it plans the step's start.
+func (e *Engine) claimAsSenior(g *group, s *step, claims []step, l *line) bool {
+	if !l.seniorityMatters() || e.putOff(l) || !e.elect(g, s, l) {
+		return false
+	}
+	if e.evictFor(g, claims, l, Seniority) {
+		return true
+	}
+	if g.plan == nil {
+		e.makePlan(g, s, l)
+	}
+	return false
 }
 
 // evictFor claims room for one of the steps under the first of the rules that gives it any.

@@ -63,7 +63,7 @@ type pod struct {
 	guards       []*guard // those that select it, as of guardVersion
 	guardVersion int
 
-	Pod // without Needs, which are in shape
+	PodInfo
 }
 
 // Compare gives the order in which a group's pods start. They go in the reverse order.
@@ -94,14 +94,13 @@ func compareFlags(a, b bool) int {
 // SetPod adds or changes a pod.
 func (e *Engine) SetPod(fact Pod) {
 	needs := e.acquireShape(&fact.Needs)
-	fact.Needs = Needs{}
 	p := e.pods[fact.ID]
 	if p == nil {
 		p = &pod{}
 		e.survey.arrivals++
 	}
 	before, at := p.state, p.node
-	same := p.shape == needs && sameRole(&p.Pod, &fact)
+	same := p.shape == needs && sameRole(&p.PodInfo, &fact.PodInfo)
 	if same {
 		e.releaseShape(needs)
 		if before == leaving && !p.Deadline.Equal(fact.Deadline) {
@@ -109,14 +108,14 @@ func (e *Engine) SetPod(fact Pod) {
 		}
 		// A pod that stops being ready may stop being guarded.
 		e.roomFreed = e.roomFreed || p.Phase == Running && fact.Phase == Unready && len(e.guardsOf(p)) > 0
-		p.Pod = fact
+		p.PodInfo = fact.PodInfo
 	} else {
 		if p.shape == nil && fact.Nominated != "" {
 			before = held
 			at = e.nodeNamed(fact.Nominated)
 		}
 		e.detach(p)
-		p.Pod, p.shape = fact, needs
+		p.PodInfo, p.shape = fact.PodInfo, needs
 		e.attach(p)
 	}
 
@@ -129,7 +128,7 @@ func (e *Engine) SetPod(fact Pod) {
 		to = e.nodeNamed(fact.Node)
 	}
 	if after == bound && before != bound && p.group != nil {
-		p.group.firstBound = sooner(p.group.firstBound, fact.Bound)
+		p.group.firstBound = Sooner(p.group.firstBound, fact.Bound)
 	}
 	if after != p.state || to != p.node || !same {
 		e.setState(p, after, to)
@@ -162,7 +161,7 @@ func (e *Engine) RemovePod(id PodID) {
 }
 
 // sameRole reports whether two facts differ at most in how far the pod has come.
-func sameRole(a, b *Pod) bool {
+func sameRole(a, b *PodInfo) bool {
 	return a.Group == b.Group && a.Subgroup == b.Subgroup && a.Owner == b.Owner && a.Leader == b.Leader &&
 		a.Reserves == b.Reserves && (a.Node == "" || slices.Equal(a.Devices, b.Devices)) &&
 		a.Rank == b.Rank && a.Index == b.Index && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
@@ -187,7 +186,7 @@ func (p *pod) stateAfter(before state) state {
 		return absent
 	case p.Phase == Gated:
 		return gated
-	case p.Problem != "" || p.part == &p.group.strays && p.group.known:
+	case p.Problem != "" || p.part == p.group.strays && p.group.known:
 		return refused
 	case before == held:
 		return held

@@ -64,7 +64,7 @@ func (t NodeTerm) matches(n *Node) bool {
 	return len(t.Labels)+len(t.Name) > 0 && t.Labels.matches(n.Labels)
 }
 
-func (t *PodTerm) matches(p *Pod) bool {
+func (t *PodTerm) matches(p *PodInfo) bool {
 	inScope := slices.Contains(t.Namespaces, p.Namespace) ||
 		t.NamespaceLabels != nil && t.NamespaceLabels.matches(p.NamespaceLabels)
 	return inScope && t.Labels.matches(p.Labels)

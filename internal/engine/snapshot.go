@@ -71,8 +71,8 @@ func byKey[K cmp.Ordered, V any](m map[K]V) []V {
 
 // factOf returns the pod's fact, with what the engine has decided for it written in.
 func (e *Engine) factOf(p *pod) Pod {
-	fact := p.Pod
-	fact.Needs, fact.Nominated = p.shape.needs(), ""
+	fact := Pod{p.PodInfo, p.shape.needs()}
+	fact.Nominated = ""
 	switch {
 	case p.state == held:
 		fact.Nominated = p.node.Name

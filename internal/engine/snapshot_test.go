@@ -65,7 +65,7 @@ func TestSnapshotKeepsAllOfAPodsNeeds(t *testing.T) {
 		}
 	}
 	e := engine.New(engine.DefaultSettings())
-	e.SetPod(engine.Pod{ID: "p", Group: "g", Needs: needs})
+	e.SetPod(engine.Pod{PodInfo: engine.PodInfo{ID: "p", Group: "g"}, Needs: needs})
 	if got := e.Snapshot().Pods[0].Needs; !reflect.DeepEqual(got, needs) {
 		t.Fatalf("got %+v, want %+v", got, needs)
 	}

@@ -109,7 +109,7 @@ func (e *Engine) chargePast() {
 	}
 	for _, run := range runs {
 		if g := e.groups[run.Group]; g != nil && g.queue != nil {
-			e.chargeRun(g, run.Amounts, latest(run.From, through), sooner(run.To, e.now))
+			e.chargeRun(g, run.Amounts, latest(run.From, through), Sooner(run.To, e.now))
 		}
 	}
 	for _, q := range e.budgeted {

@@ -137,14 +137,14 @@ func (s *search) lawful(pc *piece) bool {
 		return false
 	}
 	if pc.due = s.leaves(g); pc.ground != NoEviction {
-		pc.due = sooner(pc.due, s.safeUntil(pc))
+		pc.due = Sooner(pc.due, s.safeUntil(pc))
 	}
 	if pc.due.IsZero() {
 		return false
 	}
 	if s.reach == rightNow && pc.due.After(s.now) {
-		if s.clock.retry = sooner(s.clock.retry, pc.due); pc.due.After(g.sparedUntil) {
-			s.line.obstacles.protectedUntil = sooner(s.line.obstacles.protectedUntil, pc.due)
+		if s.clock.retry = Sooner(s.clock.retry, pc.due); pc.due.After(g.sparedUntil) {
+			s.line.obstacles.protectedUntil = Sooner(s.line.obstacles.protectedUntil, pc.due)
 		}
 		return false
 	}
@@ -288,7 +288,7 @@ func (s *search) hardship(g *group) int {
 	if s.reach != rightNow {
 		due := s.leaves(g)
 		if ground != NoEviction {
-			due = sooner(due, s.safeUntil(&piece{group: g, part: &g.root}))
+			due = Sooner(due, s.safeUntil(&piece{group: g, part: &g.root}))
 		}
 		return int(due.Sub(s.now) / time.Second)
 	}

@@ -274,9 +274,9 @@ func (w *world) bind(p *pod, to engine.Placement) {
 	node := to.Node
 	for _, device := range to.Devices {
 		if !slices.ContainsFunc(inOrder(w.pods), func(r *pod) bool { return r.Reserves == device }) {
-			w.create(pod{family: "reservation", recreate: "never", stop: time.Second, Pod: engine.Pod{
+			w.create(pod{family: "reservation", recreate: "never", stop: time.Second, Pod: engine.Pod{PodInfo: engine.PodInfo{
 				Name: "reservation", Reserves: device, Node: node, Phase: engine.Running, Grace: time.Second,
-			}})
+			}}})
 		}
 	}
 	if j := w.jobs[p.Group]; j.refuseBinds && p.Index == max(j.Min-1, 0) {

@@ -34,8 +34,10 @@ func Requests(pod *corev1.Pod) corev1.ResourceList {
 // Pod translates a pod that has not failed.
 func Pod(pod *corev1.Pod, m Membership) engine.Pod {
 	p := engine.Pod{
-		ID: engine.PodID(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Created: pod.CreationTimestamp.Time,
-		Labels: pod.Labels, NamespaceLabels: m.NamespaceLabels, Phase: phase(pod), Node: pod.Spec.NodeName,
+		PodInfo: engine.PodInfo{
+			ID: engine.PodID(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Created: pod.CreationTimestamp.Time,
+			Labels: pod.Labels, NamespaceLabels: m.NamespaceLabels, Phase: phase(pod), Node: pod.Spec.NodeName,
+		},
 		Needs: engine.Needs{Ports: ports(&pod.Spec), Pods: podRules(pod, m.Group != "")},
 	}
 	var problem string

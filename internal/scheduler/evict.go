@@ -98,6 +98,7 @@ func (s *Scheduler) evict(v victim, rule engine.Rule) bool {
 		s.evictionFailed(v)
 		return false
 	default:
+		s.writer.rush.victimEvicted()
 		s.announceEviction(v, rule)
 	}
 	return true

@@ -80,6 +80,11 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	}); err != nil {
 		return nil, err
 	}
+	o.Cluster.Pods.OnChange(func(_, after *corev1.Pod) {
+		if after == nil {
+			s.writer.rush.podGone(time.Now())
+		}
+	})
 	s.engine.SetInventory(s.mirror.Inventory)
 	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
 	s.mirror.Inventory.OnClaimed = s.Reporter.Claimed
@@ -139,7 +144,7 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 				wake = now.Add(newsInterval)
 			}
 		}
-		wake = sooner(wake, decisions.Wake)
+		wake = engine.Sooner(wake, decisions.Wake)
 		if alarm.Stop(); !wake.IsZero() {
 			alarm.Reset(time.Until(wake))
 		}
@@ -185,15 +190,7 @@ func (s *Scheduler) report(now time.Time) time.Time {
 		}
 	}
 	s.Reporter.Queues(s.engine.Shares(), s.engine.QueueFault)
-	return sooner(again, s.reportStandings(now))
-}
-
-// sooner returns the earlier of two times, of which zero is never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+	return engine.Sooner(again, s.reportStandings(now))
 }
 
 func (s *Scheduler) podsByID(ids []engine.PodID) []*corev1.Pod {

@@ -19,8 +19,6 @@ const (
 	parallelWrites = 32
 	// maxPreparing bounds the pods of one step that wait for their shared GPUs at once.
 	maxPreparing = 128
-	// With more than rush of them under way, status waits.
-	rush = 8
 	// A write that fails for a reason that may pass is tried maxTries times.
 	maxTries     = 3
 	retryAfter   = 200 * time.Millisecond
@@ -34,7 +32,7 @@ type writer struct {
 	ctx      context.Context // the writes outlive the pass that starts them
 	slots    chan struct{}
 	tasks    sync.WaitGroup
-	pending  atomic.Int64
+	rush     rush
 	stopping atomic.Bool
 	last     chan struct{} // closed when the latest task in order has had its turn; belongs to the loop
 }
@@ -54,7 +52,7 @@ func (w *writer) start(abort context.Context) (stop func()) {
 	}
 }
 
-func (w *writer) busy() bool { return w.pending.Load() > rush }
+func (w *writer) busy() bool { return w.rush.on(time.Now()) }
 
 // inTurn runs the task after the one before it has handed its writes to the
 // workers, so that gangs are bound one after another and a crash splits few.
@@ -76,12 +74,12 @@ func (w *writer) inTurn(task func(done func())) {
 func (w *writer) each(n int, write func(i int) (ok bool), skip func(i int)) (wait func() (ok bool)) {
 	var writes sync.WaitGroup
 	var failed atomic.Bool
-	w.pending.Add(int64(n))
+	w.rush.countWrites(n, time.Now())
 	for i := range n {
 		w.slots <- struct{}{}
 		tooLate := failed.Load()
 		writes.Go(func() {
-			defer func() { <-w.slots; w.pending.Add(-1) }()
+			defer func() { <-w.slots; w.rush.countWrites(-1, time.Now()) }()
 			if tooLate {
 				skip(i)
 			} else if !write(i) {

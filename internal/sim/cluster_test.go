@@ -47,7 +47,10 @@ func TestAPolicyIsTriedOnASnapshot(t *testing.T) {
 		return engine.Size{Amounts: engine.Amounts{engine.GPU: gpus * engine.OneGPU}}
 	}
 	pod := func(id, group, node string) engine.Pod {
-		p := engine.Pod{ID: engine.PodID(id), Name: id, Group: engine.GroupID(group), Owner: group, Node: node, Grace: 20 * time.Second, Needs: engine.Needs{Size: size(2)}}
+		p := engine.Pod{
+			PodInfo: engine.PodInfo{ID: engine.PodID(id), Name: id, Group: engine.GroupID(group), Owner: group, Node: node, Grace: 20 * time.Second},
+			Needs:   engine.Needs{Size: size(2)},
+		}
 		if node != "" {
 			p.Phase, p.Bound = engine.Running, taken.Add(-time.Hour)
 		}

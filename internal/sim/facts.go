@@ -48,14 +48,8 @@ func podFacts(j *job, created time.Time, grace time.Duration) []engine.Pod {
 	for i := range pods {
 		name := fmt.Sprintf("%s-%d-%d", j.Name, len(j.Runs), i)
 		pods[i] = engine.Pod{
-			ID:        engine.PodID(name),
-			Namespace: j.Queue,
-			Name:      name,
-			Created:   created,
-			Group:     j.id(),
-			Owner:     j.Name,
-			Needs:     engine.Needs{Size: engine.Size{Amounts: j.PodSize(i)}, Nodes: rules},
-			Grace:     grace,
+			PodInfo: engine.PodInfo{ID: engine.PodID(name), Namespace: j.Queue, Name: name, Created: created, Group: j.id(), Owner: j.Name, Grace: grace},
+			Needs:   engine.Needs{Size: engine.Size{Amounts: j.PodSize(i)}, Nodes: rules},
 		}
 		if needs, share := &pods[i].Needs, j.Size[engine.GPU]; share%engine.OneGPU != 0 {
 			needs.Size.Amounts[engine.GPU], needs.Fraction = 0, engine.Fraction{Devices: 1, Share: share}

@@ -109,7 +109,7 @@ func crowded() engine.Snapshot {
 	s.Queues = []engine.Queue{{Name: "secret-team", Quota: all, Limit: all, ReclaimMinRuntime: new(time.Duration(0))}}
 	s.Groups = []engine.Group{{ID: "secret/job", Queue: "secret-team", User: "secret-user", Min: 1}, {ID: "secret/bad", Problem: "secret is wrong"}}
 	s.Pods = []engine.Pod{{
-		ID: "secret-uid", Namespace: "secret", Name: "secret-pod", Group: "secret/job", Labels: map[string]string{"token": "hunter2"},
+		PodInfo: engine.PodInfo{ID: "secret-uid", Namespace: "secret", Name: "secret-pod", Group: "secret/job", Labels: map[string]string{"token": "hunter2"}},
 		Needs: engine.Needs{Size: gpu, Nodes: engine.NodeRules{Required: []engine.NodeTerm{
 			{Labels: engine.Selector{{Key: "secret/generation", Operator: engine.GreaterThan, Values: []string{"9"}}}},
 		}}},

@@ -83,6 +83,9 @@ func (s *Set[T]) find(item T) (c, i int, found bool) {
 	if order := item.Compare(s.chunks[0][0]); order <= 0 {
 		return 0, 0, order == 0 // sets are mostly consumed from the front
 	}
+	if c = len(s.chunks) - 1; item.Compare(s.chunks[c][len(s.chunks[c])-1]) > 0 {
+		return c, len(s.chunks[c]), false // and mostly filled at the back
+	}
 	c = sort.Search(len(s.chunks)-1, func(c int) bool { return s.chunks[c+1][0].Compare(item) > 0 })
 	i, found = slices.BinarySearchFunc(s.chunks[c], item, T.Compare)
 	return c, i, found
