@@ -12,6 +12,7 @@ import (
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/snapshot"
 )
 
 const (
@@ -24,21 +25,23 @@ const (
 // Setup is what a scheduler is told by its flags, and so cannot be read from other objects.
 type Setup struct {
 	// Names are all that pods may call Allot, even one that is left to KAI for now.
-	Names []string `json:"schedulerNames"`
+	Names []string
 	// Namespace is Allot's own.
-	Namespace string              `json:"-"`
-	Settings  engine.Settings     `json:"settings"`
-	DrainOn   facts.DrainTriggers `json:"drainOn,omitzero"`
+	Namespace string
+	Settings  engine.Settings
+	DrainOn   facts.DrainTriggers
 }
 
 type storedSetup struct {
-	Version int `json:"version"`
-	*Setup
+	Version  int                 `json:"version"`
+	Names    []string            `json:"schedulerNames"`
+	Settings snapshot.Settings   `json:"settings"`
+	DrainOn  facts.DrainTriggers `json:"drainOn,omitzero"`
 }
 
 // Publish stores the setup, so that commands elsewhere can judge as the scheduler does.
 func (s *Setup) Publish(ctx context.Context, kube kubernetes.Interface) error {
-	text, err := json.Marshal(storedSetup{setupVersion, s})
+	text, err := json.Marshal(&storedSetup{setupVersion, s.Names, snapshot.Settings(s.Settings), s.DrainOn})
 	if err != nil {
 		return err
 	}
@@ -57,9 +60,9 @@ func (s *Setup) Fetch(ctx context.Context, kube kubernetes.Interface) error {
 	case err != nil:
 		return fmt.Errorf("cannot read the scheduler's settings: %w", err)
 	}
-	read := storedSetup{Setup: &Setup{Namespace: s.Namespace, Settings: s.Settings}}
+	var read storedSetup
 	if json.Unmarshal([]byte(stored.Data[setupKey]), &read) == nil && read.Version == setupVersion && len(read.Names) > 0 {
-		*s = *read.Setup
+		s.Names, s.Settings, s.DrainOn = read.Names, engine.Settings(read.Settings), read.DrainOn
 	}
 	return nil
 }

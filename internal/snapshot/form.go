@@ -32,6 +32,20 @@ func settings(s *engine.Settings) value {
 	}
 }
 
+// Settings gives the engine's settings their stored form, for JSON outside a snapshot.
+type Settings engine.Settings
+
+// MarshalJSON implements [json.Marshaler].
+func (s *Settings) MarshalJSON() ([]byte, error) {
+	return encodeZeroToo(nil, settings((*engine.Settings)(s))), nil
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Settings) UnmarshalJSON(text []byte) error {
+	*s = Settings{}
+	return settings((*engine.Settings)(s)).decode(text)
+}
+
 func strategy(s *engine.Strategy) value {
 	return choice(s, []string{engine.BinPack: "binpack", engine.Spread: "spread"})
 }
