@@ -79,7 +79,7 @@ func Message(v engine.Verdict, r engine.Reason) string {
 		}
 		return fmt.Sprintf("Job is not ready for scheduling. Waiting for %d pods%s, currently %d exist, %d are gated", r.Need, subgroup, r.Have, r.Gated)
 	case engine.BindRefused:
-		return fmt.Sprintf("Failed to bind pod %s: %s. The next try is at %s", pod, r.Text, stamp(r.Until))
+		return fmt.Sprintf("Failed to bind pod %s: %s. The next try is at %s", pod, r.Text, Stamp(r.Until))
 	case engine.AwaitingRoom:
 		return fmt.Sprintf("Room is held for %d pods, which start when the pods that are leaving have gone", r.Have)
 	case engine.OverLimit, engine.OverQuota, engine.OverFairShare:
@@ -87,9 +87,9 @@ func Message(v engine.Verdict, r engine.Reason) string {
 	case engine.TooLarge, engine.NoRoom:
 		return noRoom(v, r)
 	case engine.Delayed:
-		return fmt.Sprintf("Workload is within its preemption delay window (%s) and may not trigger evictions before %s", r.Delay, stamp(r.Until))
+		return fmt.Sprintf("Workload is within its preemption delay window (%s) and may not trigger evictions before %s", r.Delay, Stamp(r.Until))
 	case engine.MinRuntime:
-		return "Work that could make room is within its minimum runtime until " + stamp(r.Until)
+		return "Work that could make room is within its minimum runtime until " + Stamp(r.Until)
 	case engine.Guarded:
 		return fmt.Sprintf("Work that could make room is guarded by PodDisruptionBudget %s, which allows too few evictions", r.Text)
 	}
@@ -162,4 +162,5 @@ func lacksVictims(r engine.Reason) bool {
 // PoolName returns a pool's name as users see it.
 func PoolName(pool string) string { return cmp.Or(pool, api.DefaultNodePool) }
 
-func stamp(t time.Time) string { return t.Add(time.Second - 1).UTC().Format(time.RFC3339) }
+// Stamp writes a time as every message does: in UTC, rounded up to a second.
+func Stamp(t time.Time) string { return t.Add(time.Second - 1).UTC().Format(time.RFC3339) }

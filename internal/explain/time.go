@@ -17,7 +17,7 @@ func aboutTime(r engine.Reason) string {
 	case engine.Expired:
 		return fmt.Sprintf("Workload has run for its %s of %s, and is not started again", api.MaxRuntimeAnnotation, Duration(r.Most))
 	case engine.Contracted:
-		return "Work that could make room is under contract until " + stamp(r.Until)
+		return "Work that could make room is under contract until " + Stamp(r.Until)
 	case engine.Outranked:
 		if r.Free {
 			return fmt.Sprintf("Workload has no contract (%s), so it runs only on idle GPUs and evicts nothing for the budget of queue '%s'", api.MinRuntimeAnnotation, r.Queue)
@@ -28,9 +28,9 @@ func aboutTime(r engine.Reason) string {
 			Number(engine.GPU, r.Share.Allocated[engine.GPU]), Amount(engine.GPU, r.Share.Limit[engine.GPU]), Duration(engine.DebugContract), Number(engine.GPU, r.Step[engine.GPU]))
 	case engine.Planned:
 		// Verdicts are read by tenants, so the other workload goes unnamed.
-		return fmt.Sprintf("Room is kept for a workload of queue '%s' that has waited longer and starts by %s. Only work that is sure to be gone or evictable by then may use it", r.Queue, stamp(r.Until))
+		return fmt.Sprintf("Room is kept for a workload of queue '%s' that has waited longer and starts by %s. Only work that is sure to be gone or evictable by then may use it", r.Queue, Stamp(r.Until))
 	case engine.Promised:
-		return fmt.Sprintf("Workload starts by %s at the latest, while nodes stay healthy and no better-placed work arrives", stamp(r.Until))
+		return fmt.Sprintf("Workload starts by %s at the latest, while nodes stay healthy and no better-placed work arrives", Stamp(r.Until))
 	}
 	return ""
 }

@@ -59,7 +59,7 @@ func newCard(uuid string) *card {
 type machine struct {
 	Host
 	cards   []*card
-	library *mock.Interface
+	nvml    *mock.Interface
 	symbols *mock.ExtendedInterface
 }
 
@@ -67,7 +67,7 @@ func newMachine(t *testing.T) *machine {
 	m := &machine{Host: Host{Proc: t.TempDir(), Cgroups: t.TempDir()}, cards: []*card{newCard("GPU-0"), newCard("GPU-1")}}
 	write(t, filepath.Join(m.Cgroups, "cgroup.controllers"), "")
 	m.symbols = &mock.ExtendedInterface{LookupSymbolFunc: func(string) error { return nil }}
-	m.library = &mock.Interface{
+	m.nvml = &mock.Interface{
 		InitFunc:                   func() nvml.Return { return nvml.SUCCESS },
 		ShutdownFunc:               func() nvml.Return { return nvml.SUCCESS },
 		ExtensionsFunc:             func() nvml.ExtendedInterface { return m.symbols },
@@ -82,7 +82,7 @@ func newMachine(t *testing.T) *machine {
 func (m *machine) open(t *testing.T) {
 	t.Helper()
 	var err error
-	if m.Driver, err = gpu.OpenLibrary(m.library); err != nil {
+	if m.Driver, err = gpu.OpenLibrary(m.nvml); err != nil {
 		t.Fatal(err)
 	}
 }

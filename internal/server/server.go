@@ -24,6 +24,7 @@ import (
 	"allot.sh/allot/internal/facts"
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/mirror"
 	"allot.sh/allot/internal/nodeagent/monitor"
 	"allot.sh/allot/internal/scheduler"
 	"allot.sh/allot/internal/survey"
@@ -57,7 +58,7 @@ type Options struct {
 }
 
 // DefaultNames returns the scheduler names that Allot answers to unless told otherwise.
-func DefaultNames() []string { return []string{"allot", kaiName} }
+func DefaultNames() []string { return []string{"allot", mirror.KAIName} }
 
 type server struct {
 	Options
@@ -168,8 +169,8 @@ func (s *server) serve(ctx, abort context.Context, config *rest.Config) error {
 func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besideKAI bool) error {
 	names := s.Names
 	if besideKAI {
-		s.Log.Warn("a KAI scheduler is running, so pods that name " + kaiName + " are left to it")
-		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == kaiName })
+		s.Log.Warn("a KAI scheduler is running, so pods that name " + mirror.KAIName + " are left to it")
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == mirror.KAIName })
 	}
 	ours := func(pod *corev1.Pod) bool { return slices.Contains(names, pod.Spec.SchedulerName) }
 

@@ -64,7 +64,7 @@ func (q *inquiry) noteEnforcement() {
 		if i := slices.IndexFunc(nodes, func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName }); i >= 0 {
 			q.note("On node %s, GPU memory is enforced by: %s.", nodes[i].Name, cmp.Or(nodes[i].Labels[api.GPUEnforcementKey], "unknown"))
 			if since, idle := nodestatus.Of(nodes[i]).Idle[pod.UID]; idle {
-				q.note("The GPUs of pod %s have been idle since %s.", pod.Name, stamp(since))
+				q.note("The GPUs of pod %s have been idle since %s.", pod.Name, explain.Stamp(since))
 			}
 		}
 	}

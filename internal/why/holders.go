@@ -70,9 +70,9 @@ func (q *inquiry) shield(h engine.Holder) (reason, message string) {
 	case engine.WaiterStanding:
 		return "BudgetStanding", fmt.Sprintf("this workload has no contract, or queue %s does not stand well enough", h.Text)
 	case engine.UnderContract:
-		return "Contract", "under contract until " + stamp(h.Until)
+		return "Contract", "under contract until " + explain.Stamp(h.Until)
 	case engine.WithinMinRuntime:
-		return "MinRuntime", "within its minimum runtime until " + stamp(h.Until)
+		return "MinRuntime", "within its minimum runtime until " + explain.Stamp(h.Until)
 	case engine.GuardedByBudget:
 		return "DisruptionBudget", q.redact("guarded by PodDisruptionBudget " + h.Text)
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"allot.sh/allot/api"
+	"allot.sh/allot/internal/explain"
 	"allot.sh/allot/internal/facts"
 )
 
@@ -33,7 +34,7 @@ func (q *inquiry) checkScheduler(ctx context.Context, owedNode bool) {
 	if err == nil && lease.Spec.RenewTime != nil && lease.Spec.LeaseDurationSeconds != nil {
 		renewed := lease.Spec.RenewTime.Time
 		if time.Since(renewed) > time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second+patience || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" {
-			q.block(ReasonNotRunning, true, "Allot is not running: nothing has renewed the Lease %s/%s since %s", namespace, leaseName, stamp(renewed))
+			q.block(ReasonNotRunning, true, "Allot is not running: nothing has renewed the Lease %s/%s since %s", namespace, leaseName, explain.Stamp(renewed))
 		}
 		return
 	}
@@ -51,8 +52,6 @@ func (q *inquiry) checkScheduler(ctx context.Context, owedNode bool) {
 		now, err := q.Kube.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		return err == nil && (heard(now) || now.Annotations[api.PodGroupAnnotation] != pod.Annotations[api.PodGroupAnnotation]), nil
 	}) != nil {
-		q.block(ReasonNotRunning, false, "Allot is not running, or is far behind: it has not acted on pod %s, which was created at %s", pod.Name, stamp(pod.CreationTimestamp.Time))
+		q.block(ReasonNotRunning, false, "Allot is not running, or is far behind: it has not acted on pod %s, which was created at %s", pod.Name, explain.Stamp(pod.CreationTimestamp.Time))
 	}
 }
-
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -15,7 +15,7 @@ import (
 const unknownMemory = math.MaxUint64
 
 type driver struct {
-	library nvml.Interface
+	nvml    nvml.Interface
 	version string
 	devices []Device
 	handles map[string]nvml.Device
@@ -36,7 +36,7 @@ func OpenLibrary(library nvml.Interface) (Driver, error) {
 	default:
 		return nil, failed("start", status)
 	}
-	d := &driver{library: library, handles: map[string]nvml.Device{}, sampled: map[string]uint64{}}
+	d := &driver{nvml: library, handles: map[string]nvml.Device{}, sampled: map[string]uint64{}}
 	if err := d.list(); err != nil {
 		d.Close()
 		return nil, err
@@ -53,10 +53,10 @@ func failed(action string, status nvml.Return) error {
 
 func (d *driver) list() error {
 	var status nvml.Return
-	if d.version, status = d.library.SystemGetDriverVersion(); status != nvml.SUCCESS {
+	if d.version, status = d.nvml.SystemGetDriverVersion(); status != nvml.SUCCESS {
 		return failed("read the driver's version", status)
 	}
-	count, status := d.library.DeviceGetCount()
+	count, status := d.nvml.DeviceGetCount()
 	if status != nvml.SUCCESS {
 		return failed("count the GPUs", status)
 	}
@@ -72,7 +72,7 @@ func (d *driver) list() error {
 }
 
 func (d *driver) add(index int) nvml.Return {
-	handle, status := d.library.DeviceGetHandleByIndex(index)
+	handle, status := d.nvml.DeviceGetHandleByIndex(index)
 	if status != nvml.SUCCESS {
 		return status
 	}
@@ -92,11 +92,11 @@ func (d *driver) add(index int) nvml.Return {
 
 func (d *driver) Version() string   { return d.version }
 func (d *driver) Devices() []Device { return d.devices }
-func (d *driver) Close()            { _ = d.library.Shutdown() }
+func (d *driver) Close()            { _ = d.nvml.Shutdown() }
 
 // has must come before a call that older drivers lack, which would end the process.
 func (d *driver) has(function string) bool {
-	return d.library.Extensions().LookupSymbol(function) == nil
+	return d.nvml.Extensions().LookupSymbol(function) == nil
 }
 
 func (d *driver) handle(uuid string) (nvml.Device, error) {
