@@ -13,6 +13,14 @@ spec:
       apiVersions: [v1]
       operations: [CREATE, UPDATE]
       resources: [pods, pods/status, pods/binding, bindings]
+  # Every write of a pod pays for this much, and only those of shared GPUs for the rest.
+  matchConditions:
+  - name: shares-a-gpu
+    expression: >-
+      request.userInfo.username.endsWith(':allot-gpu-reservation') ||
+      [object, oldObject].exists(o, o != null && (
+        o.metadata.?labels.orValue({}).exists(k, k.startsWith('runai-gpu-group')) ||
+        o.metadata.?annotations.orValue({}).exists(k, k.endsWith('.gpus.devices'))))
   variables:
   - name: labels
     expression: object.metadata.?labels.orValue({})
