@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/heap"
 	"allot.sh/allot/internal/inert"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/mirror"
@@ -71,6 +72,7 @@ func (o *observer) replica(ctx context.Context, log *slog.Logger) (*mirror.Repli
 
 // load reads the cluster once.
 func (o *observer) load(ctx context.Context) (*mirror.Replica, error) {
+	heap.Brief()
 	ctx = klog.NewContext(ctx, logr.Discard())
 	replica, err := o.replica(ctx, nil)
 	if err != nil {

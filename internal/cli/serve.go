@@ -16,6 +16,7 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/heap"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/server"
 )
@@ -52,6 +53,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 				}
 				defer o.Listener.Close()
 			}
+			go heap.ReleaseWhenIdle(cmd.Context())
 			return server.Run(cmd.Context(), o)
 		},
 	}

@@ -107,7 +107,7 @@ func connect(config *rest.Config, log *slog.Logger, s sharing) (*Cluster, error)
 	c.Budgets = NewWatch(c, c.budgets, allot.Resource.Resource, "", &allot.Budget{}, nil)
 	c.DisruptionBudgets = NewWatch(c, c.Kube.PolicyV1().RESTClient(), "poddisruptionbudgets", "", &policyv1.PodDisruptionBudget{}, nil)
 	c.Queues = NewWatch(c, c.queues, v2.Resource.Resource, "", &v2.Queue{}, nil)
-	c.Groups = NewWatch(c, c.groups, v2alpha2.Resource.Resource, "", &v2alpha2.PodGroup{}, nil)
+	c.Groups = NewWatch(c, c.groups, v2alpha2.Resource.Resource, "", &v2alpha2.PodGroup{}, trimGroup)
 	c.Topologies = NewWatch(c, topologies, kai.Resource.Resource, "", &kai.Topology{}, nil)
 	c.lent, c.making = c.making, nil
 	return c, nil

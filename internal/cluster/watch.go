@@ -84,9 +84,10 @@ func newWatch[T Object](c *Cluster, source func(namespace string) *cache.ListWat
 		return source(namespace).ListWithContext(ctx, metav1.ListOptions{})
 	}
 	w.trim = func(object T) {
-		if object.SetManagedFields(nil); trim != nil {
+		if trim != nil {
 			trim(object)
 		}
+		trimMeta(object)
 	}
 	// Neither call can fail before the informer runs.
 	_ = informer.SetTransform(func(item any) (any, error) {

@@ -131,7 +131,7 @@ func (r *Reporter) queueStatuses(queues []*v2.Queue) map[string]v2.QueueStatus {
 		slices.Sort(children[queue.Name])
 		statuses[queue.Name] = v2.QueueStatus{
 			ChildQueues: children[queue.Name], Conditions: stamped(r.conditions[queue.Name], queue.Status.Conditions),
-			Requested: total.requested, Allocated: total.allocated, AllocatedNonPreemptible: total.nonPreemptible,
+			Requested: total.requested.list(), Allocated: total.allocated.list(), AllocatedNonPreemptible: total.nonPreemptible.list(),
 		}
 	}
 	return statuses

@@ -87,7 +87,7 @@ func (r *Reporter) syncRecord(ctx context.Context, key string) error {
 	}
 	total := state.total()
 	want := group.Status
-	want.ResourcesStatus = v2alpha2.ResourcesStatus{Requested: total.requested, Allocated: total.allocated, AllocatedNonPreemptible: total.nonPreemptible}
+	want.ResourcesStatus = v2alpha2.ResourcesStatus{Requested: total.requested.list(), Allocated: total.allocated.list(), AllocatedNonPreemptible: total.nonPreemptible.list()}
 	want.SchedulingState.CorePods = state.core
 	_, err := r.patchGroupStatus(ctx, r.recordLane, group, want)
 	return err

@@ -2,40 +2,22 @@ package status
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/facts"
 )
 
-// sums is what some pods ask for and hold. A resource that adds up to zero is left out.
+// sums is what some pods ask for and hold.
 type sums struct {
-	requested, allocated corev1.ResourceList
+	requested, allocated tally
 	// nonPreemptible is, for a group, only its core: all of a protected group counts anyway.
-	nonPreemptible corev1.ResourceList
-}
-
-func add(to *corev1.ResourceList, amounts corev1.ResourceList, sign int) {
-	for name, amount := range amounts {
-		if *to == nil {
-			*to = corev1.ResourceList{}
-		}
-		sum := (*to)[name].DeepCopy()
-		if sign > 0 {
-			sum.Add(amount)
-		} else {
-			sum.Sub(amount)
-		}
-		if (*to)[name] = sum; sum.IsZero() {
-			delete(*to, name)
-		}
-	}
+	nonPreemptible tally
 }
 
 func (s *sums) add(other sums, sign int) {
-	add(&s.requested, other.requested, sign)
-	add(&s.allocated, other.allocated, sign)
-	add(&s.nonPreemptible, other.nonPreemptible, sign)
+	s.requested.add(other.requested, sign)
+	s.allocated.add(other.allocated, sign)
+	s.nonPreemptible.add(other.nonPreemptible, sign)
 }
 
 func (s *sums) clone() (c sums) {
@@ -76,7 +58,7 @@ func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
 		return p
 	}
 	if p.group = r.GroupOf(pod); p.group != "" && pod.Status.Phase != corev1.PodSucceeded {
-		if p.requested = facts.RequestsWithFraction(pod); pod.Spec.NodeName != "" {
+		if p.requested = tallyOf(facts.RequestsWithFraction(pod)); pod.Spec.NodeName != "" {
 			p.allocated = p.requested
 		}
 	}
@@ -92,8 +74,8 @@ func (r *Reporter) podChanged(before, after *corev1.Pod) {
 func (r *Reporter) Claimed(pod *corev1.Pod, gpus corev1.ResourceList) {
 	var is part
 	if len(gpus) > 0 {
-		if is.group, is.requested = r.GroupOf(pod), gpus; pod.Spec.NodeName != "" {
-			is.allocated = gpus
+		if is.group, is.requested = r.GroupOf(pod), tallyOf(gpus); pod.Spec.NodeName != "" {
+			is.allocated = is.requested
 		}
 	}
 	r.mu.Lock()
@@ -106,7 +88,7 @@ func (r *Reporter) Claimed(pod *corev1.Pod, gpus corev1.ResourceList) {
 }
 
 func (r *Reporter) replace(was, is part) {
-	if was.group == is.group && len(was.allocated) == len(is.allocated) && equality.Semantic.DeepEqual(was.requested, is.requested) {
+	if was.group == is.group && len(was.allocated) == len(is.allocated) && was.requested.equal(is.requested) {
 		return
 	}
 	count := func(p part, sign int) {
@@ -139,13 +121,13 @@ func (r *Reporter) Charge(id engine.GroupID, queue string, protected bool) {
 // Core notes the pods that make up a semi-preemptible group's minimum.
 func (r *Reporter) Core(id engine.GroupID, pods []*corev1.Pod) {
 	var names []string
-	var held corev1.ResourceList
+	var held tally
 	r.mu.Lock()
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			names = append(names, pod.Name)
-			add(&held, facts.RequestsWithFraction(pod), +1)
-			add(&held, r.claimed[pod.UID].allocated, +1)
+			held.add(tallyOf(facts.RequestsWithFraction(pod)), +1)
+			held.add(r.claimed[pod.UID].allocated, +1)
 		}
 	}
 	r.mu.Unlock()
