@@ -94,18 +94,19 @@ func (e *Engine) chargePast() {
 	runs := slices.Clone(past.Ended)
 	// Equal runs are booked as one, which is quicker and makes the sums the same in any order.
 	for _, g := range e.groupsInOrder() {
-		held := map[int64]int{}
-		for _, p := range g.podsInOrder() {
+		var own []Run // by From
+		for p := range g.pods() {
 			if p.state != bound && p.state != leaving {
 				continue
 			}
 			from := latest(through, p.Bound)
-			if i, ok := held[from.UnixNano()]; ok {
-				runs[i].Amounts = runs[i].Amounts.plus(p.charge)
-			} else {
-				held[from.UnixNano()], runs = len(runs), append(runs, Run{g.ID, p.charge, from, e.now})
+			i, found := slices.BinarySearchFunc(own, from, func(r Run, t time.Time) int { return r.From.Compare(t) })
+			if !found {
+				own = slices.Insert(own, i, Run{Group: g.ID, From: from, To: e.now})
 			}
+			own[i].Amounts = own[i].Amounts.plus(p.charge)
 		}
+		runs = append(runs, own...)
 	}
 	for _, run := range runs {
 		if g := e.groups[run.Group]; g != nil && g.queue != nil {

@@ -3,6 +3,7 @@ package facts
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,15 +106,18 @@ func RequestsWithFraction(pod *corev1.Pod) corev1.ResourceList {
 	} else if problem != "" {
 		return requests
 	}
-	switch devices := int64(fraction.Devices); {
-	case fraction.Share > 0:
+	if fraction.Share <= 0 && fraction.MiB <= 0 {
+		return requests
+	}
+	all, devices := corev1.ResourceList{}, int64(fraction.Devices)
+	if maps.Copy(all, requests); fraction.Share > 0 {
 		gpus := *resource.NewScaledQuantity(fraction.Share*devices, resource.Micro)
 		gpus.Add(requests[NvidiaGPU])
-		requests[NvidiaGPU] = gpus
-	case fraction.MiB > 0:
-		requests[gpuMemoryResource] = *resource.NewQuantity(fraction.MiB*devices, resource.DecimalSI)
+		all[NvidiaGPU] = gpus
+	} else {
+		all[gpuMemoryResource] = *resource.NewQuantity(fraction.MiB*devices, resource.DecimalSI)
 	}
-	return requests
+	return all
 }
 
 // describeNodeGPUs adds how a node's GPUs can be divided to its fact.

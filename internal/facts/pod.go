@@ -3,6 +3,8 @@ package facts
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -25,10 +27,28 @@ type Membership struct {
 
 // Requests returns the pod's size as the kubelet computes it: containers and
 // sidecars, or the peak of an init container, or the pod's own figures; plus overhead.
+// The list may be the pod's own, and must not be changed.
 func Requests(pod *corev1.Pod) corev1.ResourceList {
+	if plain(pod) { // most are, and the general case makes a dozen maps
+		return pod.Spec.Containers[0].Resources.Requests
+	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
+}
+
+// plain reports whether the pod's size is just what its one container asks for.
+func plain(pod *corev1.Pod) bool {
+	spec, status := &pod.Spec, &pod.Status
+	if len(spec.Containers) != 1 || len(spec.InitContainers) > 0 || spec.Overhead != nil || spec.Resources != nil || resourcehelper.IsPodResizeInfeasible(pod) {
+		return false
+	}
+	agrees := func(allocated corev1.ResourceList, actual *corev1.ResourceRequirements) bool {
+		asked := spec.Containers[0].Resources.Requests
+		return (allocated == nil || maps.Equal(allocated, asked)) && (actual == nil || maps.Equal(actual.Requests, asked))
+	}
+	return agrees(status.AllocatedResources, status.Resources) &&
+		!slices.ContainsFunc(status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return !agrees(s.AllocatedResources, s.Resources) })
 }
 
 // Pod translates a pod that has not failed.
