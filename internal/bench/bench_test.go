@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -49,14 +48,11 @@ func BenchmarkLatency(b *testing.B) {
 		with(b, scheduler, func(r *rig) {
 			r.occupy(4)
 			var waits []time.Duration
-			for i := range min(40, 4**nodes) {
-				name := fmt.Sprint("new", i)
-				created := r.submit(job{name: name, queue: "b", copies: 1, pods: 1, gpus: 1})
-				waits = append(waits, r.await(name, 1)[0].Sub(created))
+			for range min(40, 4**nodes) {
+				waits = append(waits, r.wait(1))
 				time.Sleep(200 * time.Millisecond)
 			}
-			slices.Sort(waits)
-			medians[scheduler] = waits[len(waits)/2].Seconds() * 1000
+			medians[scheduler] = percentile(waits, 50).Seconds() * 1000
 		})
 	}
 	b.ReportMetric(medians[allot], "p50-ms")
@@ -81,16 +77,16 @@ func BenchmarkReclaim(b *testing.B) {
 // BenchmarkBacklog measures what a scheduler spends on a full cluster and jobs that cannot start.
 func BenchmarkBacklog(b *testing.B) {
 	const window = 20 * time.Second
-	memory := map[string]float64{}
+	memory, private := map[string]float64{}, map[string]float64{}
 	for _, scheduler := range []string{peer, allot} {
 		with(b, scheduler, func(r *rig) {
 			r.occupy(8, job{name: "waiting", queue: "a", copies: 2 * *nodes, pods: 1, gpus: 1})
-			before, _ := r.use()
+			before, _, _ := r.use()
 			writes := r.writes()
 			time.Sleep(window)
-			after, mib := r.use()
+			after, mib, own := r.use()
 			r.await("waiting", 0)
-			if memory[scheduler] = mib; scheduler == allot {
+			if memory[scheduler], private[scheduler] = mib, own; scheduler == allot {
 				b.ReportMetric((after-before)/window.Seconds(), "cores")
 				b.ReportMetric((r.writes()-writes)/window.Seconds(), "writes/s")
 			}
@@ -98,4 +94,6 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 	b.ReportMetric(memory[allot], "MiB")
 	b.ReportMetric(memory[allot]/memory[peer], "x-kube-scheduler-MiB")
+	b.ReportMetric(private[allot], "private-MiB")
+	b.ReportMetric(private[allot]/private[peer], "x-kube-scheduler-private-MiB")
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,7 +42,7 @@ const (
 
 // TestMain lets the test binary be the allot program too.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	os.Exit(m.Run())
@@ -54,7 +55,9 @@ type rig struct {
 	watches   *cluster.Cluster
 	nodes     []*corev1.Node
 	scheduler string
+	dashboard string // its address, if it is to be served
 	process   *exec.Cmd
+	arrivals  int
 
 	mu      sync.Mutex
 	bound   map[string][]time.Time // by job
@@ -63,7 +66,11 @@ type rig struct {
 
 // with measures one scheduler, and leaves nothing running for the next.
 func with(b *testing.B, scheduler string, measure func(*rig)) {
-	r := &rig{B: b, nodes: localcluster.Racks(*nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
+	withNodes(b, scheduler, *nodes, measure)
+}
+
+func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
+	r := &rig{B: b, nodes: localcluster.Racks(nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
 	r.Cluster = clustertest.Start(b, localcluster.Options{Nodes: r.nodes, Log: slog.New(slog.DiscardHandler)})
 	defer r.Stop()
 	r.must(install.Install(b.Context(), r.Config, install.DefaultNamespace))
@@ -77,7 +84,7 @@ func with(b *testing.B, scheduler string, measure func(*rig)) {
 	r.must(r.watches.Sync(ctx))
 	for _, name := range []string{"a", "b"} {
 		all := v2.QueueResource{Quota: v2.Unlimited, Limit: v2.Unlimited}
-		resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(4 * *nodes), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
+		resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(4 * nodes), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
 		_, err := r.watches.QueueClient().Create(ctx, &v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}}, metav1.CreateOptions{})
 		r.must(err)
 	}
@@ -109,7 +116,7 @@ func (r *rig) podChanged(before, after *corev1.Pod) {
 }
 
 func (r *rig) startScheduler() {
-	r.process = exec.CommandContext(r.Context(), os.Args[0], "serve", "--kubeconfig", r.Kubeconfig)
+	r.process = exec.CommandContext(r.Context(), os.Args[0], "serve", "--kubeconfig", r.Kubeconfig, "--listen", r.dashboard)
 	if r.scheduler == peer {
 		config := filepath.Join(r.TempDir(), "config.yaml")
 		r.must(os.WriteFile(config, fmt.Appendf(nil, `---
@@ -183,15 +190,30 @@ func (r *rig) await(job string, pods int) (times []time.Time) {
 	return times
 }
 
-// occupy starts the scheduler on a cluster with so many one-GPU jobs on each node, and waits until it is at rest.
+// wait creates one pod, and returns how long it took to get a node.
+func (r *rig) wait(gpus int) time.Duration {
+	r.arrivals++
+	name := fmt.Sprint("new", r.arrivals)
+	created := r.submit(job{name: name, queue: "b", copies: 1, pods: 1, gpus: gpus})
+	return r.await(name, 1)[0].Sub(created)
+}
+
+func percentile(times []time.Duration, percent int) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)*percent/100]
+}
+
+// occupy settles a cluster with so many one-GPU jobs on each node.
 func (r *rig) occupy(perNode int, more ...job) {
-	r.submit(job{name: "old", queue: "a", copies: perNode * *nodes, pods: 1, gpus: 1, running: true})
-	for _, j := range more {
+	r.settleWith(append([]job{{name: "old", queue: "a", copies: perNode * len(r.nodes), pods: 1, gpus: 1, running: true}}, more...)...)
+}
+
+// settleWith starts the scheduler on a cluster with these jobs, and waits until it is at rest.
+func (r *rig) settleWith(jobs ...job) {
+	for _, j := range jobs {
 		r.submit(j)
 	}
 	r.startScheduler()
-	r.submit(job{name: "probe", queue: "b", copies: 1, pods: 1})
-	r.await("probe", 1)
+	r.wait(0)
 	for last := -100.0; r.writes()-last > 6; time.Sleep(3 * time.Second) {
 		last = r.writes()
 	}
@@ -211,11 +233,13 @@ func (r *rig) writes() (total float64) {
 	return total
 }
 
-// use returns the scheduler's CPU seconds so far, and its resident MiB.
-func (r *rig) use() (cpu, mib float64) {
+// use returns the scheduler's CPU seconds so far, its resident MiB, and the part of those that is not its program's file.
+func (r *rig) use() (cpu, mib, private float64) {
 	process, err := procfs.NewProc(r.process.Process.Pid)
 	r.must(err)
 	stat, err := process.Stat()
 	r.must(err)
-	return stat.CPUTime(), float64(stat.ResidentMemory()) / (1 << 20)
+	status, err := process.NewStatus()
+	r.must(err)
+	return stat.CPUTime(), float64(status.VmRSS) / (1 << 20), float64(status.RssAnon) / (1 << 20)
 }

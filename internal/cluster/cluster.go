@@ -58,6 +58,8 @@ type Cluster struct {
 	sharing
 }
 
+const notFailed = "status.phase!=Failed"
+
 // parameters encodes the options of requests for custom resources.
 var parameters = func() runtime.ParameterCodec {
 	scheme := runtime.NewScheme()
@@ -100,7 +102,8 @@ func connect(config *rest.Config, log *slog.Logger, s sharing) (*Cluster, error)
 	}
 
 	core := c.Kube.CoreV1().RESTClient()
-	c.Pods = NewWatch(c, core, "pods", "status.phase!=Failed", &corev1.Pod{}, trimPod)
+	c.Pods = NewWatch(c, core, "pods", notFailed, &corev1.Pod{}, trimPod)
+	c.Pods.stream = c.streamPods
 	c.Nodes = NewWatch(c, core, "nodes", "", &corev1.Node{}, trimNode)
 	c.Namespaces = NewWatch(c, core, "namespaces", "", &corev1.Namespace{}, nil)
 	c.Classes = NewWatch(c, c.Kube.SchedulingV1().RESTClient(), "priorityclasses", "", &schedulingv1.PriorityClass{}, nil)

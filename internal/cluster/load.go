@@ -8,12 +8,16 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
+
+// shortList is the most objects of one kind that Load reads from etcd.
+const shortList = 200
 
 // loader is a Watch of any kind.
 type loader interface {
@@ -47,10 +51,9 @@ func (c *Cluster) Load(ctx context.Context, fallback string) (unread []string, e
 }
 
 func (w *Watch[T]) load(ctx context.Context, fallback string) (unread string, err error) {
-	list, err := w.list(ctx, metav1.NamespaceAll)
-	if apierrors.IsForbidden(err) {
+	if err = w.loadFrom(ctx, metav1.NamespaceAll); apierrors.IsForbidden(err) {
 		// A kind that has no namespaces is not found in one.
-		if list, err = w.list(ctx, fallback); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		if err = w.loadFrom(ctx, fallback); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return w.resource, nil
 		}
 		unread = w.resource
@@ -61,10 +64,48 @@ func (w *Watch[T]) load(ctx context.Context, fallback string) (unread string, er
 	case err != nil:
 		return "", fmt.Errorf("cannot list %s: %w", w.resource, err)
 	}
-	return unread, meta.EachListItem(list, func(item runtime.Object) error {
+	return unread, nil
+}
+
+// loadFrom reads a short list as it is now, and a long one from the API server's cache. That is
+// what the scheduler sees too, and costs the server a fraction of reading it all from etcd.
+func (w *Watch[T]) loadFrom(ctx context.Context, namespace string) error {
+	list, err := w.source(namespace).ListWithContext(ctx, metav1.ListOptions{Limit: shortList})
+	if page, ok := list.(metav1.ListInterface); err == nil && ok && page.GetContinue() != "" {
+		cached := metav1.ListOptions{ResourceVersion: "0"}
+		if w.stream != nil {
+			return w.stream(ctx, namespace, cached)
+		}
+		list, err = w.source(namespace).ListWithContext(ctx, cached)
+	}
+	if err != nil {
+		return err
+	}
+	return meta.EachListItem(list, func(item runtime.Object) error {
 		object, _ := item.(T)
-		w.trim(object)
-		return w.informer.GetStore().Add(object)
+		return w.add(object)
+	})
+}
+
+func (w *Watch[T]) add(object T) error {
+	w.trim(object)
+	return w.informer.GetStore().Add(object)
+}
+
+// streamPods trims each pod as it arrives, so that the whole list is never held.
+func (c *Cluster) streamPods(ctx context.Context, namespace string, o metav1.ListOptions) error {
+	o.FieldSelector = notFailed
+	list, err := c.Kube.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").VersionedParams(&o, metav1.ParameterCodec).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	return eachItem(list, func(item []byte) error {
+		pod := &corev1.Pod{}
+		if err := pod.Unmarshal(item); err != nil {
+			return err
+		}
+		return c.Pods.add(pod)
 	})
 }
 

@@ -29,7 +29,8 @@ type Watch[T Object] struct {
 
 	// These serve [Cluster.Load], which does without the informer's goroutines.
 	resource string
-	list     func(ctx context.Context, namespace string) (runtime.Object, error)
+	source   func(namespace string) *cache.ListWatch
+	stream   func(ctx context.Context, namespace string, o metav1.ListOptions) error // nil to read lists whole
 	trim     func(T)
 	handlers []func(before, after T)
 }
@@ -79,10 +80,7 @@ func NewNameWatch(c *Cluster, resource schema.GroupVersionResource) (*Watch[*met
 
 func newWatch[T Object](c *Cluster, source func(namespace string) *cache.ListWatch, resource string, example T, trim func(T)) *Watch[T] {
 	informer := cache.NewSharedIndexInformer(source(metav1.NamespaceAll), example, 0, cache.Indexers{})
-	w := &Watch[T]{informer: informer, cluster: c, resource: resource}
-	w.list = func(ctx context.Context, namespace string) (runtime.Object, error) {
-		return source(namespace).ListWithContext(ctx, metav1.ListOptions{})
-	}
+	w := &Watch[T]{informer: informer, cluster: c, resource: resource, source: source}
 	w.trim = func(object T) {
 		if trim != nil {
 			trim(object)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,19 +25,34 @@ const (
 )
 
 // events returns the namespace's events with any of the reasons, newest first.
-func (q *inquiry) events(ctx context.Context, reasons ...string) (events []corev1.Event) {
-	if q.Kube == nil {
-		return nil
+func (q *inquiry) events(ctx context.Context, reasons ...string) []corev1.Event {
+	return q.askForEvents(ctx, reasons...)()
+}
+
+// askForEvents is like events, but lets other work go on. The API server reads all of a namespace's to find any.
+func (q *inquiry) askForEvents(ctx context.Context, reasons ...string) (wait func() []corev1.Event) {
+	var lists errgroup.Group
+	var events []corev1.Event
+	if q.Kube != nil {
+		client := q.Kube.CoreV1().Events(q.Namespace)
+		lists.Go(func() error {
+			for _, reason := range reasons {
+				list, err := client.List(ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
+				if err != nil {
+					return err
+				}
+				events = append(events, list.Items...)
+			}
+			return nil
+		})
 	}
-	for _, reason := range reasons {
-		list, err := q.Kube.CoreV1().Events(q.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
-		if q.cannotRead("events", err) {
+	return func() []corev1.Event {
+		if q.cannotRead("events", lists.Wait()) {
 			return nil
 		}
-		events = append(events, list.Items...)
+		slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&b).Compare(lastSeen(&a)) })
+		return events
 	}
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&b).Compare(lastSeen(&a)) })
-	return events
 }
 
 func lastSeen(e *corev1.Event) time.Time {
@@ -44,12 +60,12 @@ func lastSeen(e *corev1.Event) time.Time {
 }
 
 // readEvictions finds the subject's evictions in events, which outlast its groups, or else in its group's record.
-func (q *inquiry) readEvictions(ctx context.Context) {
+func (q *inquiry) readEvictions(events []corev1.Event) {
 	// The group of a lone pod, or of one of a Deployment's, is named for the pod and goes with it.
 	suffix := map[string]string{"Deployment": `-[a-z0-9]+-[a-z0-9]{5}`}[q.Kind]
 	formerGroup := regexp.MustCompile(`^pg-` + regexp.QuoteMeta(q.Name) + suffix + `-[0-9a-f-]{36}$`)
 	var claimant string
-	for _, e := range q.events(ctx, "Evict") {
+	for _, e := range events {
 		name := e.InvolvedObject.Name
 		current := slices.ContainsFunc(q.subject.Groups, func(w *view.Workload) bool { return w.Group == name })
 		if e.InvolvedObject.Kind != "PodGroup" || !current && (suffix == "" && q.lead != nil || !formerGroup.MatchString(name)) {

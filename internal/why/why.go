@@ -80,10 +80,16 @@ func podsOf(v *view.View, groups ...*view.Workload) (pods []*corev1.Pod) {
 // Explain answers for a subject that exists, or did.
 func Explain(ctx context.Context, v *view.View, s *Subject, o Options) *Explanation {
 	q := newInquiry(v, s, o)
-	q.readEvictions(ctx)
+	evictions := q.askForEvents(ctx, "Evict")
+	if q.lead == nil { // they may be all that is left of it
+		q.readEvictions(evictions())
+	}
 	q.ruleOut(ctx)
 	if q.awaitsVerdict() {
 		q.judge(ctx)
+	}
+	if q.lead != nil {
+		q.readEvictions(evictions())
 	}
 	return q.conclude()
 }
