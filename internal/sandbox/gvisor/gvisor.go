@@ -27,12 +27,6 @@ const (
 	rootDir  = "root"
 )
 
-// In a cell's folder.
-const (
-	gateFile  = "gate"
-	imageLink = "image"
-)
-
 // cudaCheckpoint is where a GPU template's files must have NVIDIA's program of that name.
 const cudaCheckpoint = "/usr/bin/cuda-checkpoint"
 
@@ -144,47 +138,14 @@ func failure(verb string, output []byte, err error) error {
 	return nil
 }
 
-// prepareRestore starts the command that will restore, since so large a program is slow to load. It
-// waits, in opening its log, until that pipe has a reader. By then its image is a link to the real one.
-func (s *sandbox) prepareRestore(ctx context.Context) error {
-	gate := filepath.Join(s.Dir, gateFile)
-	// In the background, pages are read as the sandbox first touches them.
-	cmd := s.command(ctx, "--log", gate, "restore", "--detach", "--background", "--image-path", filepath.Join(s.Dir, imageLink), "--bundle", s.Dir)
-	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &output
-	if err := syscall.Mkfifo(gate, 0o600); err != nil {
+func (s *sandbox) Start(ctx context.Context, dir string, check func() error) error {
+	if dir != "" {
+		return s.Unthrottled(func() error { return s.restore(ctx, dir, check) })
+	}
+	if err := check(); err != nil {
 		return err
 	}
-	if err := s.Beside(cmd); err != nil {
-		return err
-	}
-	go func() {
-		err := cmd.Wait()
-		s.restored <- failure("restore", output.Bytes(), err)
-	}()
-	return nil
-}
-
-func (s *sandbox) Start(ctx context.Context, dir string) error {
-	if dir == "" {
-		return s.run(ctx, "start")
-	}
-	if err := os.Symlink(dir, filepath.Join(s.Dir, imageLink)); err != nil {
-		return err
-	}
-	return s.Unthrottled(func() error {
-		gate, err := os.OpenFile(filepath.Join(s.Dir, gateFile), os.O_RDWR, 0)
-		if err != nil {
-			return err
-		}
-		defer gate.Close()
-		select {
-		case err := <-s.restored:
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
+	return s.run(ctx, "start")
 }
 
 func (s *sandbox) Checkpoint(ctx context.Context, dir string) error {

@@ -48,7 +48,8 @@ type Config struct {
 // Machine runs one sandbox, once. Dial, CPUTime and Done may be called at any time; the rest one by one.
 type Machine interface {
 	// Start restores a snapshot, whose files may be deleted afterwards, or boots the guest if dir is empty.
-	Start(ctx context.Context, dir string) error
+	// It calls check once, perhaps while it gets ready. If that fails, no memory is loaded and the error is check's.
+	Start(ctx context.Context, dir string, check func() error) error
 	// Checkpoint writes a snapshot into an empty folder. The machine runs on, if it can, even after a failure.
 	Checkpoint(ctx context.Context, dir string) error
 	// SetPaused freezes or thaws the machine.

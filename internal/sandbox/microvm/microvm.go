@@ -78,7 +78,10 @@ func (r *Runtime) Create(_ context.Context, config machine.Config) (machine.Mach
 	return &vm{Cell: c, runtime: r, config: config}, nil
 }
 
-func (v *vm) Start(ctx context.Context, dir string) error {
+func (v *vm) Start(ctx context.Context, dir string, check func() error) error {
+	if err := check(); err != nil {
+		return err
+	}
 	descriptor, err := unix.MemfdCreate("guest", unix.MFD_CLOEXEC)
 	if err != nil {
 		return err

@@ -136,9 +136,9 @@ func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (c *counter) Start(_ context.Context, dir string) error {
-	if dir == "" {
-		return nil
+func (c *counter) Start(_ context.Context, dir string, check func() error) error {
+	if err := check(); err != nil || dir == "" {
+		return err
 	}
 	c.runtime.Restores.Add(1)
 	text, readErr := os.ReadFile(filepath.Join(dir, "count"))

@@ -84,8 +84,9 @@ func (w *worker) storeRoot(ctx context.Context, t *template, files io.Reader) er
 
 func (w *worker) boot(ctx context.Context, it *item[*template], l *lot) error {
 	t := it.value
-	n, err := w.start(ctx, w.templates.share(it), l, "")
+	n, err := w.start(ctx, w.templates.share(it), l, "", func() error { return nil })
 	if err != nil {
+		w.vacate(l)
 		return err
 	}
 	if err = n.launch(ctx); err == nil {

@@ -137,10 +137,15 @@ func (w *worker) stop(r *resident) {
 }
 
 func (w *worker) end(n *run) {
+	w.halt(n)
+	w.vacate(n.lot)
+}
+
+// halt ends a run, and keeps its lot.
+func (w *worker) halt(n *run) {
 	close(n.stopped)
 	n.seal(0)
 	n.Stop()
-	w.vacate(n.lot)
 	w.templates.release(n.template, time.Now().Add(templateLife))
 }
 

@@ -85,6 +85,15 @@ func (s *shelf[T]) drop(id string) {
 	}
 }
 
+// lapse has the next expire dispose of an item, so that the caller need not wait for that.
+func (s *shelf[T]) lapse(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if it := s.items[id]; it != nil {
+		it.expires = time.Time{}
+	}
+}
+
 // expire disposes of the unused items whose time has come, and reports whether there were any.
 func (s *shelf[T]) expire(now time.Time) bool {
 	var expired []T

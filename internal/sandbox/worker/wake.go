@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"allot.sh/allot/internal/sandbox/guest"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
-	"allot.sh/allot/internal/sandbox/snapshot"
 )
 
 // wake makes a sandbox run. It calls admitted once nothing but a fault can stop that.
@@ -80,9 +78,9 @@ func (w *worker) restore(r *resident, spec link.Template, stored string, l *lot)
 	}
 	w.starts <- struct{}{}
 	defer func() { <-w.starts }()
-	from, err := w.find(ctx, r, spec, stored)
+	n, from, err := w.load(ctx, r, spec, stored, l)
 	if errors.Is(err, errBadCopy) { // which has been thrown away
-		from, err = w.find(ctx, r, spec, stored)
+		n, from, err = w.load(ctx, r, spec, stored, l)
 	}
 	if err != nil {
 		w.vacate(l)
@@ -90,13 +88,6 @@ func (w *worker) restore(r *resident, spec link.Template, stored string, l *lot)
 	}
 	id := from.Index.ID
 	own := strings.HasPrefix(path.Base(id), r.id)
-	if from.item != nil {
-		defer w.copies.release(from.item, time.Now().Add(time.Duration(spec.Idle.Store)))
-	}
-	n, err := w.start(ctx, from.template, l, from.Dir)
-	if err != nil {
-		return err
-	}
 	// gVisor takes its time and its random numbers from the host.
 	if !own || spec.Runtime != sandbox.GVisor {
 		greeting := guest.Greeting{Name: r.name, Time: time.Now(), Entropy: []byte(rand.Text())}
@@ -109,7 +100,7 @@ func (w *worker) restore(r *resident, spec link.Template, stored string, l *lot)
 	}
 	if r.golden = from.template.value.golden.Index; r.unsaved == nil {
 		if r.parent = from.Index; own { // no fork is likely to want it
-			w.copies.drop(id)
+			w.copies.lapse(id)
 		}
 	}
 	r.run = n
@@ -120,90 +111,33 @@ func (w *worker) restore(r *resident, spec link.Template, stored string, l *lot)
 	return nil
 }
 
-// start starts a machine from a folder, or boots it. The run takes over the template and the lot, even if it fails.
-func (w *worker) start(ctx context.Context, t *item[*template], l *lot, dir string) (*run, error) {
+// load starts a machine from the sandbox's latest snapshot.
+func (w *worker) load(ctx context.Context, r *resident, spec link.Template, stored string, l *lot) (*run, source, error) {
+	from, err := w.find(ctx, r, spec, stored)
+	if err != nil {
+		return nil, source{}, err
+	}
+	n, err := w.start(ctx, from.template, l, from.Dir, func() error { return w.check(ctx, r, from) })
+	if from.item != nil {
+		w.copies.release(from.item, time.Now().Add(time.Duration(spec.Idle.Store)))
+	}
+	return n, from, err
+}
+
+// start starts a machine from a folder, or boots it. It takes over the template, and on success the lot.
+func (w *worker) start(ctx context.Context, t *item[*template], l *lot, dir string, check func() error) (*run, error) {
 	m, err := t.value.machine(ctx, l.gpus)
 	if err != nil {
-		w.vacate(l)
 		w.templates.release(t, time.Now().Add(templateLife))
 		return nil, err
 	}
 	n := newRun(m, t, l)
 	if err = n.open(w.ctx); err == nil {
-		err = m.Start(ctx, dir)
+		err = m.Start(ctx, dir, check)
 	}
 	if err != nil {
-		w.end(n)
+		w.halt(n)
 		return nil, err
 	}
 	return n, nil
-}
-
-// source is a checked copy of a snapshot, and its template. The caller releases both.
-type source struct {
-	snapshot.Copy
-	item     *item[snapshot.Copy] // nil for the template's own snapshot
-	template *item[*template]
-}
-
-var errBadCopy = fault.Damaged.Errorf("the worker's disk does not keep what is written to it")
-
-// find returns the sandbox's latest snapshot: the one not yet saved, a local copy, or else the store's.
-func (w *worker) find(ctx context.Context, r *resident, spec link.Template, stored string) (s source, err error) {
-	if s.template, err = w.template(ctx, spec); err != nil {
-		return source{}, err
-	}
-	fetched := false
-	switch {
-	case r.unsaved != nil:
-		s.item = w.copies.share(r.unsaved)
-	case stored != spec.Snapshot:
-		s.item, err = w.copies.take(stored, func() (c snapshot.Copy, err error) {
-			fetched = true
-			err = w.withDisk(func() error {
-				c, err = w.Store.Fetch(ctx, stored, w.newPath(), s.template.value.golden)
-				return err
-			})
-			return c, err
-		})
-	}
-	if s.Copy = s.template.value.golden; s.item != nil {
-		s.Copy = s.item.value
-	}
-	if err == nil && !fetched {
-		if err = s.Verify(ctx); fault.CodeOf(err) == fault.Damaged {
-			w.Log.Warn("throwing a local snapshot away", "snapshot", s.Index.ID, "error", err)
-			switch {
-			case r.unsaved != nil:
-				w.discardUnsaved(r)
-				w.lose(r, err.Error())
-			case s.item != nil:
-				w.copies.drop(stored)
-			default:
-				w.templates.drop(spec.ID)
-			}
-			err = errBadCopy
-		}
-	}
-	if err != nil {
-		if s.item != nil {
-			w.copies.release(s.item, time.Time{})
-		}
-		w.templates.release(s.template, time.Now().Add(templateLife))
-	}
-	return s, err
-}
-
-func (w *worker) newPath() string { return filepath.Join(w.Dir, sandbox.NewID()) }
-
-// withDisk tries again, if the disk is full, without the copies that the store has too.
-func (w *worker) withDisk(write func() error) error {
-	err := write()
-	if fault.CodeOf(err) == fault.DiskFull && w.copies.expire(forever) {
-		err = write()
-	}
-	if fault.CodeOf(err) == fault.DiskFull {
-		return fault.DiskFull.Errorf("the disk of the worker %s is full: %v", w.Name, err)
-	}
-	return err
 }
