@@ -26,6 +26,7 @@ func (e *Engine) claim(g *group, rule Rule) {
 			continue
 		}
 		if freed = freed.plus(pc.amounts); pc.holds {
+			e.robbed[pc.group]++
 			e.release(pc.victims())
 			continue
 		}
@@ -94,6 +95,7 @@ func (e *Engine) addClaim(c Claim) {
 func (e *Engine) takeDecisions() Decisions {
 	out := e.out
 	e.out = Decisions{}
+	clear(e.robbed)
 	holds := map[PodID]bool{}
 	for i := range slices.Backward(out.Claims) {
 		c := &out.Claims[i]

@@ -56,6 +56,7 @@ type Engine struct {
 	touched                     []*group
 
 	holding   map[*group]struct{}
+	robbed    map[*group]int // how often each has lost holds in the current pass
 	moves     []*move
 	maybeIdle []*device
 	overdue   []*group // broken gangs whose grace has run out
@@ -87,7 +88,7 @@ func New(settings Settings) *Engine {
 		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[GroupID]*group{}, pods: map[PodID]*pod{},
 		guards: map[string][]*guard{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
 		shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
-		holding: map[*group]struct{}{}, unreported: map[*group]struct{}{},
+		holding: map[*group]struct{}{}, robbed: map[*group]int{}, unreported: map[*group]struct{}{},
 		budgets: map[string]*Budget{}, debuggers: map[debuggerName]*debugger{},
 		nodesChanged: true,
 	}

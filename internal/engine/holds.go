@@ -97,11 +97,11 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 	// A pod that must be near its own kind may fit only as the first of them,
 	// and one that follows another fits only after it.
-	unsettled := slices.Clone(s.pods)
-	slices.SortStableFunc(unsettled, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
-	for len(unsettled) > 0 {
-		before := len(unsettled)
-		unsettled = slices.DeleteFunc(unsettled, func(p *pod) bool {
+	unseated := slices.Clone(s.pods)
+	slices.SortStableFunc(unseated, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
+	for len(unseated) > 0 {
+		before := len(unseated)
+		unseated = slices.DeleteFunc(unseated, func(p *pod) bool {
 			n := p.wish
 			fits := n.usable() && n.pool == g.queue.pool && e.filterOf(p).allowed.Has(n.index) && n.fits(p, views)
 			if fits {
@@ -109,11 +109,11 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 			}
 			return fits
 		})
-		if len(unsettled) == before {
+		if len(unseated) == before {
 			break
 		}
 	}
-	if len(unsettled) > 0 || g.root.located && !e.keepsTogether() {
+	if len(unseated) > 0 || g.root.located && !e.keepsTogether() {
 		e.trial.undo(mark{})
 		return false
 	}

@@ -9,6 +9,9 @@ const (
 	// maxRounds bounds how often one pass goes back to the lines that it has
 	// blocked, because its own decisions freed room.
 	maxRounds = 8
+	// maxRobbed bounds how often one pass takes holds from a group. Binds and
+	// evictions cannot be undone within a pass, so this is what makes it end.
+	maxRobbed = 64
 	// maxOptions bounds how many other subgroups a step falls back on.
 	maxOptions = 8
 )

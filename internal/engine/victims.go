@@ -73,8 +73,8 @@ func (s *search) groundFor(g *group) Rule {
 	}
 	d, claimant := s.sideOf(g.queue), s.group
 	yields := claimant.contract > 0 && g.queue.funded && (g.contract == 0 || d.displaced && g.running)
-	// Work without a contract would have to give the room straight back.
-	outranked := g.Priority < claimant.Priority && (!claimant.free || g.contract == 0)
+	// Work without a contract would have to give the room straight back, and so would any work to the debug lane.
+	outranked := g.Priority < claimant.Priority && (!claimant.free || g.contract == 0) && (g.charged.debugger == nil || s.line.turn.class == debugWork)
 	switch {
 	case d.ground == Consolidate && !s.mayMove(g), d.ground == Rotate && !yields, d.ground == Preempt && !outranked:
 		return NoEviction
@@ -130,7 +130,7 @@ func (s *search) lawful(pc *piece) bool {
 			pc.due = s.now.Add(leastGrace + safe) // by then it will have started
 		}
 		// A group's evictions must first be stored as being for it.
-		return pc.ground != NoEviction && pc.ground != Consolidate && (!g.evicting || s.reach != rightNow)
+		return pc.ground != NoEviction && pc.ground != Consolidate && (!g.evicting && s.robbed[g] < maxRobbed || s.reach != rightNow)
 	}
 	if g.counts[binding] > 0 {
 		s.line.owed, s.unsure = true, true
