@@ -95,10 +95,11 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 
 // seatAsWished seats every pod of the step where it was held, or none.
 func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
-	// A pod that must be near its own kind may fit only as the first of them,
-	// and one that follows another fits only after it.
+	// A pod that must be near its own kind, or spread among them, may fit only as
+	// the first of them, and one that follows another fits only after it.
+	indifferent := func(p *pod) bool { return p.attraction() == nil && len(p.shape.spreads) == 0 }
 	unseated := slices.Clone(s.pods)
-	slices.SortStableFunc(unseated, func(a, b *pod) int { return compareFlags(a.attraction() == nil, b.attraction() == nil) })
+	slices.SortStableFunc(unseated, func(a, b *pod) int { return compareFlags(indifferent(a), indifferent(b)) })
 	for len(unseated) > 0 {
 		before := len(unseated)
 		unseated = slices.DeleteFunc(unseated, func(p *pod) bool {

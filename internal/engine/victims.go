@@ -74,7 +74,8 @@ func (s *search) groundFor(g *group) Rule {
 	d, claimant := s.sideOf(g.queue), s.group
 	yields := claimant.contract > 0 && g.queue.funded && (g.contract == 0 || d.displaced && g.running)
 	// Work without a contract would have to give the room straight back, and so would any work to the debug lane.
-	outranked := g.Priority < claimant.Priority && (!claimant.free || g.contract == 0) && (g.charged.debugger == nil || s.line.turn.class == debugWork)
+	keeps := (!claimant.free || g.contract == 0) && (g.charged.debugger == nil || s.line.turn.class == debugWork)
+	outranked := keeps && g.Priority < claimant.Priority
 	switch {
 	case d.ground == Consolidate && !s.mayMove(g), d.ground == Rotate && !yields, d.ground == Preempt && !outranked:
 		return NoEviction
@@ -82,7 +83,7 @@ func (s *search) groundFor(g *group) Rule {
 		return d.ground
 	case outranked:
 		return Preempt
-	case g.overtook(claimant):
+	case keeps && g.overtook(claimant):
 		return Seniority
 	case yields:
 		return Rotate
@@ -250,11 +251,11 @@ func (s *search) reversible(pc *piece) bool {
 		d.other.kept().plus(step).within(d.other.mayKeep(true), s.step.amounts)
 }
 
-// relapses reports whether a group that has been evicted before would now, by
+// relapses reports whether a group that has lost room before would now, by
 // evicting in its turn, grow its queue past its entitlement. That could be
 // reclaimed again, and so on for ever. A contract or a plan puts time between the turns.
 func (s *search) relapses() bool {
-	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() || s.group.contract > 0 || s.group.plan != nil {
+	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() && !s.group.outbid || s.group.contract > 0 || s.group.plan != nil {
 		return false
 	}
 	for q := s.group.queue; q.parent != nil; q = q.parent {
