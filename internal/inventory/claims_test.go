@@ -185,9 +185,10 @@ func claimsCountAgainstLimits(r *rig) {
 	r.slice("fpga", "a", 1)
 	r.queue("team", 1, 1)
 	r.start()
+	r.gang("extended", "team", askingOne("example.com/gpu"))
+	r.expect("extended0@a") // a pod is not told again when only a count changes
 	r.gang("absurd", "team", r.claiming("gpu", math.MaxInt64), r.claiming("gpu", math.MaxInt64))
 	r.gang("double", "team", r.claiming("gpu", 2))
-	r.gang("extended", "team", askingOne("example.com/gpu"))
 	r.gang("fpga", "team", r.claiming("fpga", 1))
 	r.expect("absurd0 absurd1 double0 extended0@a fpga0@a")
 	r.expectReason("absurd0", "past the 32 devices")
