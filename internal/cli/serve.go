@@ -53,7 +53,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 				}
 				defer o.Listener.Close()
 			}
-			go heap.ReleaseWhenIdle(cmd.Context())
+			go heap.KeepLean(cmd.Context())
 			return server.Run(cmd.Context(), o)
 		},
 	}

@@ -1,4 +1,4 @@
-// Package heap tunes the garbage collector to how a command lives. It affects the whole process.
+// Package heap tunes the garbage collector to how a command lives. It affects the whole process. GOGC overrides its percentages.
 package heap
 
 import (
@@ -13,13 +13,14 @@ const (
 	lookEvery = 2 * time.Second
 	// A process that allocates less than this between two looks is idle.
 	idleBytes = 1 << 20
-	// briefPercent lets the heap grow to five times what is live.
-	briefPercent = 400
+	// How far the heap may outgrow what is live, in percent.
+	leanPercent, briefPercent = 50, 400
 )
 
-// ReleaseWhenIdle gives a burst's garbage back to the system once the burst is over, until the context
-// ends. The runtime alone would keep up to twice the live heap for as long as the process is idle.
-func ReleaseWhenIdle(ctx context.Context) {
+// KeepLean keeps a server's heap small until the context ends. It gives a burst's garbage back
+// to the system once the burst is over, which the runtime would not do while the process is idle.
+func KeepLean(ctx context.Context) {
+	setPercent(leanPercent)
 	var b bursts
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	for {
@@ -47,9 +48,11 @@ func (b *bursts) ended(allocated, live uint64) bool {
 	return true
 }
 
-// Brief spends memory to save time, in a command that reads much and then exits. GOGC overrides it.
-func Brief() {
+// Brief spends memory to save time, in a command that reads much and then exits.
+func Brief() { setPercent(briefPercent) }
+
+func setPercent(percent int) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(briefPercent)
+		debug.SetGCPercent(percent)
 	}
 }
