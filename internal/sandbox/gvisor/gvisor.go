@@ -93,7 +93,7 @@ type sandbox struct {
 	restored chan error // by the waiting command
 }
 
-// Create implements machine.Runtime. It leaves a kernel waiting, which takes a third off a restore.
+// Create implements machine.Runtime. It leaves a kernel waiting, which takes a fifth or more off a restore.
 func (r *Runtime) Create(ctx context.Context, config machine.Config) (machine.Machine, error) {
 	c, err := r.host.NewCell(config.MilliCPU, config.Memory)
 	if err != nil {
