@@ -21,9 +21,12 @@ type device struct {
 type deviceLoad struct {
 	share, mib int64
 	users      int
-	mode       string // of the users
-	reserved   int    // reservation pods
+	reserved   int // reservation pods
+	// modes counts the users by mode. A trial mixes them when it tries giving a victim back.
+	modes []NamedAmount
 }
+
+func (l *deviceLoad) allIn(mode string) bool { return amountOf(l.modes, mode) == int64(l.users) }
 
 func (l *deviceLoad) open() bool { return l.users+l.reserved > 0 }
 
@@ -71,9 +74,7 @@ func (n *node) countDevices(p *pod, v view, sign int) {
 		was, known := l.open(), d.loads[present].open() || d.loads[later].open()
 		if f := &p.shape.fraction; p.Reserves == "" {
 			l.share, l.mib, l.users = l.share+int64(sign)*f.Share, l.mib+int64(sign)*f.MiB, l.users+sign
-			if sign > 0 {
-				l.mode = f.Mode
-			}
+			l.modes = addNamed(l.modes, f.Mode, int64(sign))
 		} else if v == present || p.state == stuck {
 			l.reserved += sign // later, it lasts only as long as its users
 		}
@@ -112,8 +113,7 @@ func (n *node) devicesNamed(p *pod) []*device {
 // takes reports whether the device has room for the shape in every view.
 func (n *node) takes(d *device, s *shape, views []view) bool {
 	return !slices.ContainsFunc(views, func(v view) bool {
-		l := &d.loads[v]
-		return l.users > 0 && l.mode != s.fraction.Mode || n.leftOn(d, v) < n.portion(s)
+		return !d.loads[v].allIn(s.fraction.Mode) || n.leftOn(d, v) < n.portion(s)
 	})
 }
 

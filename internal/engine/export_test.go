@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"allot.sh/allot/internal/engine/packing"
@@ -82,6 +83,7 @@ func (a *audit) checkLoad(n *node, v view, pods []*pod) {
 			l := devices[d]
 			if p.Reserves == "" {
 				l.share, l.mib, l.users = l.share+p.shape.fraction.Share, l.mib+p.shape.fraction.MiB, l.users+1
+				l.modes = addNamed(l.modes, p.shape.fraction.Mode, 1)
 			} else {
 				l.reserved++
 			}
@@ -103,9 +105,12 @@ func (a *audit) checkLoad(n *node, v view, pods []*pod) {
 		a.equal(x.Name+" of "+n.Name, x.Amount, named[x.Name])
 	}
 	for _, d := range n.devices {
-		kept := d.loads[v]
-		kept.mode = ""
-		a.equal("a device of "+n.Name, kept, devices[d])
+		kept, rebuilt := d.loads[v], devices[d]
+		for _, mode := range slices.Concat(kept.modes, rebuilt.modes) {
+			a.equal("users in a mode on "+n.Name, amountOf(kept.modes, mode.Name), amountOf(rebuilt.modes, mode.Name))
+		}
+		kept.modes, rebuilt.modes = nil, nil
+		a.equal("a device of "+n.Name, reflect.DeepEqual(kept, rebuilt), true)
 		delete(devices, d)
 	}
 	a.equal("unlisted devices of "+n.Name, len(devices), 0)

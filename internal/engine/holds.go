@@ -40,8 +40,9 @@ func (e *Engine) settle(g *group) bool {
 	}
 	slices.SortFunc(pods, (*pod).Compare)
 	e.leaveLine(g)
-	for _, p := range pods {
-		p.wish = p.node
+	had := make([][]*device, len(pods))
+	for i, p := range pods {
+		p.wish, had[i] = p.node, p.devices
 		e.setState(p, waiting, nil)
 	}
 	keep := func(s *step) (bool, *pod) { return e.settleStep(g, s), s.pods[0] }
@@ -53,14 +54,14 @@ func (e *Engine) settle(g *group) bool {
 
 	kept := true
 	var inherited []Placement
-	for _, p := range pods {
+	for i, p := range pods {
 		switch {
 		case p.state == waiting:
 			e.out.Released, kept = append(e.out.Released, p.ID), false
 		case p.state == held && p.heir:
 			inherited = append(inherited, Placement{Pod: p.ID, Node: p.node.Name})
 		}
-		e.roomFreed = e.roomFreed || p.node != p.wish
+		e.roomFreed = e.roomFreed || p.node != p.wish || p.state != held && !slices.Equal(p.devices, had[i])
 		e.forgetIfUnused(p.wish)
 		p.wish, p.heir = nil, false
 	}

@@ -45,7 +45,7 @@ func (w *world) charge(p *pod, node string) engine.Amounts {
 // leaves a node with more GPUs in use than it has, or if a GPU in use is freed.
 func (o *outcome) judgeDevices(d engine.Decisions) {
 	devices := o.devicesAfter(d)
-	o.judgeModes(devices)
+	o.judgeModes(devices, d.Claims)
 	used, going := map[string]float64{}, map[string]bool{}
 	gpus, shared := map[string]int64{}, map[string]map[string]bool{}
 	for p, ids := range devices {
@@ -143,14 +143,22 @@ func (o *outcome) devicesAfter(d engine.Decisions) map[*pod][]string {
 	return devices
 }
 
-func (o *outcome) judgeModes(devices map[*pod][]string) {
-	for p := range o.starting {
-		for _, id := range devices[p] {
-			for other, ids := range devices {
-				if slices.Contains(ids, id) && other.Needs.Fraction.Mode != p.Needs.Fraction.Mode {
-					failf("%s and %s share a GPU in different modes", p.Name, other.Name)
-				}
+// judgeModes fails if a pod starts beside one in another mode, or is held beside one that stays.
+func (o *outcome) judgeModes(devices map[*pod][]string, claims []engine.Claim) {
+	beside := func(p *pod, own []string, counts func(*pod) bool) {
+		for other, ids := range devices {
+			shares := slices.ContainsFunc(own, func(id string) bool { return slices.Contains(ids, id) })
+			if shares && counts(other) && other.Needs.Fraction.Mode != p.Needs.Fraction.Mode {
+				failf("%s and %s share a GPU in different modes", p.Name, other.Name)
 			}
+		}
+	}
+	for p := range o.starting {
+		beside(p, devices[p], func(*pod) bool { return true })
+	}
+	for _, c := range claims {
+		for _, hold := range c.Holds {
+			beside(o.pods[hold.Pod], hold.Devices, func(other *pod) bool { return other.running() && !o.evicted[other] })
 		}
 	}
 }

@@ -125,11 +125,7 @@ func (n *node) count(p *pod, views []view, sign int) {
 		l.amounts = l.amounts.plus(s.Amounts.times(sign))
 		l.slots += sign
 		for _, named := range s.Named {
-			i := indexOfName(l.named, named.Name)
-			if i < 0 {
-				i, l.named = len(l.named), append(l.named, NamedAmount{Name: named.Name})
-			}
-			l.named[i].Amount += int64(sign) * named.Amount
+			l.named = addNamed(l.named, named.Name, int64(sign)*named.Amount)
 		}
 		for _, port := range s.ports {
 			l.ports = addOrRemove(l.ports, port, sign)
@@ -161,6 +157,15 @@ func indexOfName(list []NamedAmount, name string) int {
 		}
 	}
 	return -1
+}
+
+func addNamed(list []NamedAmount, name string, amount int64) []NamedAmount {
+	i := indexOfName(list, name)
+	if i < 0 {
+		return append(list, NamedAmount{Name: name, Amount: amount})
+	}
+	list[i].Amount += amount
+	return list
 }
 
 func amountOf(list []NamedAmount, name string) int64 {

@@ -35,7 +35,7 @@ func (s *search) shortageOn(n *node, p *pod) shortage {
 		}
 		slices.Sort(portions)
 		// A fraction that can join the others needs only the largest to go.
-		joins, left := f.Devices > 0 && !d.closed && l.mode == f.Mode, n.leftOn(d, later)
+		joins, left := f.Devices > 0 && !d.closed && l.allIn(f.Mode), n.leftOn(d, later)
 		for gone := 1; gone <= len(portions) && (!joins || left < n.portion(p.shape)); gone++ {
 			if left += portions[len(portions)-gone]; gone == l.users || joins && left >= n.portion(p.shape) {
 				short.evictions[d] = gone
