@@ -7,7 +7,8 @@ import (
 
 // A group with fallbacks has several homes. It waits, and is counted as demand,
 // in the first that exists. Once a pod has a place, its home is that pod's pool,
-// which is why nothing about the choice needs to be stored.
+// which is why nothing about the choice needs to be stored. If nodes change pools
+// under it, its home is where most of its pods are.
 
 // roamCost is what trying one further home counts as, in pods visited.
 const roamCost = 200
@@ -39,7 +40,7 @@ func (e *Engine) homeOf(g *group) Home {
 	if len(g.homes) == 1 {
 		return g.homes[0]
 	}
-	first := len(g.homes)
+	pods := make([]int, len(g.homes))
 	for p := range g.pods() {
 		n := p.wish
 		if p.state.allocated() || p.state == leaving && p.Deadline.IsZero() { // its eviction may yet be refused
@@ -47,12 +48,12 @@ func (e *Engine) homeOf(g *group) Home {
 		}
 		if n != nil && n.pool != nil {
 			if i := slices.IndexFunc(g.homes, func(h Home) bool { return h.Pool == n.Pool }); i >= 0 {
-				first = min(first, i)
+				pods[i]++
 			}
 		}
 	}
-	if first < len(g.homes) {
-		return g.homes[first]
+	if most := slices.Max(pods); most > 0 {
+		return g.homes[slices.Index(pods, most)]
 	}
 	exists := slices.IndexFunc(g.homes, func(h Home) bool { q := e.queueAt(h); return q != nil && len(q.children) == 0 })
 	return cmp.Or(g.visiting, g.homes[max(exists, 0)])

@@ -18,14 +18,21 @@ func (w *world) queueOn(j *job, node string) string {
 	return ""
 }
 
-// runningIn returns the job's first queue in whose pool it runs.
+// runningIn returns the job's first queue in whose pool most of its pods run.
 func (w *world) runningIn(j *job) string {
-	for _, home := range append([]engine.Home{{Queue: j.Queue, Pool: j.Pool}}, j.Fallbacks...) {
-		if slices.ContainsFunc(inOrder(w.pods), func(p *pod) bool { return p.Group == j.ID && p.running() && w.nodes[p.Node].Pool == home.Pool }) {
-			return home.Queue
+	pods := map[string]int{}
+	for _, p := range w.pods {
+		if p.Group == j.ID && p.running() {
+			pods[w.nodes[p.Node].Pool]++
 		}
 	}
-	return j.Queue
+	best := engine.Home{Queue: j.Queue, Pool: j.Pool}
+	for _, home := range j.Fallbacks {
+		if pods[home.Pool] > pods[best.Pool] {
+			best = home
+		}
+	}
+	return best.Queue
 }
 
 // partOfGPU returns how much of each of its devices a fraction takes on the node.
