@@ -198,5 +198,5 @@ func (x *part) minPods() (n int) {
 
 // hasOptions reports whether the part could be satisfied, or grow, in more than one way.
 func (x *part) hasOptions() bool {
-	return x.min < len(x.children) || slices.ContainsFunc(x.children, (*part).hasOptions)
+	return x.min < len(x.children) || len(x.children) > 1 && x.satisfied(active) || slices.ContainsFunc(x.children, (*part).hasOptions)
 }
