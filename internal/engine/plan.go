@@ -21,6 +21,8 @@ type plan struct {
 	stale bool
 	// freed is what its victims give back to each queue from the group's own up.
 	freed []Amounts
+	// takes is what each queue loses to it, of work with no run limit.
+	takes map[*queue]Amounts
 	// entitled says that its group's queues would then be within their entitlements, and so may reclaim.
 	entitled bool
 }
@@ -30,7 +32,9 @@ type plan struct {
 func (e *Engine) foresee(g *group, s step, l *line, within bitset.Set, planned bool) (p Plan, search *search) {
 	s.within = intersect(s.within, within)
 	search = e.newSearch(g, &s, l, Seniority, inTime)
-	search.noMargin = search.noMargin || planned
+	if search.holdsStart = e.now.Add(leastGrace); planned { // it was given that allowance when it was made
+		search.noMargin, search.holdsStart = true, e.now
+	}
 	if !search.run() {
 		return Plan{}, search
 	}
@@ -110,8 +114,13 @@ func (e *Engine) claimNodes(p *plan) {
 }
 
 // keep notes what the victims in the trial would free.
-func (p *plan) keep() {
-	p.stale, p.entitled, p.freed = false, true, p.freed[:0]
+func (p *plan) keep(t *trial) {
+	p.stale, p.entitled, p.freed, p.takes = false, true, p.freed[:0], map[*queue]Amounts{}
+	for i := range t.pieces {
+		for q := t.pieces[i].group.queue; q != nil; q = q.parent {
+			p.takes[q] = q.taken.minus(q.takenExpiring)
+		}
+	}
 	for q := p.group.queue; q != nil; q = q.parent {
 		p.freed = append(p.freed, q.taken)
 		asked := p.group.step.amounts
@@ -165,7 +174,7 @@ func (e *Engine) stillHolds(p *plan) bool {
 	if found.Due.IsZero() || found.Due.After(latest(promised.Due, e.now)) {
 		return search.unsure
 	}
-	p.keep()
+	p.keep(&e.trial)
 	return true
 }
 
@@ -254,7 +263,7 @@ func exposure(g *group, s *step, senior *group) (safe time.Duration, lawful, owe
 	if own.rivals(other) {
 		keeps, lawful = other.mayKeep(true), senior.contract > 0 && (g.free || own.standing < other.standing)
 	}
-	lasting := other.allocated.minus(other.expiring)
+	lasting := other.allocated.minus(other.expiring).minus(senior.plan.takes[other])
 	if g.RunLimit == 0 {
 		lasting = lasting.plus(s.amounts)
 	}

@@ -53,8 +53,8 @@ func (q *queue) sleeps(roomFreed bool) bool {
 		}
 	}
 	q.pool.rank()
-	return !b.restless && b.least > 0 && q.overtakers+q.pool.root.bounded == 0 && q.tier(b.priority) == 0 &&
-		q.allocated[GPU]+b.least > q.fair[GPU] && (!roomFreed || b.least > q.pool.freeGPUs)
+	return !b.restless && b.least > 0 && q.overtakers+q.pool.root.bounded == 0 && (q.senior == nil || q.senior.plan == nil) &&
+		q.tier(b.priority) == 0 && q.allocated[GPU]+b.least > q.fair[GPU] && (!roomFreed || b.least > q.pool.freeGPUs)
 }
 
 // couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/engine/sorted"
@@ -22,6 +23,8 @@ type search struct {
 	reach  reach
 	// noMargin lets a senior group take ended contracts from any queue that stands worse.
 	noMargin bool
+	// holdsStart is by when a search that looks ahead takes held pods to have started.
+	holdsStart time.Time
 
 	unsure     bool // it met pods that are being bound
 	visits     int

@@ -104,7 +104,7 @@ func (pc *piece) overtook(other *group) bool {
 // seniorityMatters reports whether a senior group of the line could have victims or a plan that it would otherwise lack.
 func (l *line) seniorityMatters() bool {
 	q := l.queue
-	return q.overtakers > 0 || l.first || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero()
+	return q.overtakers > 0 || l.first || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero() || l.head().plan != nil
 }
 
 // standsFor reports whether the head of the line is its queue's senior, or could take over from it.
@@ -114,9 +114,10 @@ func (e *Engine) standsFor(l *line) bool {
 }
 
 // elect makes the head of a line that could not be served its queue's senior, if it is eligible.
+// One with a plan is, for as long as checkPlans can prove it.
 func (e *Engine) elect(g *group, s *step, l *line) bool {
 	q := g.queue
-	if !e.standsFor(l) || !e.eligible(g, s, l) {
+	if !e.standsFor(l) || g.plan == nil && !e.eligible(g, s, l) {
 		if q.senior == g {
 			e.resign(q)
 		}

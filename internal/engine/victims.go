@@ -128,7 +128,7 @@ func (s *search) lawful(pc *piece) bool {
 	}
 	if pc.holds {
 		if safe := max(g.contract, s.sideOf(g.queue).minRuntime); s.reach == inTime && safe > 0 && !g.running {
-			pc.due = s.now.Add(leastGrace + safe) // by then it will have started
+			pc.due = s.holdsStart.Add(safe)
 		}
 		// A group's evictions must first be stored as being for it.
 		return pc.ground != NoEviction && pc.ground != Consolidate && (!g.evicting && s.robbed[g] < maxRobbed || s.reach != rightNow)
