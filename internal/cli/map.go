@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/internal/grouper"
 	"allot.sh/allot/internal/manifest"
@@ -174,7 +176,7 @@ func newMapValidateCommand() *cobra.Command {
 				}
 			}
 			if invalid > 0 {
-				return fmt.Errorf("%d of %d files are not valid", invalid, len(files))
+				return fmt.Errorf("not valid: %d of %s", invalid, english.Plural(len(files), "file", "files"))
 			}
 			return nil
 		},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
@@ -176,7 +177,7 @@ func (d *discoverRun) write(ctx context.Context, m *topology.Model, nodes []core
 	if err := kube.Show(d.stdout, changes); err != nil {
 		return err
 	}
-	count := topology.Count(len(changes), "object", "objects")
+	count := english.Plural(len(changes), "object", "objects")
 	if d.diff {
 		fmt.Fprintln(d.stderr, "--apply would change", count)
 		return nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
@@ -81,7 +83,7 @@ func Message(v engine.Verdict, r engine.Reason) string {
 	case engine.BindRefused:
 		return fmt.Sprintf("Failed to bind pod %s: %s. The next try is at %s", pod, r.Text, Stamp(r.Until))
 	case engine.AwaitingRoom:
-		return fmt.Sprintf("Room is held for %d pods, which start when the pods that are leaving have gone", r.Have)
+		return fmt.Sprintf("Room is held for %s, to start when the pods that are leaving have gone", english.Plural(r.Have, "pod", "pods"))
 	case engine.OverLimit, engine.OverQuota, engine.OverFairShare:
 		return refusal(r)
 	case engine.TooLarge, engine.NoRoom:

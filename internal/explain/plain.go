@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/engine"
 )
 
@@ -48,7 +50,7 @@ func plainNoRoom(v engine.Verdict, r engine.Reason) string {
 	lines := []string{fmt.Sprintf("No node in pool %s takes pod %s:", PoolName(v.Pool), r.Pod.Name)}
 	switch {
 	case r.Subgroup != "":
-		lines[0] = fmt.Sprintf("Its subgroup %s needs %d pods, and room runs out after %d of the whole gang's. For the next, in pool %s:", r.Subgroup, r.Need, r.Have, PoolName(v.Pool))
+		lines[0] = fmt.Sprintf("Its subgroup %s needs %s, and room runs out after %d of the whole gang's. For the next, in pool %s:", r.Subgroup, english.Plural(r.Need, "pod", "pods"), r.Have, PoolName(v.Pool))
 	case r.Need > 1:
 		lines[0] = fmt.Sprintf("%d pods must start together and there is room for %d, so it is %d short. For the next, in pool %s:", r.Need, r.Have, r.Need-r.Have, PoolName(v.Pool))
 	}
@@ -70,7 +72,7 @@ func plainNoRoom(v engine.Verdict, r engine.Reason) string {
 }
 
 func plainNoDomain(r engine.Reason) string {
-	pods := fmt.Sprintf("%d pods", r.Need)
+	pods := english.Plural(r.Need, "pod", "pods")
 	if r.Subgroup != "" {
 		pods += " of subgroup " + r.Subgroup
 	}

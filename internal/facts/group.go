@@ -3,6 +3,7 @@ package facts
 import (
 	"cmp"
 
+	"github.com/dustin/go-humanize/english"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
@@ -109,7 +110,7 @@ func (p *problems) minimums(spec *v2alpha2.PodGroupSpec) (root int, subgroups []
 	ofChildren := func(what string, given *int32, count int) int {
 		n := minimum(what, given, count)
 		if n > count && count > 0 {
-			p.add("%s is %d, and there are only %d subgroups to choose from", what, n, count)
+			p.add("%s is %d, with only %s to choose from", what, n, english.Plural(count, "subgroup", "subgroups"))
 		}
 		return n
 	}

@@ -45,7 +45,7 @@ func TestInvalidQueuesAndGroupsHaveAProblem(t *testing.T) {
 		`spec: {preemptionDelay: -1s}`:                                 "spec.preemptionDelay",
 		`spec: {subGroups: [{name: a}]}`:                               "neither minMember nor children",
 		`spec: {subGroups: [{name: a, minSubGroup: 1}]}`:               "minSubGroup and no children",
-		`spec: {minSubGroup: 2, subGroups: [{name: a, minMember: 1}]}`: "only 1 subgroups",
+		`spec: {minSubGroup: 2, subGroups: [{name: a, minMember: 1}]}`: "only 1 subgroup to",
 
 		`spec: {topologyConstraint: {requiredTopologyLevel: rack}}`:                                       "names no topology",
 		`spec: {subGroups: [{name: a, minMember: 1, topologyConstraint: {requiredTopologyLevel: rack}}]}`: "of subgroup a",

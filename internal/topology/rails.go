@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // maxRails is more leaves than any one machine is cabled to.
@@ -32,7 +34,7 @@ func (f *forest) joinRails() []Host {
 		}
 	}
 	if groups > 0 {
-		f.warn("rail-optimised hosts: %d leaf switches that share hosts are joined into %s", rails, Count(groups, "rail group", "rail groups"))
+		f.warn("rail-optimised hosts: %d leaf switches that share hosts are joined into %s", rails, english.Plural(groups, "rail group", "rail groups"))
 	}
 	return f.placeHosts(machines)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Branch is a switch and everything under it.
@@ -84,7 +86,7 @@ func (m *Model) Tiers() (depth int, paths map[string][]string) {
 // Summary counts the parts of the model.
 func (m *Model) Summary() string {
 	depth, leaves := m.Tiers()
-	text := fmt.Sprintf("%s, %s, %s", Count(len(m.Hosts), "host", "hosts"), Count(len(leaves), "leaf", "leaves"), Count(depth, "tier", "tiers"))
+	text := fmt.Sprintf("%s, %s, %s", english.Plural(len(m.Hosts), "host", "hosts"), english.Plural(len(leaves), "leaf", "leaves"), english.Plural(depth, "tier", "tiers"))
 	domains := map[string]bool{}
 	for _, h := range m.Hosts {
 		if h.Domain != "" {
@@ -92,7 +94,7 @@ func (m *Model) Summary() string {
 		}
 	}
 	if len(domains) > 0 {
-		text += ", " + Count(len(domains), "accelerator domain", "accelerator domains")
+		text += ", " + english.Plural(len(domains), "accelerator domain", "accelerator domains")
 	}
 	return text
 }

@@ -32,14 +32,6 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Count puts a number before the right form of a noun.
-func Count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
-}
-
 // List gives one warning for all cases of an oddity, if there are any, and names the first few.
 func (warn Warn) List(oddity string, cases []string) {
 	if len(cases) == 0 {

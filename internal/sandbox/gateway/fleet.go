@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/records"
@@ -91,7 +93,7 @@ func (f *fleet) choices(t link.Template, id, hasCopy string) ([]member, error) {
 		case t.Version != "" && version != t.Version:
 			why = fault.Unavailable.Errorf("no worker of the pool %s has the build of %s that made the template, %s", t.Pool, t.Runtime, t.Version)
 		case !m.Total.Holds(t.Need()):
-			why = fault.Invalid.Errorf("no worker of the pool %s is large enough for %s of memory and %d GPUs", t.Pool, &t.Limits.Memory, t.Limits.GPUs)
+			why = fault.Invalid.Errorf("no worker of the pool %s is large enough for %s of memory and %s", t.Pool, &t.Limits.Memory, english.Plural(t.Limits.GPUs, "GPU", "GPUs"))
 		default:
 			choices = append(choices, m)
 		}

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
@@ -167,5 +169,5 @@ func (w *worker) watch(id string, n *run) {
 
 // roomText words an amount of room.
 func roomText(room link.Room) string {
-	return fmt.Sprintf("%d MiB and %d GPUs", room.Memory>>20, room.GPUs)
+	return fmt.Sprintf("%d MiB and %s", room.Memory>>20, english.Plural(room.GPUs, "GPU", "GPUs"))
 }

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
@@ -164,7 +166,7 @@ func (w *worker) drain() error {
 			return nil
 		}
 		if time.Now().After(deadline) || w.ctx.Err() != nil {
-			return fmt.Errorf("%d sandboxes could not be suspended, and go back to their latest snapshots: %w", len(failures), failures[0])
+			return fmt.Errorf("%s could not be suspended, and will wake from the latest snapshot: %w", english.Plural(len(failures), "sandbox", "sandboxes"), failures[0])
 		}
 	}
 }

@@ -63,7 +63,7 @@ func readSacct(file string, r io.Reader, warn Warn) ([]Job, error) {
 	case len(all.jobs)+withoutGPUs == 0:
 		return nil, fmt.Errorf("%s: there are no jobs below the header; a row with a dot in its JobID is only a step of one", file)
 	case len(all.jobs) == 0:
-		return nil, fmt.Errorf("%s: none of its %d jobs has gres/gpu in AllocTRES; Slurm records that only if AccountingStorageTRES lists it", file, withoutGPUs)
+		return nil, fmt.Errorf("%s: no job has gres/gpu in AllocTRES; Slurm records that only if AccountingStorageTRES lists it", file)
 	case withoutGPUs > 0:
 		warn(fmt.Sprintf("%s: jobs that held no GPU, or never started, are left out (%d)", file, withoutGPUs))
 	}

@@ -66,7 +66,7 @@ func TestBadSacct(t *testing.T) {
 	for text, want := range map[string]string{
 		"JobID   Submit   AllocTRES\n-----   ------   ---------\n": "--parsable2",
 		"JobID|Submit|AllocTRES\n":                                 "lacks JobID, Account or Elapsed",
-		changed("gres/gpu=1,", ""):                                 "none of its 1 jobs has gres/gpu",
+		changed("gres/gpu=1,", ""):                                 "no job has gres/gpu",
 		changed("2026-03-01T", "01/03/2026 "):                      "line 2, column submit",
 		changed("00:01:00", "1h"):                                  "line 2, column elapsed",
 		changed("00:02:00", "99999-00:00:00"):                      "line 2, column timelimit",

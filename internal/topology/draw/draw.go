@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/topology"
 	"allot.sh/allot/internal/topology/slurm"
 )
@@ -27,13 +29,13 @@ func boxes(m *topology.Model) []box {
 	}
 	loose := slices.DeleteFunc(slices.Clone(m.Hosts), func(h topology.Host) bool { return h.Leaf != "" })
 	if len(loose) > 0 {
-		top = append(top, box{title: "under no switch: " + topology.Count(len(loose), "host", "hosts"), children: hostBoxes(loose)})
+		top = append(top, box{title: "under no switch: " + english.Plural(len(loose), "host", "hosts"), children: hostBoxes(loose)})
 	}
 	return top
 }
 
 func branchBox(b *topology.Branch) box {
-	own := box{title: b.Title() + ": " + topology.Count(b.Size, "host", "hosts"), children: hostBoxes(b.Hosts)}
+	own := box{title: b.Title() + ": " + english.Plural(b.Size, "host", "hosts"), children: hostBoxes(b.Hosts)}
 	for _, child := range b.Children {
 		own.children = append(own.children, branchBox(child))
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"allot.sh/allot/internal/topology"
 )
 
@@ -20,8 +22,8 @@ type Counts struct {
 
 func (c Counts) String() string {
 	return fmt.Sprintf("%s, %s (%d unnamed), %s (%s), %s",
-		topology.Count(c.Hosts, "host", "hosts"), topology.Count(c.Adapters, "adapter", "adapters"), c.Unnamed,
-		topology.Count(c.Switches, "switch", "switches"), topology.Count(c.Leaves, "leaf", "leaves"), topology.Count(c.Cables, "cable", "cables"))
+		english.Plural(c.Hosts, "host", "hosts"), english.Plural(c.Adapters, "adapter", "adapters"), c.Unnamed,
+		english.Plural(c.Switches, "switch", "switches"), english.Plural(c.Leaves, "leaf", "leaves"), english.Plural(c.Cables, "cable", "cables"))
 }
 
 // role is what a device is to the topology.
