@@ -1,6 +1,6 @@
 // Package snapshot keeps folders of files in a blob store, so that only what changed travels.
 //
-// A file is cut into chunks, each known by its SHA-256. The chunks that a snapshot
+// A file is cut into chunks, each known by its BLAKE3 hash. The chunks that a snapshot
 // is the first to have go into one object, its pack; its index lists every chunk
 // and the pack that holds it:
 //
@@ -57,7 +57,7 @@ type File struct {
 // Chunk is a part of a file. Its last four fields are known once it has been uploaded.
 type Chunk struct {
 	Size int `json:"size"`
-	// CRC checks local copies, which lie on the path of a wake-up, at many times the speed of Sum.
+	// CRC checks local copies, which lie on the path of a wake-up, at several times the speed of Sum.
 	CRC    uint32 `json:"crc"`
 	Sum    string `json:"sum"`
 	Pack   string `json:"pack"`

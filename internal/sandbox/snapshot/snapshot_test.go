@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -91,6 +93,16 @@ func TestOnlyChangesTravelAndGarbageGoes(t *testing.T) {
 	}
 	if objects, _ := filepath.Glob(r.dir + "/v1/t/*"); len(objects) != len(parent.Packs)+2 || len(parent.Packs) > 10 {
 		t.Fatalf("the store has %v for the packs %v", objects, parent.Packs)
+	}
+}
+
+// Stored snapshots are checked against their chunks' names, so those may never change.
+func TestChunksAreNamedByBLAKE3(t *testing.T) {
+	const ofOneZeroByte = "2d3adedff11b61f14c886e35afa036736dcd87a74d27b5c1510225d0f592e213" // from BLAKE3's test vectors
+	r := newRig(t)
+	hash, err := base64.RawStdEncoding.DecodeString(r.upload("t/s", []byte{0}, nil, nil).places()[0].Sum)
+	if got := hex.EncodeToString(hash); err != nil || got != ofOneZeroByte {
+		t.Errorf("the name is %s, want %s: %v", got, ofOneZeroByte, err)
 	}
 }
 

@@ -2,20 +2,22 @@ package snapshot
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"time"
 
+	"github.com/zeebo/blake3"
 	"gocloud.dev/blob"
 )
 
 // uploadTimeout bounds an upload. Garbage must be left alone for longer than this.
 const uploadTimeout = 20 * time.Minute
 
+// sum names a chunk. Each upload hashes the whole snapshot, and SHA-256 would take
+// several times as long on an x86 processor that has no instructions for it.
 func sum(data []byte) string {
-	hash := sha256.Sum256(data)
+	hash := blake3.Sum256(data)
 	return base64.RawStdEncoding.EncodeToString(hash[:])
 }
 
