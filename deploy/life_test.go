@@ -144,6 +144,11 @@ func (r *rig) uninstall(t *testing.T) {
 	data := func() string {
 		return r.kubectl.Run(t, "get", "queues,podgroups", "--output=jsonpath={.items[*].metadata.uid}")
 	}
+	// The garbage collector looks for new kinds only every 30 s, so groups of the pods deleted so far may still be on their way out.
+	clustertest.Eventually(t, func() error {
+		groups, pods := strings.Fields(r.kubectl.Run(t, "get", "podgroups", "--output=name")), r.pods(t, "default", "")
+		return expect(len(groups) == len(pods), "there are %d groups for %d pods", len(groups), len(pods))
+	})
 	before := data()
 	r.helm.Run(t, "uninstall", "allot", "--namespace", namespace)
 	clustertest.Eventually(t, func() error { return expect(len(r.pods(t, namespace, "")) == 0, "Allot's pods are still there") })
