@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -18,10 +17,15 @@ import (
 // Image is what the chart's pods run, unless a test says otherwise.
 const Image = "localhost/allot:1"
 
-// Chart returns the chart's folder.
+// Chart returns the chart's folder, which it looks for upwards from that of the package under test.
 func Chart() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..", "deploy", "helm", "allot")
+	dir, _ := os.Getwd()
+	for ; ; dir = filepath.Dir(dir) {
+		chart := filepath.Join(dir, "deploy", "helm", "allot")
+		if _, err := os.Stat(chart); err == nil || dir == filepath.Dir(dir) {
+			return chart
+		}
+	}
 }
 
 // Release returns the arguments with which helm installs, upgrades or renders the chart.
