@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/shutdown"
 	"allot.sh/allot/internal/usage"
 	"allot.sh/allot/internal/view"
 )
@@ -69,19 +70,11 @@ func newGetCommand() *cobra.Command {
 			if err := q.parse(args); err != nil {
 				return err
 			}
-			o, err := flags.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
-			q.namespace = o.namespace
-			v, err := o.view(cmd.Context())
-			if err != nil {
-				return err
-			}
+			err := q.run(cmd, &flags)
 			if q.watch {
-				return q.follow(cmd, o, v)
+				return shutdown.Excuse(cmd.Context(), err)
 			}
-			return q.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), v)
+			return err
 		},
 	}
 	flags.addFlags(cmd)
@@ -116,6 +109,22 @@ func (q *query) parse(args []string) error {
 		return errors.New("--queue is not for " + q.kind)
 	}
 	return nil
+}
+
+func (q *query) run(cmd *cobra.Command, flags *observeFlags) error {
+	o, err := flags.connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	q.namespace = o.namespace
+	v, err := o.view(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if q.watch {
+		return q.follow(cmd, o, v)
+	}
+	return q.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), v)
 }
 
 // listing is some items, and their table.
@@ -190,9 +199,6 @@ func (q *query) follow(cmd *cobra.Command, o *observer, v *view.View) error {
 			shown, text = text, shown
 		}
 		v, err = next()
-	}
-	if cmd.Context().Err() != nil {
-		return nil
 	}
 	return err
 }

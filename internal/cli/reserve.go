@@ -5,6 +5,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"allot.sh/allot/internal/sharing"
+	"allot.sh/allot/internal/shutdown"
 )
 
 func newReserveCommand() *cobra.Command {
@@ -23,7 +24,7 @@ func newReserveCommand() *cobra.Command {
 				return err
 			}
 			if err := sharing.Publish(cmd.Context(), client.Pods(args[0]), args[1]); err != nil {
-				return err
+				return shutdown.Excuse(cmd.Context(), err)
 			}
 			<-cmd.Context().Done()
 			return nil

@@ -19,6 +19,7 @@ import (
 	"allot.sh/allot/internal/heap"
 	"allot.sh/allot/internal/install"
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/internal/shutdown"
 )
 
 func newServeCommand() *cobra.Command {
@@ -49,7 +50,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			if listen != "" {
 				if o.Listener, err = server.Listen(cmd.Context(), listen); err != nil {
-					return err
+					return shutdown.Excuse(cmd.Context(), err)
 				}
 				defer o.Listener.Close()
 			}

@@ -19,6 +19,7 @@ import (
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/example"
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/internal/shutdown"
 )
 
 const (
@@ -40,11 +41,7 @@ example teams and jobs, and Allot. Ctrl-C stops it all and keeps nothing.`,
 			if nodes < 1 || nodes > maxNodes {
 				return fmt.Errorf("--nodes is %d: it must be from 1 to %d", nodes, maxNodes)
 			}
-			err := up(cmd.Context(), nodes, empty, cmd.OutOrStdout(), cmd.ErrOrStderr())
-			if cmd.Context().Err() != nil {
-				return nil // Ctrl-C is the way to end it
-			}
-			return err
+			return shutdown.Excuse(cmd.Context(), up(cmd.Context(), nodes, empty, cmd.OutOrStdout(), cmd.ErrOrStderr()))
 		},
 	}
 	cmd.Flags().IntVar(&nodes, "nodes", example.Nodes, "number of simulated nodes, each with 8 GPUs")

@@ -15,6 +15,7 @@ import (
 
 	"allot.sh/allot/internal/nodeagent/gpu"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
+	"allot.sh/allot/internal/shutdown"
 )
 
 const (
@@ -73,7 +74,7 @@ func Run(ctx context.Context, o Options) error {
 	if o.Listen != "" {
 		stop, err := a.listen(ctx)
 		if err != nil {
-			return err
+			return shutdown.Excuse(ctx, err)
 		}
 		defer stop()
 	}

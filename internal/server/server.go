@@ -27,6 +27,7 @@ import (
 	"allot.sh/allot/internal/mirror"
 	"allot.sh/allot/internal/nodeagent/monitor"
 	"allot.sh/allot/internal/scheduler"
+	"allot.sh/allot/internal/shutdown"
 	"allot.sh/allot/internal/survey"
 	"allot.sh/allot/internal/suspender"
 )
@@ -80,11 +81,7 @@ func Run(ctx context.Context, o Options) error {
 		o.Names = DefaultNames()
 	}
 	// What client-go has to say comes back as errors, which are logged once, here.
-	err := run(klog.NewContext(ctx, logr.Discard()), o)
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
+	return shutdown.Excuse(ctx, run(klog.NewContext(ctx, logr.Discard()), o))
 }
 
 func run(ctx context.Context, o Options) error {

@@ -16,6 +16,7 @@ import (
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/records"
 	"allot.sh/allot/internal/sandbox/snapshot"
+	"allot.sh/allot/internal/shutdown"
 )
 
 const (
@@ -64,7 +65,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	if err := g.fleet.refresh(ctx, o.Records); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer link.Serve(o.Link, o.LinkTLS, g.linkRoutes(), o.Log)()
 	defer link.Serve(o.API, o.APITLS, g.apiRoutes(), o.Log)()

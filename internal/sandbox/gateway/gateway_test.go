@@ -133,6 +133,17 @@ func TestGatewayAndWorkerKnowEachOther(t *testing.T) {
 	}
 }
 
+// The rig fails a test whose gateway ends with an error.
+func TestAGatewayMayBeStoppedAsItStarts(t *testing.T) {
+	r := sandboxtest.Start(t, sandboxtest.Options{})
+	for range 20 {
+		r.StopGateway()
+		r.StartGateway()
+	}
+	_, err := r.Ada.Sandbox(r.Context(), "absent")
+	r.Refused(err, fault.NotFound, "there is no sandbox")
+}
+
 func TestParking(t *testing.T) {
 	r := start(t, sandboxtest.Options{MaxParked: 1}, 1)
 	r.Create("counter", "a", "b", "c")

@@ -119,7 +119,11 @@ func (r *Rig) StartGateway() {
 	}
 	r.Link, r.Ada.URL = o.Link.Addr().String(), "http://"+o.API.Addr().String()
 	r.Bob.URL = r.Ada.URL
-	r.StopGateway = r.background(func(ctx context.Context) error { return gateway.Run(ctx, o) })
+	r.StopGateway = r.background(func(ctx context.Context) error {
+		defer o.API.Close()
+		defer o.Link.Close()
+		return gateway.Run(ctx, o)
+	})
 }
 
 // Patience is long enough that only a fault, not a busy machine, uses it up.

@@ -17,6 +17,7 @@ import (
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/records"
 	"allot.sh/allot/internal/sandbox/snapshot"
+	"allot.sh/allot/internal/shutdown"
 )
 
 // DefaultTenant is made when a gateway first starts with no tenants of its own.
@@ -82,19 +83,19 @@ func Serve(ctx context.Context, g Gateway, w *Worker, log *slog.Logger) error {
 		return err
 	}
 	if o.API, err = listen(ctx, g.Listen); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.API.Close()
 	if o.Link, err = listen(ctx, g.ListenWorkers); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.Link.Close()
 	if o.Store, err = snapshot.Open(ctx, g.Store); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.Store.Close()
 	if o.Records, err = records.Open(ctx, g.Records); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.Records.Close()
 	log.Info("serving sandboxes", "url", scheme+"://"+o.API.Addr().String(), "tokens", g.Tenants)

@@ -16,6 +16,7 @@ import (
 	"allot.sh/allot/internal/sandbox/machine"
 	"allot.sh/allot/internal/sandbox/microvm"
 	"allot.sh/allot/internal/sandbox/worker"
+	"allot.sh/allot/internal/shutdown"
 )
 
 // maxCellsPath leaves room for runsc's socket, whose whole path may have 107 bytes.
@@ -61,7 +62,7 @@ func workOnHost(ctx context.Context, o worker.Options, cells, kernel string) (er
 	o.Fence, o.Runtimes = host, map[string]machine.Runtime{}
 	if runsc, err := Program("runsc"); err == nil {
 		if o.Runtimes[sandbox.GVisor], err = gvisor.New(ctx, host, runsc); err != nil {
-			return err
+			return shutdown.Excuse(ctx, err)
 		}
 	} else if kernel == "" {
 		return err

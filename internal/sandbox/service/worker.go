@@ -17,6 +17,7 @@ import (
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/snapshot"
 	"allot.sh/allot/internal/sandbox/worker"
+	"allot.sh/allot/internal/shutdown"
 )
 
 // DrainTimeout is how long a worker that is told to stop tries to suspend its sandboxes.
@@ -58,14 +59,14 @@ func Work(ctx context.Context, w Worker, log *slog.Logger) error {
 		return err
 	}
 	if o.Listener, err = listen(ctx, w.Listen); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.Listener.Close()
 	if o.Address = o.Listener.Addr().String(); o.Listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
 		return fmt.Errorf("a worker must listen on the one address at which gateways reach it, not on %s", w.Listen)
 	}
 	if o.Store, err = snapshot.Open(ctx, w.Store); err != nil {
-		return err
+		return shutdown.Excuse(ctx, err)
 	}
 	defer o.Store.Close()
 	return workOnHost(ctx, o, filepath.Join(dir, "cells"), w.Kernel)
