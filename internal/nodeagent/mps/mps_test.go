@@ -34,7 +34,9 @@ func TestMain(m *testing.M) {
 	case slices.Contains(args, "-h"):
 		fmt.Println("  -multiuser-server  serve every user at once")
 	case slices.Contains(args, "-f"): // until any client connects, and leaving its socket behind
-		if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err == nil {
+		// A socket refuses clients between bind and listen, so it takes its name only after both.
+		if listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket + ".new"}); err == nil {
+			_ = os.Rename(socket+".new", socket)
 			_, _ = listener.Accept()
 		}
 	default:
