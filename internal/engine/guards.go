@@ -26,11 +26,13 @@ func (e *Engine) SetDisruptionBudget(fact DisruptionBudget) {
 		return
 	}
 	b := e.guards[fact.Namespace][i]
-	if !reflect.DeepEqual(b.Pods, fact.Pods) {
+	reselects := !reflect.DeepEqual(b.Pods, fact.Pods)
+	if reselects {
 		e.guardVersion++
-		e.roomFreed = true
 	}
-	e.roomFreed = e.roomFreed || fact.Allowed > b.Allowed-b.spent || fact.UnreadyAreFree && !b.UnreadyAreFree
+	if reselects || fact.Allowed > b.Allowed-b.spent || fact.UnreadyAreFree && !b.UnreadyAreFree {
+		e.guardsEased()
+	}
 	b.DisruptionBudget, b.spent = fact, 0
 }
 
@@ -44,7 +46,17 @@ func (e *Engine) RemoveDisruptionBudget(namespace, name string) {
 		delete(e.guards, namespace)
 	}
 	e.guardVersion++
+	e.guardsEased()
+}
+
+// guardsEased has all that a guard may have kept from being evicted looked at again.
+func (e *Engine) guardsEased() {
 	e.roomFreed = true
+	for a := range e.clock.alarms.All() { // mayStop leaves an alarm on each group that it spares
+		if a.expired || !a.History.Broken.IsZero() {
+			e.touch(a.group)
+		}
+	}
 }
 
 // guardsOf returns the guards that evicting the pod would draw on, as the Eviction API sees it.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -12,8 +13,10 @@ func (e *Engine) settleHolds() {
 	if len(e.holding) == 0 {
 		return
 	}
+	groups := slices.SortedFunc(maps.Keys(e.holding), compareGroups)
+	e.holdDevices(groups)
 	var lapsed []*group
-	for _, g := range slices.SortedFunc(maps.Keys(e.holding), compareGroups) {
+	for _, g := range groups {
 		if (e.roomFreed || g.holdsUnsettled) && !e.settle(g) {
 			lapsed = append(lapsed, g)
 		}
@@ -24,6 +27,34 @@ func (e *Engine) settleHolds() {
 			g.line.searched = false
 			e.serve(g.line)
 		}
+	}
+}
+
+// holdDevices gives devices to the held fractions that were read back after a restart, when only
+// their nodes are known. Otherwise a group that is settled before theirs could take their GPUs.
+func (e *Engine) holdDevices(groups []*group) {
+	var pods []*pod
+	for _, g := range groups {
+		if !g.holdsUnsettled {
+			continue
+		}
+		for p := range g.pods() {
+			if p.state == held && len(p.devices) < p.shape.fraction.Devices && p.node.usable() {
+				pods = append(pods, p)
+			}
+		}
+	}
+	// The largest go first, as they are the hardest to fit.
+	slices.SortFunc(pods, func(a, b *pod) int {
+		return cmp.Or(cmp.Compare(b.charge[GPU], a.charge[GPU]), compareGroups(a.group, b.group), a.Compare(b))
+	})
+	for _, p := range pods {
+		n := p.node
+		if n.count(p, laterOnly, -1); n.hasDevices(p.shape, laterOnly) {
+			n.giveDevices(p, laterOnly)
+		}
+		n.count(p, laterOnly, +1)
+		e.nameDevices(p)
 	}
 }
 

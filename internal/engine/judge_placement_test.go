@@ -18,8 +18,8 @@ func (w *world) queueOn(j *job, node string) string {
 	return ""
 }
 
-// runningIn returns the job's first queue in whose pool most of its pods run.
-func (w *world) runningIn(j *job) string {
+// runningIn returns the job's first home in whose pool most of its pods run.
+func (w *world) runningIn(j *job) engine.Home {
 	pods := map[string]int{}
 	for _, p := range w.pods {
 		if p.Group == j.ID && p.running() {
@@ -32,7 +32,7 @@ func (w *world) runningIn(j *job) string {
 			best = home
 		}
 	}
-	return best.Queue
+	return best
 }
 
 // partOfGPU returns how much of each of its devices a fraction takes on the node.
@@ -105,7 +105,10 @@ func (o *outcome) judgeDomain(j *job, part string, l engine.Locality) {
 			continue
 		}
 		n := o.nodes[o.presentNode(p)]
-		domain, required := n.Pool, l.Required != ""
+		domain, required := "", l.Required != ""
+		if part == "" { // the pool is the whole job's
+			domain = n.Pool
+		}
 		for _, level := range o.topologies[l.Topology].Levels {
 			if n.Labels[level.Label] == "" && o.starting[p] != "" {
 				failf("%s starts on a node outside its topology", p.Name)

@@ -162,7 +162,7 @@ func (o *outcome) holdings(queue string, resource int, where func(*pod) string) 
 		}
 		home := o.engine.Home(j.ID)
 		if p.running() && len(j.Fallbacks) > 0 {
-			home = engine.Home{Queue: o.runningIn(j), Pool: o.queues[o.runningIn(j)].Pool}
+			home = o.runningIn(j)
 		}
 		if home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
 			all += o.charge(p, node)[resource]
@@ -215,7 +215,7 @@ func (o *outcome) judgeClaim(c engine.Claim) {
 // protection returns what should have kept the pod from being evicted.
 func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
 	victim, claimant := new(*o.jobs[p.Group]), new(*o.jobs[c.Group])
-	victim.Queue, claimant.Queue = o.runningIn(victim), o.engine.Home(c.Group).Queue
+	victim.Queue, claimant.Queue = o.runningIn(victim).Queue, o.engine.Home(c.Group).Queue
 	switch {
 	case !p.running():
 		return "it does not run"

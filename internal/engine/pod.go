@@ -107,7 +107,9 @@ func (e *Engine) SetPod(fact Pod) {
 			e.setState(p, absent, nil) // its place on the clock changes
 		}
 		// A pod that stops being ready may stop being guarded.
-		e.roomFreed = e.roomFreed || p.Phase == Running && fact.Phase == Unready && len(e.guardsOf(p)) > 0
+		if p.Phase == Running && fact.Phase == Unready && len(e.guardsOf(p)) > 0 {
+			e.guardsEased()
+		}
 		p.PodInfo = fact.PodInfo
 	} else {
 		if p.shape == nil && fact.Nominated != "" {
