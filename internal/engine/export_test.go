@@ -316,3 +316,10 @@ func (a *audit) checkGroup(g *group) {
 		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.stalled.All()), l), true)
 	}
 }
+
+// RecallOutbidding tells a new engine which groups have lost holds, which the cluster does not store.
+func (e *Engine) RecallOutbidding(old *Engine) {
+	for id, g := range e.groups {
+		g.outbid = old.groups[id] != nil && old.groups[id].outbid
+	}
+}

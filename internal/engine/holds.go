@@ -16,9 +16,10 @@ func (e *Engine) settleHolds() {
 	groups := slices.SortedFunc(maps.Keys(e.holding), compareGroups)
 	e.holdDevices(groups)
 	var lapsed []*group
-	for _, g := range groups {
+	var ahead []*group // of the last that lapsed, so that they have not seen its room
+	for i, g := range groups {
 		if (e.roomFreed || g.holdsUnsettled) && !e.settle(g) {
-			lapsed = append(lapsed, g)
+			lapsed, ahead = append(lapsed, g), groups[:i]
 		}
 	}
 	e.catchUp()
@@ -26,6 +27,12 @@ func (e *Engine) settleHolds() {
 		if g.line != nil && g.line.head() == g {
 			g.line.searched = false
 			e.serve(g.line)
+		}
+	}
+	for _, g := range ahead {
+		if g.counts[held] > 0 {
+			e.settle(g)
+			e.catchUp()
 		}
 	}
 }
@@ -71,9 +78,8 @@ func (e *Engine) settle(g *group) bool {
 	}
 	slices.SortFunc(pods, (*pod).Compare)
 	e.leaveLine(g)
-	had := make([][]*device, len(pods))
-	for i, p := range pods {
-		p.wish, had[i] = p.node, p.devices
+	for _, p := range pods {
+		p.wish, p.wishedDevices = p.node, p.devices
 		e.setState(p, waiting, nil)
 	}
 	keep := func(s *step) (bool, *pod) { return e.settleStep(g, s), s.pods[0] }
@@ -85,16 +91,16 @@ func (e *Engine) settle(g *group) bool {
 
 	kept := true
 	var inherited []Placement
-	for i, p := range pods {
+	for _, p := range pods {
 		switch {
 		case p.state == waiting:
 			e.out.Released, kept = append(e.out.Released, p.ID), false
 		case p.state == held && p.heir:
 			inherited = append(inherited, Placement{Pod: p.ID, Node: p.node.Name})
 		}
-		e.roomFreed = e.roomFreed || p.node != p.wish || p.state != held && !slices.Equal(p.devices, had[i])
+		e.roomFreed = e.roomFreed || p.node != p.wish || p.state != held && !slices.Equal(p.devices, p.wishedDevices)
 		e.forgetIfUnused(p.wish)
-		p.wish, p.heir = nil, false
+		p.wish, p.wishedDevices, p.heir = nil, nil, false
 	}
 	if len(inherited) > 0 {
 		e.addClaim(Claim{Group: g.ID, Holds: inherited})
@@ -134,20 +140,32 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 	slices.SortStableFunc(unseated, func(a, b *pod) int { return compareFlags(indifferent(a), indifferent(b)) })
 	for len(unseated) > 0 {
 		before := len(unseated)
-		unseated = slices.DeleteFunc(unseated, func(p *pod) bool {
-			n := p.wish
-			fits := n.usable() && n.pool == g.queue.pool && e.filterOf(p).allowed.Has(n.index) && n.fits(p, views)
-			if fits {
-				e.trial.seat(seat{pod: p, node: n, views: views})
-			}
-			return fits
-		})
+		unseated = slices.DeleteFunc(unseated, func(p *pod) bool { return e.seatWhereHeld(p, views) })
 		if len(unseated) == before {
 			break
 		}
 	}
 	if len(unseated) > 0 || g.root.located && !e.keepsTogether() {
 		e.trial.undo(mark{})
+		return false
+	}
+	return true
+}
+
+// seatWhereHeld seats the pod on the node on which it was held, if it fits. A fraction keeps
+// its devices if it can, since others might leave no room for the rest of its step.
+func (e *Engine) seatWhereHeld(p *pod, views []view) bool {
+	n := p.wish
+	if !n.usable() || n.pool != p.group.queue.pool || !e.filterOf(p).allowed.Has(n.index) {
+		return false
+	}
+	switch s, devices := (seat{pod: p, node: n, views: views}), p.wishedDevices; {
+	case len(devices) > 0 && len(devices) == p.shape.fraction.Devices && n.Sharing &&
+		!slices.ContainsFunc(devices, func(d *device) bool { return d.closed }) && n.fitsOn(p, devices, views):
+		e.trial.seatOn(s, devices)
+	case n.fits(p, views):
+		e.trial.seat(s)
+	default:
 		return false
 	}
 	return true

@@ -203,7 +203,7 @@ func (o *outcome) judgeClaim(c engine.Claim) {
 	for _, v := range c.Evictions {
 		p, j := o.pods[v.Pod], o.jobs[v.Group]
 		survives := slices.ContainsFunc(inOrder(o.pods), func(other *pod) bool { return other.Group == j.ID && other.running() && !o.evicted[other] })
-		if survives && (v.Whole || !o.meetsMinimum(j, "", o.stays)) {
+		if survives && (v.Whole || o.meetsMinimum(j, "", (*pod).running) && !o.meetsMinimum(j, "", o.stays)) {
 			failf("%s is maimed", j.ID)
 		}
 		if why := o.protection(c, p, v.Whole && !o.meetsMinimum(j, "", o.stays)); why != "" {
@@ -314,7 +314,12 @@ func (o *outcome) judgeThrift(c engine.Claim) {
 
 // checkOrder fails unless two new engines, told the facts in different orders, decide the same.
 func (w *world) checkOrder() engine.Decisions {
-	one, other := w.fresh().Pass(w.now), w.fresh().Pass(w.now)
+	pass := func() engine.Decisions {
+		e := w.fresh()
+		e.RecallOutbidding(w.engine)
+		return e.Pass(w.now)
+	}
+	one, other := pass(), pass()
 	if !reflect.DeepEqual(one, other) {
 		failf("the order of facts matters:\n%+v\n%+v", one, other)
 	}

@@ -29,6 +29,9 @@ func (w *world) passTime(to time.Time) {
 
 // contractOf returns the part of a job's contract that the budgets above it allow.
 func (w *world) contractOf(j *job) time.Duration {
+	if home := (engine.Home{Queue: j.Queue, Pool: w.queues[j.Queue].Pool}); home.Pool != j.Pool && !slices.Contains(j.Fallbacks, home) {
+		return 0
+	}
 	funded, most := false, engine.DefaultMaxContract
 	for _, name := range slices.Backward(w.path(j.Queue)) {
 		if _, exists := w.queues[name]; !exists {

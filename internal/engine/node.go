@@ -197,6 +197,12 @@ func (n *node) fits(p *pod, views []view) bool {
 	return n.fitsBesideDevices(p, views) && (p.shape.fraction.Devices == 0 || n.hasDevices(p.shape, views))
 }
 
+// fitsOn is like fits, with the devices chosen.
+func (n *node) fitsOn(p *pod, devices []*device, views []view) bool {
+	return n.fitsBesideDevices(p, views) && n.canOpen(devices, views) &&
+		!slices.ContainsFunc(devices, func(d *device) bool { return !n.takes(d, p.shape, views) })
+}
+
 func (n *node) fitsBesideDevices(p *pod, views []view) bool {
 	for _, v := range views {
 		l := &n.loads[v]

@@ -92,6 +92,11 @@ func (e *Engine) serveLines() {
 func (e *Engine) serve(l *line) bool {
 	l.owed, l.obstacles = false, obstacles{}
 	served := e.tryHomes(l.head(), l)
+	// It may have taken over from the senior whose plan kept it out.
+	if kept := l.obstacles.plan; !served && kept != "" && e.groups[kept].plan == nil {
+		l.obstacles = obstacles{}
+		served = e.tryHomes(l.head(), l)
+	}
 	l.searched = !served
 	e.refreshGroups()
 	return served

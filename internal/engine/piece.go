@@ -95,6 +95,19 @@ func (x *part) doomedWhole() bool {
 // whole reports whether the piece stops the group, rather than shrinks it.
 func (pc *piece) whole() bool { return pc.part == &pc.group.root }
 
+// firstStepBack returns what the piece's group would first ask for, once it had lost the piece.
+func (pc *piece) firstStepBack() Amounts {
+	if pc.holds {
+		return pc.lifted[0].charge // they may have been taken one at a time
+	}
+	if pc.whole() && pc.pods > 1 {
+		if core, _ := pc.group.minimum(); totalCharge(core)[GPU] > 0 {
+			return totalCharge(core)
+		}
+	}
+	return pc.amounts
+}
+
 // breaksCore reports whether the piece takes from the protected minimum of a semi-preemptible group.
 func (pc *piece) breaksCore() bool {
 	return pc.group.Preemptibility == SemiPreemptible &&

@@ -57,8 +57,11 @@ type pod struct {
 
 	nodeSlot, partSlot int // its place in node.pods and part.pods
 
-	wish *node // while its group's holds are being settled, where it was held
-	heir bool  // its hold comes from a move, and the caller has yet to hear of it
+	// While its group's holds are being settled, where it was held.
+	wish          *node
+	wishedDevices []*device
+
+	heir bool // its hold comes from a move, and the caller has yet to hear of it
 
 	guards       []*guard // those that select it, as of guardVersion
 	guardVersion int

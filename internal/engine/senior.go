@@ -110,7 +110,8 @@ func (l *line) seniorityMatters() bool {
 // standsFor reports whether the head of the line is its queue's senior, or could take over from it.
 func (e *Engine) standsFor(l *line) bool {
 	senior := l.queue.senior
-	return (senior == nil || senior.line == l || l.Compare(senior.line) < 0) && l.turn.class != debugWork && e.couldBeSenior(l.head())
+	vacant := senior == nil || senior.line == l || l.Compare(senior.line) < 0 || !e.couldBeSenior(senior)
+	return vacant && l.turn.class != debugWork && e.couldBeSenior(l.head())
 }
 
 // elect makes the head of a line that could not be served its queue's senior, if it is eligible.
@@ -118,7 +119,8 @@ func (e *Engine) standsFor(l *line) bool {
 func (e *Engine) elect(g *group, s *step, l *line) bool {
 	q := g.queue
 	if !e.standsFor(l) || g.plan == nil && !e.eligible(g, s, l) {
-		if q.senior == g {
+		// An older group may have joined the senior's line ahead of it.
+		if q.senior == g || q.senior != nil && q.senior.line == l && q.senior.plan == nil {
 			e.resign(q)
 		}
 		return false

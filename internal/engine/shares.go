@@ -13,7 +13,9 @@ var shareUnits = Amounts{CPU: 1, Memory: 1, GPU: OneGPU}
 func (e *Engine) cutShares() {
 	e.sharesStale, e.claimsChanged = false, true
 	for _, p := range e.pools {
-		p.root.fair = e.capacity(p)
+		capacity := e.capacity(p)
+		e.roomFreed = e.roomFreed || capacity[GPU] > p.root.fair[GPU] // more may be under long contracts
+		p.root.fair = capacity
 		if e.divide(p.root); len(e.budgeted) > 0 {
 			p.root.allotment = gpus(p.root.fair[GPU])
 			e.allot(p.root)

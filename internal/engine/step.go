@@ -141,13 +141,25 @@ func (x *part) grow(from source) []*pod {
 	return nil
 }
 
+// minimum returns the pods that make up the group's minimum, out of those that have their places.
+func (g *group) minimum() (pods []*pod, complete bool) {
+	if g.root.satisfied(allocatedPods.have) {
+		return nil, true
+	}
+	return g.root.complete(nil, allocatedPods)
+}
+
+func totalCharge(pods []*pod) (total Amounts) {
+	for _, p := range pods {
+		total = total.plus(p.charge)
+	}
+	return total
+}
+
 // markCore flags the pods that make up a semi-preemptible group's minimum, and
 // returns their size. While the minimum is not met, that is all that it has.
-func (g *group) markCore() (amounts Amounts) {
-	core, complete := []*pod(nil), true
-	if !g.root.satisfied(allocatedPods.have) {
-		core, complete = g.root.complete(nil, allocatedPods)
-	}
+func (g *group) markCore() Amounts {
+	core, complete := g.minimum()
 	for p := range g.pods() {
 		p.core = !complete && p.state.allocated()
 	}
@@ -155,7 +167,7 @@ func (g *group) markCore() (amounts Amounts) {
 		return g.allocated
 	}
 	for _, p := range core {
-		p.core, amounts = true, amounts.plus(p.charge)
+		p.core = true
 	}
-	return amounts
+	return totalCharge(core)
 }

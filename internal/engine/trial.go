@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"allot.sh/allot/internal/engine/bitset"
-)
+import "allot.sh/allot/internal/engine/bitset"
 
 // trial is the undo log. It changes nodes' loads and the tallies of what is
 // taken, and never a pod's state; undoing is subtraction and cannot fail.
@@ -29,6 +25,11 @@ func (t *trial) mark() mark { return mark{len(t.seats), len(t.pieces)} }
 
 func (t *trial) seat(s seat) {
 	s.node.giveDevices(s.pod, s.views)
+	t.seatOn(s, s.pod.devices)
+}
+
+func (t *trial) seatOn(s seat, devices []*device) {
+	s.pod.devices = devices
 	s.node.count(s.pod, s.views, +1)
 	t.seats = append(t.seats, s)
 }
@@ -69,9 +70,7 @@ func (t *trial) finish() ([]seat, []piece) {
 func (s *seat) sound() bool {
 	s.node.count(s.pod, s.views, -1)
 	defer s.node.count(s.pod, s.views, +1)
-	n, p := s.node, s.pod
-	return n.fitsBesideDevices(p, s.views) && n.canOpen(p.devices, s.views) &&
-		!slices.ContainsFunc(p.devices, func(d *device) bool { return !n.takes(d, p.shape, s.views) })
+	return s.node.fitsOn(s.pod, s.pod.devices, s.views)
 }
 
 // shift moves the seat to another node, or to none. A fraction gets the given devices, or else the best.

@@ -208,13 +208,21 @@ func (s *search) holdings(q *queue, pc *piece) Amounts {
 // the piece goes, and is not left worse off than a claimant that is above its own share.
 func (s *search) reclaimable(pc *piece, d *side) bool {
 	asked, before := s.step.amounts, s.holdings(d.other, pc)
-	if before.within(d.other.mayKeep(d.owed), asked) {
+	keeps := d.other.mayKeep(d.owed)
+	if before.within(keeps, asked) {
 		return false
+	}
+	// A gang that is over only by its surplus could reclaim its minimum, and two such would take turns for ever.
+	other := before.minus(pc.amounts)
+	if stops := pc.whole() || pc.holds && !pc.group.running; stops && s.group.lostRoom() && other.within(keeps, asked) {
+		if core, complete := pc.group.minimum(); complete && other.plus(totalCharge(core)).within(keeps, asked) {
+			return false
+		}
 	}
 	if s.rule == Seniority {
 		return true // its own side is judged once its own victims are known, by overreaches
 	}
-	own, other := d.own.kept().plus(asked), before.minus(pc.amounts)
+	own := d.own.kept().plus(asked)
 	for _, r := range resources {
 		if asked[r] > 0 && own[r] > d.own.fair[r] && saturation(own[r], d.own.fair[r]) >= saturation(other[r], d.other.fair[r]) {
 			return false
@@ -243,23 +251,32 @@ func (s *search) pastGuarantees(pc *piece, d *side) bool {
 // reversible reports whether, after all the trial's evictions, the piece's side
 // could take it straight back on the strength of its quota.
 func (s *search) reversible(pc *piece) bool {
-	d, step := s.sideOf(pc.group.queue), pc.amounts
-	if pc.holds {
-		step = pc.lifted[0].charge // they may have been taken one at a time
+	d := s.sideOf(pc.group.queue)
+	if d.other == nil || pc.ground == NoEviction || d.owed {
+		return false
 	}
-	return d.other != nil && pc.ground != NoEviction && !d.owed && step != Amounts{} &&
-		d.other.kept().plus(step).within(d.other.mayKeep(true), s.step.amounts)
+	step := pc.firstStepBack()
+	if step == (Amounts{}) {
+		return false
+	}
+	back, quota := d.other.kept().plus(step), d.other.mayKeep(true)
+	// Its side may be past its quota only in something that the piece does not use.
+	return back.within(quota, s.step.amounts) || back.within(quota, step) && !d.own.kept().plus(s.step.amounts).within(d.own.mayKeep(true), step)
 }
 
+// lostRoom reports whether the group has ever been evicted, or lost holds to a reclaim.
+func (g *group) lostRoom() bool { return !g.History.Evicted.IsZero() || g.outbid }
+
 // relapses reports whether a group that has lost room before would now, by
-// evicting in its turn, grow its queue past its entitlement. That could be
-// reclaimed again, and so on for ever. A contract or a plan puts time between the turns.
+// evicting in its turn, grow its queue past its entitlement or, under a budget, out of its quota.
+// That could be taken again, and so on for ever. A contract or a plan puts time between the turns.
 func (s *search) relapses() bool {
-	if s.rule != Preempt && s.rule != Seniority || s.group.History.Evicted.IsZero() && !s.group.outbid || s.group.contract > 0 || s.group.plan != nil {
+	if s.rule != Preempt && s.rule != Seniority || !s.group.lostRoom() || s.group.contract > 0 || s.group.plan != nil {
 		return false
 	}
 	for q := s.group.queue; q.parent != nil; q = q.parent {
-		if !q.kept().plus(s.step.amounts).within(q.entitlement, s.step.amounts.minus(q.taken)) {
+		after, grows := q.kept().plus(s.step.amounts), s.step.amounts.minus(q.taken)
+		if !after.within(q.entitlement, grows) || q.budget != nil && q.guaranteed() && !after.within(q.mayKeep(true), grows) {
 			return true
 		}
 	}
