@@ -27,7 +27,7 @@ func (e *Engine) claim(g *group, rule Rule) {
 		}
 		if freed = freed.plus(pc.amounts); pc.holds {
 			e.robbed[pc.group]++
-			pc.group.outbid = pc.group.outbid || pc.ground == Reclaim
+			pc.group.outbid = pc.group.outbid || pc.ground == Reclaim || pc.ground == Rotate
 			e.release(pc.victims())
 			continue
 		}

@@ -44,7 +44,7 @@ type group struct {
 	backoff        backoff
 	sparedUntil    time.Time // after an eviction was refused
 	holdsTaken     bool      // its holds are victims in the current trial
-	outbid         bool      // it has lost holds to a reclaim
+	outbid         bool      // it has lost holds to a reclaim or a budget
 	evicting       bool      // it has claimed evictions in the current pass
 	holdsUnsettled bool      // it has changed since its holds were last checked
 	wake           time.Time // of its alarm

@@ -264,7 +264,7 @@ func (s *search) reversible(pc *piece) bool {
 	return back.within(quota, s.step.amounts) || back.within(quota, step) && !d.own.kept().plus(s.step.amounts).within(d.own.mayKeep(true), step)
 }
 
-// lostRoom reports whether the group has ever been evicted, or lost holds to a reclaim.
+// lostRoom reports whether the group has ever been evicted, or outbid.
 func (g *group) lostRoom() bool { return !g.History.Evicted.IsZero() || g.outbid }
 
 // relapses reports whether a group that has lost room before would now, by
