@@ -33,9 +33,9 @@ linters:
             - pkg: k8s.io/kubernetes
               desc: use the staging modules, such as k8s.io/component-helpers
         engine:
-          files: ["**/internal/engine/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/model/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, allot.sh/allot/internal/engine]
+          allow: [$gostd, allot.sh/allot/internal/engine, allot.sh/allot/internal/model]
     errcheck:
       exclude-functions:
         # Closed by defer after reading; code that writes a file checks the error itself.

@@ -74,9 +74,9 @@ lint:
 # Rewrite the deep-copy code and the CRDs from the types in api/.
 generate:
 	$(GO) tool -modfile=tools/go.mod controller-gen paths=./api/... \
-		object crd:allowDangerousTypes=true output:crd:dir=internal/install/crds
+		object crd:allowDangerousTypes=true output:crd:dir=internal/kube/install/crds
 
 # Measure the engine, and then Allot beside kube-scheduler on a real API server. Run nothing else meanwhile.
 bench:
 	$(GO) test -run '^$$' -bench . -benchmem ./internal/engine/... ./internal/topology/...
-	$(GO) test -run '^$$' -bench . -benchtime 1x -timeout 1h ./internal/bench
+	$(GO) test -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench

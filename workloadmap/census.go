@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // census is what one workload says about each of its components.

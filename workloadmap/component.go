@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // Description is what a map reads from one workload.

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // EditTemplates calls edit on each pod template of a workload, and returns a

@@ -1,6 +1,6 @@
 package workloadmap
 
-import "allot.sh/allot/internal/jq"
+import "allot.sh/allot/internal/workload/jq"
 
 // countedRule counts the calls of shape, the one step of grouping that is given the workload.
 type countedRule struct {

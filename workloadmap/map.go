@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/jq"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/workload/jq"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 // The format had this name before it was called Karta.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // rule is one of the three ways in which a map can group pods. Only shape and

@@ -8,8 +8,8 @@ import (
 
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/jq"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/workload/jq"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 //go:embed grouping.jq

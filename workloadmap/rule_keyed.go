@@ -9,7 +9,7 @@ import (
 
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // keyedRule follows gangScheduling.podGroups: one group for each distinct list of keys.

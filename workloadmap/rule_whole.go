@@ -8,7 +8,7 @@ import (
 
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // wholeRule follows gangScheduling.podGroup: one group, with a subgroup for each listed component.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 // phaseKeys are the keys of statusMappings, in the order that phases are listed.

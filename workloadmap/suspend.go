@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/jq"
+	"allot.sh/allot/internal/workload/jq"
 )
 
 var errCannotSuspend = errors.New("its workload map does not say how it is suspended")

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/jq"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/workload/jq"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 // fragment is one expression of a specDefinition. A whole template is the case

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
 
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/nodeagent"
 	"allot.sh/allot/internal/nodeagent/gpu"
 	"allot.sh/allot/internal/nodeagent/mps"

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"allot.sh/allot/internal/manifest"
-	"allot.sh/allot/internal/runai"
+	"allot.sh/allot/internal/workload/convert"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 func newConvertCommand() *cobra.Command {
@@ -26,7 +26,7 @@ through unchanged. Each field that is not carried over is named on standard erro
 			if err != nil {
 				return err
 			}
-			documents, err := convert(cmd, objects)
+			documents, err := convertAll(cmd, objects)
 			if err == nil {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), strings.Join(documents, "---\n"))
 			}
@@ -38,12 +38,12 @@ through unchanged. Each field that is not carried over is named on standard erro
 	return cmd
 }
 
-// convert names every workload that it cannot convert, so that all can be mended at once.
-func convert(cmd *cobra.Command, objects []manifest.Object) (documents []string, err error) {
+// convertAll names every workload that it cannot convert, so that all can be mended at once.
+func convertAll(cmd *cobra.Command, objects []manifest.Object) (documents []string, err error) {
 	var failed []error
 	found := false
 	for _, object := range objects {
-		if !runai.Converts(object.Kind) {
+		if !convert.Converts(object.Kind) {
 			text, err := yaml.JSONToYAML(object.JSON())
 			if err != nil {
 				return nil, object.Errorf("%w", err)
@@ -52,7 +52,7 @@ func convert(cmd *cobra.Command, objects []manifest.Object) (documents []string,
 			continue
 		}
 		found = true
-		manifests, dropped, err := runai.Convert(object)
+		manifests, dropped, err := convert.Convert(object)
 		if err != nil {
 			failed = append(failed, err)
 		}

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/view"
-	"allot.sh/allot/internal/why"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/inspect/why"
 )
 
 // maxDescribedRows bounds each list in a description. `allot get` has the rest.

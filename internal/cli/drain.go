@@ -19,9 +19,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 const (
@@ -37,7 +37,7 @@ type drainOptions struct {
 	timeout           lengthFlag
 
 	nodes    corev1client.NodeInterface
-	triggers facts.DrainTriggers
+	triggers translate.DrainTriggers
 }
 
 func newDrainCommand() *cobra.Command {
@@ -71,8 +71,8 @@ func (o *drainOptions) run(cmd *cobra.Command, names []string) error {
 	switch o.reason = strings.TrimSpace(o.reason); {
 	case !o.undo && o.reason == "":
 		return errors.New("say why with --reason, or end a drain with --undo")
-	case utf8.RuneCountInString(o.reason) > facts.MaxDrainCause:
-		return fmt.Errorf("--reason may have %d characters at most", facts.MaxDrainCause)
+	case utf8.RuneCountInString(o.reason) > translate.MaxDrainCause:
+		return fmt.Errorf("--reason may have %d characters at most", translate.MaxDrainCause)
 	case o.timeout > 0 && !o.wait:
 		return errors.New("--timeout needs --wait")
 	}
@@ -162,7 +162,7 @@ func (o *drainOptions) await(ctx context.Context, progress io.Writer, name strin
 		case o.triggers.Cause(node) == "":
 			return false, fmt.Errorf("the drain of node %s has been undone", name)
 		}
-		c := facts.DrainedCondition(node)
+		c := translate.DrainedCondition(node)
 		switch {
 		case c != nil && c.Status == corev1.ConditionTrue:
 			return true, nil

@@ -18,10 +18,10 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/shutdown"
-	"allot.sh/allot/internal/usage"
-	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/kube/shutdown"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 const (

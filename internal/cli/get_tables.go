@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/inspect/view"
 )
 
 // column is one column of a table of items.

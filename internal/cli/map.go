@@ -16,8 +16,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/grouper"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
 )
 

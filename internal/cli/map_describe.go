@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
 )
 

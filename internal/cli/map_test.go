@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 )

@@ -14,15 +14,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/heap"
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/install"
-	"allot.sh/allot/internal/mirror"
-	"allot.sh/allot/internal/objects"
+	"allot.sh/allot/internal/cli/heap"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/inspect/why"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/mirror"
 	"allot.sh/allot/internal/server"
-	"allot.sh/allot/internal/view"
-	"allot.sh/allot/internal/why"
 )
 
 // observeFlags find a cluster, a namespace in it, and its scheduler's settings.
@@ -46,7 +46,7 @@ type observer struct {
 }
 
 func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
-	o = &observer{namespace: f.namespace, setup: mirror.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: engine.DefaultSettings()}}
+	o = &observer{namespace: f.namespace, setup: mirror.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: model.DefaultSettings()}}
 	if o.config, err = f.config(); err != nil {
 		return nil, err
 	}

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"allot.sh/allot/internal/sharing"
-	"allot.sh/allot/internal/shutdown"
+	"allot.sh/allot/internal/kube/shutdown"
+	"allot.sh/allot/internal/scheduler/sharing"
 )
 
 func newReserveCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/inspect/inert"
 )
 
 // Main runs one command and returns its exit status. Results go to stdout;

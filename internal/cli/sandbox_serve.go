@@ -14,11 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"allot.sh/allot/internal/manifest"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/pool"
 	"allot.sh/allot/internal/sandbox/service"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 const storeUsage = "where snapshots are kept: a folder, or s3://BUCKET/PREFIX?region=R&endpoint=URL"

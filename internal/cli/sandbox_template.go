@@ -15,10 +15,10 @@ import (
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
 
-	"allot.sh/allot/internal/manifest"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
 	"allot.sh/allot/internal/sandbox/rootfs"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 const maxTemplateFile = 256 << 10

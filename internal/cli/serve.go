@@ -14,18 +14,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/heap"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/cli/heap"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/kube/shutdown"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/server"
-	"allot.sh/allot/internal/shutdown"
 )
 
 func newServeCommand() *cobra.Command {
 	var cluster connection
 	var listen string
-	o := server.Options{Settings: new(engine.Settings)}
+	o := server.Options{Settings: new(model.Settings)}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the scheduler against a cluster",
@@ -78,7 +78,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 }
 
 // checkTriggers refuses those that could never match, or always would.
-func checkTriggers(t facts.DrainTriggers) error {
+func checkTriggers(t translate.DrainTriggers) error {
 	for _, trigger := range t.Conditions {
 		kind, status, _ := strings.Cut(strings.ToLower(trigger), "=")
 		switch status = cmp.Or(status, "true"); {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // addSettingsFlags gives serve and simulate the same policy flags.
-func addSettingsFlags(cmd *cobra.Command, s *engine.Settings) {
-	*s = engine.DefaultSettings()
+func addSettingsFlags(cmd *cobra.Command, s *model.Settings) {
+	*s = model.DefaultSettings()
 	flags := cmd.Flags()
 	flags.Var((*strategyFlag)(&s.GPUStrategy), "gpu-strategy", "how GPU pods choose nodes: binpack or spread")
 	flags.Var((*strategyFlag)(&s.CPUStrategy), "cpu-strategy", "how other pods choose nodes: binpack or spread")
@@ -31,7 +31,7 @@ func addSettingsFlags(cmd *cobra.Command, s *engine.Settings) {
 	}
 }
 
-func checkSettings(cmd *cobra.Command, s *engine.Settings) error {
+func checkSettings(cmd *cobra.Command, s *model.Settings) error {
 	for _, name := range []string{"usage-window", "usage-half-life"} {
 		if cmd.Flags().Changed(name) && s.HistoryWeight == 0 && !s.UserFairness {
 			return fmt.Errorf("--%s has no effect without --k-value or --user-fairness; a Budget has its own window", name)
@@ -42,17 +42,17 @@ func checkSettings(cmd *cobra.Command, s *engine.Settings) error {
 		return errors.New("--debug-lane must be a percentage from 0 to 100")
 	case !(s.HistoryWeight >= 0 && s.HistoryWeight <= 1e6):
 		return errors.New("--k-value must be from 0 to 1000000")
-	case s.Window < time.Hour || s.Window > engine.MaxWindow:
-		return fmt.Errorf("--usage-window must be from 1h to %gh", engine.MaxWindow.Hours())
+	case s.Window < time.Hour || s.Window > model.MaxWindow:
+		return fmt.Errorf("--usage-window must be from 1h to %gh", model.MaxWindow.Hours())
 	case s.GPUReserveMiB < 0:
 		return errors.New("--gpu-reserve-mib must be 0 or more")
 	}
 	return nil
 }
 
-var strategyNames = []string{engine.BinPack: "binpack", engine.Spread: "spread"}
+var strategyNames = []string{model.BinPack: "binpack", model.Spread: "spread"}
 
-type strategyFlag engine.Strategy
+type strategyFlag model.Strategy
 
 func (f *strategyFlag) Type() string   { return "string" }
 func (f *strategyFlag) String() string { return strategyNames[*f] }

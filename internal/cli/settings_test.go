@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 func TestSettingsFlagsReachTheEngine(t *testing.T) {
-	var got engine.Settings
+	var got model.Settings
 	cmd := &cobra.Command{Run: func(*cobra.Command, []string) {}}
 	addSettingsFlags(cmd, &got)
 	cmd.SetArgs(strings.Fields("--debug-lane 5 --k-value 1.5 --user-fairness --usage-window 48h --usage-half-life 12h --gpu-reserve-mib 512"))
-	want := engine.DefaultSettings()
+	want := model.DefaultSettings()
 	want.DebugLane, want.HistoryWeight, want.UserFairness, want.Window, want.HalfLife, want.GPUReserveMiB = 5, 1.5, true, 48*time.Hour, 12*time.Hour, 512
 	if err := cmd.Execute(); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 	"allot.sh/allot/internal/sim/report"
 	"allot.sh/allot/internal/sim/trace"
@@ -79,7 +79,7 @@ in seconds, and sizes are per pod. Any one input may be -, for standard input.
 	choice(&o.shares, "shares", "", "equal", "how the trace's queues share the GPUs if no manifest defines them", shareKinds)
 	choice(&o.output, "output", "o", "table", "form of the report", reportForms)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("policy", cobra.FixedCompletions(sim.NamedPolicies, cobra.ShellCompDirectiveDefault)))
-	addSettingsFlags(cmd, new(engine.Settings))
+	addSettingsFlags(cmd, new(model.Settings))
 	o.cluster.addFlags(cmd)
 	return cmd
 }
@@ -168,7 +168,7 @@ func (o *simulateOptions) checkOutputs() error {
 // load reads in the background, so that Ctrl-C ends even a read that blocks.
 func (o *simulateOptions) load(cmd *cobra.Command) (scenarios []sim.Scenario, err error) {
 	o.sources.ByDemand = o.shares == "demand"
-	o.sources.Adjust = func(s engine.Settings) engine.Settings { return withGivenFlags(cmd, s) }
+	o.sources.Adjust = func(s model.Settings) model.Settings { return withGivenFlags(cmd, s) }
 	if cmd.Flags().Changed("min-runtime") {
 		o.sources.Contract = &o.contract
 	}
@@ -206,7 +206,7 @@ func (o *simulateOptions) load(cmd *cobra.Command) (scenarios []sim.Scenario, er
 }
 
 // withGivenFlags changes only those settings whose flags were given, so that a cluster keeps the rest of its own.
-func withGivenFlags(cmd *cobra.Command, base engine.Settings) (settings engine.Settings) {
+func withGivenFlags(cmd *cobra.Command, base model.Settings) (settings model.Settings) {
 	var scratch cobra.Command
 	addSettingsFlags(&scratch, &settings)
 	settings = base

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/sim"
 	"allot.sh/allot/internal/sim/report"
 )

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/install"
-	"allot.sh/allot/internal/snapshot"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/kube/install"
 )
 
 func newSnapshotCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/report"
-	"allot.sh/allot/internal/snapshot"
 )
 
 func TestAPolicyIsTriedOnALiveClusterAndOnItsSnapshot(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAPolicyIsTriedOnALiveClusterAndOnItsSnapshot(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	interns := facts.Queues[slices.IndexFunc(facts.Queues, func(q engine.Queue) bool { return q.Name == "interns" })]
+	interns := facts.Queues[slices.IndexFunc(facts.Queues, func(q model.Queue) bool { return q.Name == "interns" })]
 	const unlimited = "{quota: -1, limit: -1}"
 	proposal := fmt.Sprintf(`{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: interns},
   spec: {parentQueue: %q, resources: {gpu: {quota: 0, limit: -1, overQuotaWeight: 1}, cpu: %s, memory: %[2]s}}}`, interns.Parent, unlimited)

@@ -20,10 +20,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/server"
-	"allot.sh/allot/internal/submit"
+	"allot.sh/allot/internal/workload/submit"
 )
 
 func newSubmitCommand() *cobra.Command {
@@ -149,7 +149,7 @@ func (o *observer) checkNames(ctx context.Context, job *submit.Job) error {
 	if job.Queue == "" {
 		return nil
 	}
-	c, err := cluster.New(o.config, slog.New(slog.DiscardHandler))
+	c, err := kube.New(o.config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (o *observer) checkNames(ctx context.Context, job *submit.Job) error {
 	var names []string
 	for _, queue := range queues.Items {
 		if names = append(names, queue.Name); queue.Name == job.Queue && job.Pool == "" {
-			job.Pool = facts.Pool(queue.Labels)
+			job.Pool = translate.Pool(queue.Labels)
 		}
 	}
 	if !slices.Contains(names, job.Queue) {

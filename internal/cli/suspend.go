@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"allot.sh/allot/internal/suspender"
+	"allot.sh/allot/internal/controller/suspender"
 )
 
 func newSuspendCommand() *cobra.Command {

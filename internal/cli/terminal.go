@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/view"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/view"
 )
 
 // printRow writes cells separated by tabs. An empty one is a dash.

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/example"
 	"allot.sh/allot/internal/server"
-	"allot.sh/allot/internal/shutdown"
 )
 
 const (

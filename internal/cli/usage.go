@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/install"
-	"allot.sh/allot/internal/usage"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 var usageKeys, usageFormats = []string{"day", "queue", "user"}, []string{"table", "json", "yaml", "csv"}
@@ -114,7 +114,7 @@ func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := cluster.New(cluster.ReadOnly(config), slog.New(slog.DiscardHandler))
+	c, err := kube.New(kube.ReadOnly(config), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
 }
 
 // queueFilter goes by today's tree. A queue that has been deleted is found by its own name alone.
-func (o *usageOptions) queueFilter(ctx context.Context, c *cluster.Cluster, days []*usage.Day) (func(string) bool, error) {
+func (o *usageOptions) queueFilter(ctx context.Context, c *kube.Cluster, days []*usage.Day) (func(string) bool, error) {
 	if o.queue == "" {
 		return func(string) bool { return true }, nil
 	}

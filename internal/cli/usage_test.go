@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/internal/engine/ledger"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
-	"allot.sh/allot/internal/usage"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 func TestUsageIsReportedForTheDaysAskedFor(t *testing.T) {

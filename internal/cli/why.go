@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"allot.sh/allot/internal/inert"
-	"allot.sh/allot/internal/manifest"
-	"allot.sh/allot/internal/view"
-	"allot.sh/allot/internal/why"
+	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/inspect/why"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 func newWhyCommand() *cobra.Command {

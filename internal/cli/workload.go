@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"allot.sh/allot/api/karta/v1alpha1"
-	"allot.sh/allot/internal/grouper"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
 )
 

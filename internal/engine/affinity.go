@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // rule is a PodRule whose term is shared.
 type rule struct {
@@ -14,7 +18,7 @@ func (r rule) required() bool { return r.weight == 0 }
 // term is one distinct PodTerm, with a count of the pods it concerns in each
 // value of its topology key.
 type term struct {
-	PodTerm
+	model.PodTerm
 	key      string
 	serial   int
 	refs     int
@@ -29,7 +33,7 @@ type term struct {
 // nearby counts, by view, the pods that match a term and the pods that must be kept away from those.
 type nearby struct{ matching, repelling [len(allViews)]int }
 
-func (e *Engine) acquireRule(r PodRule) rule {
+func (e *Engine) acquireRule(r model.PodRule) rule {
 	e.key = e.key[:0].podTerm(&r.Pods)
 	t := e.terms[string(e.key)]
 	if t == nil {
@@ -42,12 +46,12 @@ func (e *Engine) acquireRule(r PodRule) rule {
 	return rule{t, r.Away, r.Weight}
 }
 
-func (e *Engine) newTerm(spec PodTerm, key string) *term {
+func (e *Engine) newTerm(spec model.PodTerm, key string) *term {
 	e.serial++
 	t := &term{PodTerm: spec, key: key, serial: e.serial, members: map[*pod]struct{}{}, near: map[string]nearby{}}
 	e.terms[key] = t
 	for _, p := range e.pods {
-		if !t.matches(&p.PodInfo) {
+		if !t.Matches(&p.PodInfo) {
 			continue
 		}
 		p.matches, t.members[p] = append(p.matches, t), struct{}{}
@@ -78,7 +82,7 @@ func (e *Engine) releaseRule(r rule) {
 // joinTerms finds the terms that an unplaced pod matches.
 func (e *Engine) joinTerms(p *pod) {
 	for _, t := range e.terms {
-		if t.matches(&p.PodInfo) {
+		if t.Matches(&p.PodInfo) {
 			p.matches, t.members[p] = append(p.matches, t), struct{}{}
 		}
 	}
@@ -152,29 +156,29 @@ func (n *node) countTerms(p *pod, v view, sign int) {
 }
 
 // unwelcome returns why the pods near the node rule it out, if they do.
-func (n *node) unwelcome(p *pod, v view) CauseKind {
+func (n *node) unwelcome(p *pod, v view) model.CauseKind {
 	for _, r := range p.shape.rules {
 		near, keyed := r.term.around(n)
 		switch {
 		case !r.required():
 		case r.away && near.matching[v] > 0:
-			return PodAntiAffinity
+			return model.PodAntiAffinity
 		case !r.away && near.matching[v] == 0:
 			// The first of several pods that must be near each other may go anywhere.
 			if first := r.term.placed[v] == 0 && slices.Contains(p.matches, r.term); !first || !keyed {
-				return PodAffinity
+				return model.PodAffinity
 			}
 		}
 	}
 	for _, t := range p.matches {
 		if near, _ := t.around(n); near.repelling[v] > 0 {
-			return OthersAntiAffinity
+			return model.OthersAntiAffinity
 		}
 	}
 	if v == later && slices.ContainsFunc(p.shape.spreads, func(s *spread) bool { return !s.allows(p, n) }) {
-		return Skewed
+		return model.Skewed
 	}
-	return noCause
+	return model.NoCause
 }
 
 // company adds up the pod's preferences for and against the pods near the node.

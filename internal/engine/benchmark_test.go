@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 func bySize(b *testing.B, run func(b *testing.B, nodes int)) {
@@ -19,24 +20,24 @@ func bySize(b *testing.B, run func(b *testing.B, nodes int)) {
 
 func nodeName(i int) string { return fmt.Sprintf("n%05d", i) }
 
-func sizeOf(gpus, cpus int) engine.Size {
-	return engine.Size{Amounts: engine.Amounts{engine.GPU: int64(gpus) * engine.OneGPU, engine.CPU: int64(cpus) * 1000, engine.Memory: int64(gpus) << 34}}
+func sizeOf(gpus, cpus int) model.Size {
+	return model.Size{Amounts: model.Amounts{model.GPU: int64(gpus) * model.OneGPU, model.CPU: int64(cpus) * 1000, model.Memory: int64(gpus) << 34}}
 }
 
-func newNode(i int) engine.Node {
-	return engine.Node{Name: nodeName(i), Size: sizeOf(8, 128), Slots: 110, Sharing: true}
+func newNode(i int) model.Node {
+	return model.Node{Name: nodeName(i), Size: sizeOf(8, 128), Slots: 110, Sharing: true}
 }
 
 // newCluster returns an engine with nodes of 8 GPUs, and queues q0, q1 and so on with these GPU quotas.
 func newCluster(nodes int, quotas ...int) *engine.Engine {
-	e := engine.New(engine.DefaultSettings())
+	e := engine.New(model.DefaultSettings())
 	for i := range nodes {
 		e.SetNode(newNode(i))
 	}
-	all := engine.Amounts{engine.Unlimited, engine.Unlimited, engine.Unlimited}
+	all := model.Amounts{model.Unlimited, model.Unlimited, model.Unlimited}
 	for i, gpus := range quotas {
-		q := engine.Queue{Name: "q" + strconv.Itoa(i), Quota: all, Limit: all, Weight: [...]float64{1, 1, 1}}
-		q.Quota[engine.GPU] = int64(gpus) * engine.OneGPU
+		q := model.Queue{Name: "q" + strconv.Itoa(i), Quota: all, Limit: all, Weight: [...]float64{1, 1, 1}}
+		q.Quota[model.GPU] = int64(gpus) * model.OneGPU
 		e.SetQueue(q)
 	}
 	return e
@@ -44,15 +45,15 @@ func newCluster(nodes int, quotas ...int) *engine.Engine {
 
 // gang is the facts of one job.
 type gang struct {
-	group engine.Group
-	pods  []engine.Pod
+	group model.Group
+	pods  []model.Pod
 }
 
-func newGang(name string, queue, pods int, size engine.Size) gang {
-	g := gang{group: engine.Group{ID: engine.GroupID(name), Queue: "q" + strconv.Itoa(queue), Min: pods, Created: epoch}}
+func newGang(name string, queue, pods int, size model.Size) gang {
+	g := gang{group: model.Group{ID: model.GroupID(name), Queue: "q" + strconv.Itoa(queue), Min: pods, Created: epoch}}
 	for i := range pods {
 		id := name + "-" + strconv.Itoa(i)
-		g.pods = append(g.pods, engine.Pod{PodInfo: engine.PodInfo{ID: engine.PodID(id), Name: id, Index: i, Group: g.group.ID, Owner: name}, Needs: engine.Needs{Size: size}})
+		g.pods = append(g.pods, model.Pod{PodInfo: model.PodInfo{ID: model.PodID(id), Name: id, Index: i, Group: g.group.ID, Owner: name}, Needs: model.Needs{Size: size}})
 	}
 	return g
 }
@@ -68,7 +69,7 @@ func (g *gang) submit(e *engine.Engine) {
 func occupy(e *engine.Engine, gpus, queues int) {
 	for i := range gpus {
 		g := newGang(fmt.Sprintf("r%06d", i), i%queues, 1, sizeOf(1, 4))
-		g.pods[0].Node, g.pods[0].Phase = nodeName(i/8), engine.Running
+		g.pods[0].Node, g.pods[0].Phase = nodeName(i/8), model.Running
 		g.submit(e)
 	}
 }
@@ -117,7 +118,7 @@ func arrive(b *testing.B, nodes, gpus, starts int) {
 	const queues = 100
 	e := newCluster(nodes, make([]int, queues)...)
 	occupy(e, 8*nodes, queues)
-	e.SetNode(engine.Node{Name: "spare", Size: sizeOf(1, 128), Slots: 110})
+	e.SetNode(model.Node{Name: "spare", Size: sizeOf(1, 128), Slots: 110})
 	for i := range 10_000 {
 		kind := i / queues
 		g := newGang(fmt.Sprintf("w%06d", i), i%queues, 1+kind%4, sizeOf(2<<(kind/4%3), 4+kind/12%3))
@@ -166,14 +167,14 @@ func BenchmarkFillMixed(b *testing.B) {
 	bySize(b, func(b *testing.B, nodes int) {
 		var gangs []gang
 		random := rand.New(rand.NewPCG(1, 0))
-		for asked := int64(0); asked < int64(nodes)*8*engine.OneGPU*9/10; {
+		for asked := int64(0); asked < int64(nodes)*8*model.OneGPU*9/10; {
 			g := newGang(fmt.Sprintf("j%06d", len(gangs)), 0, 1, sizeOf(1, 1+random.IntN(20)))
 			g.group.Created = epoch.Add(time.Duration(len(gangs)))
 			if needs := &g.pods[0].Needs; random.IntN(2) == 0 {
-				needs.Fraction = engine.Fraction{Devices: 1, Share: (2 + random.Int64N(15)) * engine.OneGPU / 20}
-				needs.Size.Amounts = engine.Amounts{engine.CPU: needs.Size.Amounts[engine.CPU] / 2, engine.Memory: 1 << 32}
+				needs.Fraction = model.Fraction{Devices: 1, Share: (2 + random.Int64N(15)) * model.OneGPU / 20}
+				needs.Size.Amounts = model.Amounts{model.CPU: needs.Size.Amounts[model.CPU] / 2, model.Memory: 1 << 32}
 			}
-			gangs, asked = append(gangs, g), asked+g.pods[0].Needs.Size.Amounts[engine.GPU]+g.pods[0].Needs.Fraction.Share
+			gangs, asked = append(gangs, g), asked+g.pods[0].Needs.Size.Amounts[model.GPU]+g.pods[0].Needs.Fraction.Share
 		}
 		fill(b, nodes, gangs)
 	})
@@ -183,7 +184,7 @@ func BenchmarkFillMixed(b *testing.B) {
 func newFabric() (*engine.Engine, map[string]int) {
 	const nodes, perRack, perBlock, perZone = 10_000, 20, 500, 2500
 	e := newCluster(0, 0)
-	e.SetTopology(engine.Topology{Name: "fabric", Levels: []engine.Level{{Label: "zone"}, {Label: "block"}, {Label: "rack"}}})
+	e.SetTopology(model.Topology{Name: "fabric", Levels: []model.Level{{Label: "zone"}, {Label: "block"}, {Label: "rack"}}})
 	random, zoneOf := rand.New(rand.NewPCG(1, 0)), map[string]int{}
 	for i := range nodes {
 		n := newNode(i)
@@ -192,7 +193,7 @@ func newFabric() (*engine.Engine, map[string]int) {
 		zoneOf[n.Name] = i / perZone
 		for j := range random.IntN(9) {
 			g := newGang(fmt.Sprintf("r%05d-%d", i, j), 0, 1, sizeOf(1, 4))
-			g.pods[0].Node, g.pods[0].Phase = n.Name, engine.Running
+			g.pods[0].Node, g.pods[0].Phase = n.Name, model.Running
 			g.submit(e)
 		}
 	}
@@ -211,11 +212,11 @@ func BenchmarkTopology(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			e, zoneOf := newFabric()
 			g := newGang("gang", 0, pods, sizeOf(c.gpus, 4))
-			g.group.Locality = engine.Locality{Topology: "fabric", Required: "zone", Preferred: "rack"}
+			g.group.Locality = model.Locality{Topology: "fabric", Required: "zone", Preferred: "rack"}
 			for i := 0; c.rackSize > 0 && i < pods; i++ {
 				if g.pods[i].Subgroup = "s" + strconv.Itoa(i/c.rackSize); i%c.rackSize == 0 {
-					g.group.Subgroups = append(g.group.Subgroups, engine.Subgroup{
-						Name: g.pods[i].Subgroup, Min: c.rackSize, Locality: engine.Locality{Topology: "fabric", Required: "rack"},
+					g.group.Subgroups = append(g.group.Subgroups, model.Subgroup{
+						Name: g.pods[i].Subgroup, Min: c.rackSize, Locality: model.Locality{Topology: "fabric", Required: "rack"},
 					})
 					g.group.Min = len(g.group.Subgroups)
 				}

@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // A gang is broken while it has pods running and fewer than its minimum. Once
@@ -44,17 +46,17 @@ func (e *Engine) watchGang(g *group) (wake time.Time) {
 // cleanUpGangs evicts what is left of the gangs that stayed broken too long,
 // unless this pass has just found their missing pods a place.
 func (e *Engine) cleanUpGangs() {
-	e.stop(e.overdue, CleanUp, func(g *group) bool { return !g.root.satisfied(expected) })
+	e.stop(e.overdue, model.RuleBrokenGang, func(g *group) bool { return !g.root.satisfied(expected) })
 	e.overdue = nil
 }
 
 // stop evicts all the running pods of those groups that are still due to go.
-func (e *Engine) stop(groups []*group, rule Rule, due func(*group) bool) {
+func (e *Engine) stop(groups []*group, rule model.Rule, due func(*group) bool) {
 	slices.SortFunc(groups, compareGroups)
 	for _, g := range slices.Compact(groups) {
 		victims := slices.DeleteFunc(g.podsInOrder(), func(p *pod) bool { return p.state != bound })
 		if len(victims) > 0 && due(g) && e.mayStop(g, victims) {
-			e.addClaim(Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims)})
+			e.addClaim(model.Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims)})
 		}
 	}
 }
@@ -65,6 +67,6 @@ func (e *Engine) mayStop(g *group, victims []*pod) bool {
 	if refusal == nil && !e.now.Before(g.sparedUntil) {
 		return true
 	}
-	e.clock.setAlarm(g, Sooner(g.wake, e.now.Add(spareFor)))
+	e.clock.setAlarm(g, model.Sooner(g.wake, e.now.Add(spareFor)))
 	return false
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/ledger"
+	"allot.sh/allot/internal/model"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 
 // funding is what follows for a queue from its budget, or from one above it.
 type funding struct {
-	budget              *Budget // its own, if that is valid
-	funded              bool    // it or a queue above it has one
+	budget              *model.Budget // its own, if that is valid
+	funded              bool          // it or a queue above it has one
 	window, maxContract time.Duration
 	percents            float64 // the sum over its children
 
@@ -34,7 +35,7 @@ type funding struct {
 }
 
 // SetBudget adds or changes a budget.
-func (e *Engine) SetBudget(fact Budget) {
+func (e *Engine) SetBudget(fact model.Budget) {
 	if !reflect.DeepEqual(e.budgets[fact.Queue], &fact) {
 		e.budgets[fact.Queue], e.queuesChanged = &fact, true
 	}
@@ -54,7 +55,7 @@ func (e *Engine) fund(parent *queue) {
 		q.funding = funding{funded: parent.funded, window: parent.window, maxContract: parent.maxContract}
 		if b := e.budgets[q.Name]; b != nil && b.Problem == "" {
 			q.budget, q.funded = b, true
-			q.window, q.maxContract = min(*cmp.Or(b.Window, &q.window), MaxWindow), *cmp.Or(b.MaxContract, &q.maxContract)
+			q.window, q.maxContract = min(*cmp.Or(b.Window, &q.window), model.MaxWindow), *cmp.Or(b.MaxContract, &q.maxContract)
 			parent.percents += b.Percent
 			e.budgeted = append(e.budgeted, q)
 		}
@@ -63,7 +64,7 @@ func (e *Engine) fund(parent *queue) {
 }
 
 // weightsOf returns the weights of a queue's children. Those with budgets pool theirs, and divide it by percent.
-func weightsOf(parent *queue, r Resource) func(*queue) float64 {
+func weightsOf(parent *queue, r model.Resource) func(*queue) float64 {
 	pooled := 0.0
 	for _, q := range parent.children {
 		if q.budget != nil {
@@ -83,10 +84,10 @@ func weightsOf(parent *queue, r Resource) func(*queue) float64 {
 func (e *Engine) allot(parent *queue) {
 	spare := parent.allotment
 	for _, q := range parent.children {
-		spare -= gpus(q.fair[GPU])
+		spare -= gpus(q.fair[model.GPU])
 	}
 	for _, q := range parent.children {
-		allotment := min(gpus(q.fair[GPU])+max(spare, 0), gpus(q.Limit[GPU]))
+		allotment := min(gpus(q.fair[model.GPU])+max(spare, 0), gpus(q.Limit[model.GPU]))
 		if q.budget != nil {
 			allotment = parent.allotment * q.budget.Percent / max(parent.percents, 100)
 		}
@@ -98,7 +99,7 @@ func (e *Engine) allot(parent *queue) {
 	}
 }
 
-func gpus(amount int64) float64 { return float64(amount) / OneGPU }
+func gpus(amount int64) float64 { return float64(amount) / model.OneGPU }
 
 // windowStart returns from when a budgeted queue's time counts. Both sides of the
 // ratio are booked only while the budget exists, so its first hour counts whole.
@@ -139,7 +140,7 @@ func (q *queue) displaces(other *queue) bool {
 }
 
 // Standings returns where each budget stood at the end of the last pass, sorted by queue.
-func (e *Engine) Standings() (standings []Standing) {
+func (e *Engine) Standings() (standings []model.Standing) {
 	for _, name := range slices.Sorted(maps.Keys(e.budgets)) {
 		standings = append(standings, e.Standing(name))
 	}
@@ -147,12 +148,12 @@ func (e *Engine) Standings() (standings []Standing) {
 }
 
 // Standing returns where a queue's own budget stood at the end of the last pass. Its Queue is empty if there is none.
-func (e *Engine) Standing(name string) Standing {
+func (e *Engine) Standing(name string) model.Standing {
 	b, q := e.budgets[name], e.queues[name]
 	if b == nil {
-		return Standing{}
+		return model.Standing{}
 	}
-	s := Standing{Queue: name, Percent: b.Percent, Problem: b.Problem, NoQueue: q == nil || q.parent == nil}
+	s := model.Standing{Queue: name, Percent: b.Percent, Problem: b.Problem, NoQueue: q == nil || q.parent == nil}
 	if s.NoQueue || q.budget == nil {
 		return s
 	}

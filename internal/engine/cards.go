@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // A fraction that is asked for in MiB costs more of a small GPU than of a large
@@ -33,7 +34,7 @@ func (e *Engine) indexCards() {
 	}
 }
 
-func (e *Engine) chargeOf(p *pod, on *node) Amounts {
+func (e *Engine) chargeOf(p *pod, on *node) model.Amounts {
 	if on != nil && on.GPUMiB > 0 {
 		return p.shape.chargeOn(on.GPUMiB)
 	}
@@ -55,9 +56,9 @@ func (e *Engine) priced(s *step, in *pool) (steps []step) {
 				}
 			}
 		}
-		variant.amounts, variant.within = Amounts{}, c.nodes
+		variant.amounts, variant.within = model.Amounts{}, c.nodes
 		for _, p := range s.pods {
-			variant.amounts = variant.amounts.plus(p.shape.chargeOn(c.mib))
+			variant.amounts = variant.amounts.Plus(p.shape.chargeOn(c.mib))
 		}
 		steps = append(steps, variant)
 	}

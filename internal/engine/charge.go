@@ -1,13 +1,17 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // sums are kept for each group, and for each queue over its whole subtree.
 type sums struct {
-	allocated, protected, asked Amounts
-	evicted                     Amounts // no longer allocated, unless the evictions are refused
-	occupied                    Amounts // by pods that are on their nodes, staying or not: what the ledger books
-	expiring                    Amounts // allocated to groups with a run limit
+	allocated, protected, asked model.Amounts
+	evicted                     model.Amounts // no longer allocated, unless the evictions are refused
+	occupied                    model.Amounts // by pods that are on their nodes, staying or not: what the ledger books
+	expiring                    model.Amounts // allocated to groups with a run limit
 
 	// Under budgets, in GPUs:
 	charged      int64 // occupied by work with a contract
@@ -24,9 +28,9 @@ type sums struct {
 
 func (s *sums) add(other *sums, sign int) {
 	k := int64(sign)
-	s.allocated, s.protected = s.allocated.plus(other.allocated.times(sign)), s.protected.plus(other.protected.times(sign))
-	s.asked, s.evicted = s.asked.plus(other.asked.times(sign)), s.evicted.plus(other.evicted.times(sign))
-	s.occupied, s.expiring = s.occupied.plus(other.occupied.times(sign)), s.expiring.plus(other.expiring.times(sign))
+	s.allocated, s.protected = s.allocated.Plus(other.allocated.Times(sign)), s.protected.Plus(other.protected.Times(sign))
+	s.asked, s.evicted = s.asked.Plus(other.asked.Times(sign)), s.evicted.Plus(other.evicted.Times(sign))
+	s.occupied, s.expiring = s.occupied.Plus(other.occupied.Times(sign)), s.expiring.Plus(other.expiring.Times(sign))
 	s.charged, s.contracted, s.wanted = s.charged+k*other.charged, s.contracted+k*other.contracted, s.wanted+k*other.wanted
 	s.locked, s.lapsed, s.uncontracted = s.locked+k*other.locked, s.lapsed+k*other.lapsed, s.uncontracted+k*other.uncontracted
 	s.overtaking, s.overtakers, s.bounded = s.overtaking+k*other.overtaking, s.overtakers+sign*other.overtakers, s.bounded+sign*other.bounded
@@ -61,7 +65,7 @@ func (e *Engine) recharge(g *group) {
 	// Work that leaves its guarantee may be moved for anyone, and the end of a contract frees the debug lane.
 	e.roomFreed = e.roomFreed || guaranteed && !q.guaranteed() || was.bounded > g.charged.bounded || was.locked > g.charged.locked
 	// A bind leaves the demand as it was, and with it the shares.
-	if q != before || g.charged.allocated.plus(g.charged.asked) != was.allocated.plus(was.asked) {
+	if q != before || g.charged.allocated.Plus(g.charged.asked) != was.allocated.Plus(was.asked) {
 		e.sharesStale = true
 	}
 }
@@ -73,12 +77,12 @@ func (e *Engine) chargeFor(g *group) charge {
 	}
 	safe := g.underContract
 	switch g.Preemptibility {
-	case NonPreemptible:
+	case model.NonPreemptible:
 		c.protected = g.allocated
-	case SemiPreemptible:
+	case model.SemiPreemptible:
 		c.protected = g.markCore()
 		fallthrough
-	case Preemptible:
+	case model.Preemptible:
 		c.evictable = g.counts[bound]+g.counts[held] > 0 && !safe
 	}
 	if g.queue == nil {
@@ -93,7 +97,7 @@ func (e *Engine) chargeFor(g *group) charge {
 	if g.RunLimit > 0 {
 		c.expiring = c.allocated
 	}
-	loose := c.allocated[GPU] - c.protected[GPU]
+	loose := c.allocated[model.GPU] - c.protected[model.GPU]
 	if g.running && !g.History.Overtook.IsZero() && !safe {
 		c.overtakers, c.overtaking = 1, loose
 	}
@@ -103,12 +107,12 @@ func (e *Engine) chargeFor(g *group) charge {
 		}
 		return c
 	}
-	c.charged, c.contracted, c.wanted = c.occupied[GPU], c.allocated[GPU], c.allocated[GPU]+c.asked[GPU]
+	c.charged, c.contracted, c.wanted = c.occupied[model.GPU], c.allocated[model.GPU], c.allocated[model.GPU]+c.asked[model.GPU]
 	switch {
 	case g.running && !safe:
 		c.lapsed = loose
-	case g.contract > DebugContract:
-		c.locked = c.allocated[GPU]
+	case g.contract > model.DebugContract:
+		c.locked = c.allocated[model.GPU]
 	case g.placed()+g.counts[held] > 0 && g.isDebugJob():
 		c.debugger = e.debuggerOf(g)
 	}

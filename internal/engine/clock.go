@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
 )
 
 // clock holds everything that happens with time alone.
@@ -24,14 +25,6 @@ type deadline struct{ *pod }
 
 func (a deadline) Compare(b deadline) int {
 	return cmp.Or(a.Deadline.Compare(b.Deadline), cmp.Compare(a.ID, b.ID))
-}
-
-// Sooner returns the earlier of two times, where zero means never.
-func Sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func latest(a, b time.Time) time.Time {
@@ -82,25 +75,25 @@ func (e *Engine) nextStuck() time.Time {
 }
 
 func (e *Engine) nextWake() time.Time {
-	wake := Sooner(e.clock.retry, e.nextReview())
+	wake := model.Sooner(e.clock.retry, e.nextReview())
 	for _, p := range e.plans {
 		if promised := &p.group.History.Plan; promised.Due.After(e.now) {
-			wake = Sooner(wake, promised.Due)
+			wake = model.Sooner(wake, promised.Due)
 		} else {
-			wake = Sooner(wake, promised.Start)
+			wake = model.Sooner(wake, promised.Start)
 		}
 	}
 	if e.clock.alarms.Len() > 0 {
-		wake = Sooner(wake, e.clock.alarms.First().wake)
+		wake = model.Sooner(wake, e.clock.alarms.First().wake)
 	}
 	if e.clock.deadlines.Len() > 0 {
-		wake = Sooner(wake, e.nextStuck())
+		wake = model.Sooner(wake, e.nextStuck())
 	}
 	for _, m := range e.moves {
-		wake = Sooner(wake, m.Until)
+		wake = model.Sooner(wake, m.Until)
 	}
 	if e.rest.owed {
-		wake = Sooner(wake, e.rest.until)
+		wake = model.Sooner(wake, e.rest.until)
 	}
 	return wake
 }

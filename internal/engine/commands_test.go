@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 func (w *world) do(command string, args []string) {
@@ -25,10 +25,10 @@ func (w *world) do(command string, args []string) {
 	case "queue":
 		w.addQueues(name, rest)
 	case "topology":
-		t := engine.Topology{Name: name}
+		t := model.Topology{Name: name}
 		for _, level := range rest {
 			label, alias := pair(level)
-			t.Levels = append(t.Levels, engine.Level{Label: label, Alias: alias})
+			t.Levels = append(t.Levels, model.Level{Label: label, Alias: alias})
 		}
 		w.topologies[name] = t
 		w.engine.SetTopology(t)
@@ -44,9 +44,9 @@ func (w *world) do(command string, args []string) {
 			w.engine.SetGroup(j.Group)
 		}
 	case "guard":
-		w.guards[name] = &guard{engine.DisruptionBudget{Namespace: "ns", Name: name, Pods: label("job", name)}, name, number(rest[0])}
+		w.guards[name] = &guard{model.DisruptionBudget{Namespace: "ns", Name: name, Pods: label("job", name)}, name, number(rest[0])}
 	case "budget":
-		b := engine.Budget{Queue: name, Percent: must(strconv.ParseFloat(rest[0], 64)), Created: cmp.Or(w.budgets[name].Created, w.now)}
+		b := model.Budget{Queue: name, Percent: must(strconv.ParseFloat(rest[0], 64)), Created: cmp.Or(w.budgets[name].Created, w.now)}
 		apply(&b, budgetOptions, rest[1:])
 		w.budgets[name] = b
 		w.engine.SetBudget(b)
@@ -76,7 +76,7 @@ func (w *world) do(command string, args []string) {
 		w.sayShares(args)
 	case "why":
 		for _, id := range args {
-			w.sayWhy(engine.GroupID(id))
+			w.sayWhy(model.GroupID(id))
 		}
 	case "news":
 		w.sayNews()
@@ -99,7 +99,7 @@ func copies(name, separator string, n int) (names []string) {
 }
 
 func (w *world) addNodes(name string, args []string) {
-	spec := nodeSpec{Node: engine.Node{Slots: 110, Sharing: true, Labels: map[string]string{}}}
+	spec := nodeSpec{Node: model.Node{Slots: 110, Sharing: true, Labels: map[string]string{}}}
 	apply(&spec, nodeOptions, append([]string{"gpus=8", "cpus=32", "memory=512"}, args...))
 	for _, name := range copies(name, "", spec.copies) {
 		n := spec.Node
@@ -111,8 +111,8 @@ func (w *world) addNodes(name string, args []string) {
 }
 
 func (w *world) addQueues(name string, args []string) {
-	all := engine.Amounts{engine.Unlimited, engine.Unlimited, engine.Unlimited}
-	spec := queueSpec{Queue: engine.Queue{Quota: all, Limit: all}}
+	all := model.Amounts{model.Unlimited, model.Unlimited, model.Unlimited}
+	spec := queueSpec{Queue: model.Queue{Quota: all, Limit: all}}
 	apply(&spec, queueOptions, append([]string{"quota=0", "weight=1"}, args...))
 	for _, name := range copies(name, "", spec.copies) {
 		q := spec.Queue
@@ -123,8 +123,8 @@ func (w *world) addQueues(name string, args []string) {
 }
 
 func parseJob(family string, args []string) jobSpec {
-	spec := jobSpec{job: job{family: family, Group: engine.Group{Min: -1}}, pods: 1}
-	spec.pod = pod{family: family, recreate: "now", Pod: engine.Pod{PodInfo: engine.PodInfo{Namespace: "ns", Grace: 30 * time.Second, Labels: map[string]string{"job": family}}}}
+	spec := jobSpec{job: job{family: family, Group: model.Group{Min: -1}}, pods: 1}
+	spec.pod = pod{family: family, recreate: "now", Pod: model.Pod{PodInfo: model.PodInfo{Namespace: "ns", Grace: 30 * time.Second, Labels: map[string]string{"job": family}}}}
 	apply(&spec, jobOptions, args)
 	return spec
 }
@@ -137,7 +137,7 @@ func (w *world) addJobs(family string, args []string) {
 	for _, name := range copies(family, ".", spec.copies) {
 		j := spec.job
 		if !spec.foreign {
-			j.ID, j.Created = engine.GroupID(name), w.birth()
+			j.ID, j.Created = model.GroupID(name), w.birth()
 			w.jobs[j.ID] = &j
 			w.engine.SetGroup(j.Group)
 		}
@@ -148,10 +148,10 @@ func (w *world) addJobs(family string, args []string) {
 // addPods adds pods to a job, which need not exist.
 func (w *world) addPods(name string, args []string) {
 	spec := parseJob(name, args)
-	w.createPods(name, engine.GroupID(name), &spec)
+	w.createPods(name, model.GroupID(name), &spec)
 }
 
-func (w *world) createPods(name string, group engine.GroupID, spec *jobSpec) {
+func (w *world) createPods(name string, group model.GroupID, spec *jobSpec) {
 	first := 0
 	for _, p := range w.pods {
 		if p.Group == group && group != "" {
@@ -168,7 +168,7 @@ func (w *world) createPods(name string, group engine.GroupID, spec *jobSpec) {
 			p.Owner = name
 		}
 		if len(spec.on) > 0 {
-			p.Node, p.Phase, p.Bound = spec.on[spec.placed%len(spec.on)], engine.Running, w.now
+			p.Node, p.Phase, p.Bound = spec.on[spec.placed%len(spec.on)], model.Running, w.now
 			spec.placed++
 		}
 		w.create(p)
@@ -190,10 +190,10 @@ func (w *world) changePods(command, name string) {
 		switch {
 		case p.Name != name && p.family != name && string(p.Group) != name || !p.Deadline.IsZero():
 		case command == "succeed" && p.running():
-			p.Phase = engine.Succeeded
+			p.Phase = model.Succeeded
 			w.engine.SetPod(p.Pod)
-		case command == "ungate" && p.Phase == engine.Gated:
-			p.Phase = engine.Pending
+		case command == "ungate" && p.Phase == model.Gated:
+			p.Phase = model.Pending
 			w.engine.SetPod(p.Pod)
 		case command == "fail" && p.running():
 			w.remove(p)

@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // start turns the trial's seats into binds.
 func (e *Engine) start(g *group) {
@@ -11,23 +15,23 @@ func (e *Engine) start(g *group) {
 		g.History.Started = e.now
 		e.out.Changed = append(e.out.Changed, g.ID)
 	}
-	e.out.Starts = append(e.out.Starts, Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: first && g.Contract > 0 && !g.queue.funded})
+	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: first && g.Contract > 0 && !g.queue.funded})
 }
 
 // claim turns the trial's seats into holds, and its pieces into evictions.
-func (e *Engine) claim(g *group, rule Rule) {
+func (e *Engine) claim(g *group, rule model.Rule) {
 	seats, pieces := e.trial.finish()
 	e.noteOvertaking(g)
-	c := Claim{Group: g.ID, Rule: rule, Holds: e.give(seats, held)}
-	var freed, taken Amounts
+	c := model.Claim{Group: g.ID, Rule: rule, Holds: e.give(seats, held)}
+	var freed, taken model.Amounts
 	for i := range pieces {
 		pc := &pieces[i]
 		if pc.spared {
 			continue
 		}
-		if freed = freed.plus(pc.amounts); pc.holds {
+		if freed = freed.Plus(pc.amounts); pc.holds {
 			e.robbed[pc.group]++
-			pc.group.outbid = pc.group.outbid || pc.ground == Reclaim || pc.ground == Rotate
+			pc.group.outbid = pc.group.outbid || pc.ground == model.RuleReclaim || pc.ground == model.RuleBudget
 			e.release(pc.victims())
 			continue
 		}
@@ -36,22 +40,22 @@ func (e *Engine) claim(g *group, rule Rule) {
 		e.out.Changed = append(e.out.Changed, pc.group.ID)
 	}
 	for _, s := range seats {
-		if taken = taken.plus(s.pod.charge); s.pod.state == leaving {
+		if taken = taken.Plus(s.pod.charge); s.pod.state == leaving {
 			e.holdForMove(s.pod, s.node)
 		}
 	}
 	g.evicting = g.evicting || len(c.Evictions) > 0
-	e.windfall = e.windfall || !freed.within(taken, freed)
+	e.windfall = e.windfall || !freed.Within(taken, freed)
 	e.addClaim(c)
 }
 
 // give puts the claimant's pods where the trial seated them.
-func (e *Engine) give(seats []seat, s state) []Placement {
-	placements := make([]Placement, 0, len(seats))
+func (e *Engine) give(seats []seat, s state) []model.Placement {
+	placements := make([]model.Placement, 0, len(seats))
 	for _, seat := range seats {
 		if p := seat.pod; p.state == waiting {
 			e.setState(p, s, seat.node)
-			placements = append(placements, Placement{Pod: p.ID, Node: seat.node.Name, Devices: e.nameDevices(p)})
+			placements = append(placements, model.Placement{Pod: p.ID, Node: seat.node.Name, Devices: e.nameDevices(p)})
 			e.roomFreed = e.roomFreed || p.awaited()
 		}
 	}
@@ -69,13 +73,13 @@ func (e *Engine) release(pods []*pod) {
 	e.roomFreed = true
 }
 
-func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
+func (e *Engine) evict(to []model.Eviction, victims []*pod) []model.Eviction {
 	for _, p := range victims {
 		guards := e.guardsOf(p)
 		for _, b := range guards {
 			b.spent++
 		}
-		to = append(to, Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0})
+		to = append(to, model.Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0})
 		e.setState(p, leaving, p.node)
 	}
 	e.roomFreed = true
@@ -83,25 +87,25 @@ func (e *Engine) evict(to []Eviction, victims []*pod) []Eviction {
 }
 
 // addClaim puts the evictions that may be refused first, so that a refusal wastes the fewest.
-func (e *Engine) addClaim(c Claim) {
+func (e *Engine) addClaim(c model.Claim) {
 	for i, eviction := range c.Evictions {
 		c.Evictions[i].Whole = e.groups[eviction.Group].placed() == 0
 	}
-	slices.SortStableFunc(c.Evictions, func(a, b Eviction) int { return compareFlags(b.Guarded, a.Guarded) })
+	slices.SortStableFunc(c.Evictions, func(a, b model.Eviction) int { return compareFlags(b.Guarded, a.Guarded) })
 	e.out.Claims = append(e.out.Claims, c)
 }
 
 // takeDecisions returns the pass's decisions, without those that a later round
 // undid, so that each pod is held at most once and is not also released.
-func (e *Engine) takeDecisions() Decisions {
+func (e *Engine) takeDecisions() model.Decisions {
 	out := e.out
-	e.out = Decisions{}
+	e.out = model.Decisions{}
 	clear(e.robbed)
-	holds := map[PodID]bool{}
+	holds := map[model.PodID]bool{}
 	for i := range slices.Backward(out.Claims) {
 		c := &out.Claims[i]
 		e.groups[c.Group].evicting = false
-		c.Holds = slices.DeleteFunc(c.Holds, func(hold Placement) bool {
+		c.Holds = slices.DeleteFunc(c.Holds, func(hold model.Placement) bool {
 			if e.pods[hold.Pod].state != held || holds[hold.Pod] {
 				return true
 			}
@@ -109,8 +113,8 @@ func (e *Engine) takeDecisions() Decisions {
 			return false
 		})
 	}
-	out.Claims = slices.DeleteFunc(out.Claims, func(c Claim) bool { return len(c.Holds)+len(c.Evictions) == 0 })
-	out.Released = slices.DeleteFunc(out.Released, func(id PodID) bool { return holds[id] })
+	out.Claims = slices.DeleteFunc(out.Claims, func(c model.Claim) bool { return len(c.Holds)+len(c.Evictions) == 0 })
+	out.Released = slices.DeleteFunc(out.Released, func(id model.PodID) bool { return holds[id] })
 	slices.Sort(out.Changed)
 	out.Changed = slices.Compact(out.Changed)
 	return out

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // A contract keeps a group from eviction for a while after each start, and a run
@@ -26,7 +28,7 @@ func (e *Engine) readTerms(g *group) {
 	g.contract, g.overlong, g.free = 0, false, false
 	if q != nil && q.funded {
 		g.contract, g.overlong = min(g.Contract, q.maxContract), g.Contract > q.maxContract
-		g.free, g.oneNode = g.Contract == 0 && g.Preemptibility == Preemptible, e.largestNodes[q.pool.name]
+		g.free, g.oneNode = g.Contract == 0 && g.Preemptibility == model.Preemptible, e.largestNodes[q.pool.name]
 	}
 	g.underContract = g.contract > 0 && g.running && e.now.Before(g.contractEnd())
 	g.expired = g.RunLimit > 0 && e.timeLeft(g) <= 0
@@ -68,13 +70,13 @@ func (e *Engine) watchTerms(g *group) (wake time.Time) {
 	case g.expired:
 		e.expiring = append(e.expiring, g)
 	default:
-		wake = Sooner(wake, e.now.Add(e.timeLeft(g)))
+		wake = model.Sooner(wake, e.now.Add(e.timeLeft(g)))
 	}
 	return wake
 }
 
 func (e *Engine) stopExpired() {
-	e.stop(e.expiring, Expire, func(g *group) bool { return g.expired })
+	e.stop(e.expiring, model.RuleRunLimit, func(g *group) bool { return g.expired })
 	e.expiring = nil
 }
 
@@ -82,7 +84,7 @@ func (e *Engine) stopExpired() {
 func (e *Engine) measureLargest() {
 	largest := map[string]int64{}
 	for _, n := range e.index {
-		largest[n.Pool] = max(largest[n.Pool], n.Size.Amounts[GPU]+n.OtherGPUs)
+		largest[n.Pool] = max(largest[n.Pool], n.Size.Amounts[model.GPU]+n.OtherGPUs)
 	}
 	if !maps.Equal(largest, e.largestNodes) {
 		e.largestNodes = largest
@@ -96,21 +98,21 @@ func (e *Engine) measureLargest() {
 
 // isDebugJob reports whether the group is short and small enough for the debug lane, and has not been evicted.
 func (g *group) isDebugJob() bool {
-	return g.contract > 0 && g.contract <= DebugContract && g.History.Evicted.IsZero() &&
-		g.allocated[GPU]+g.asked[GPU] <= g.oneNode
+	return g.contract > 0 && g.contract <= model.DebugContract && g.History.Evicted.IsZero() &&
+		g.allocated[model.GPU]+g.asked[model.GPU] <= g.oneNode
 }
 
 // mayLock returns how many of the pool's GPUs may be under long contracts.
 func (e *Engine) mayLock(in *pool) int64 {
-	all := in.root.fair[GPU]
-	return all - int64(gpus(all)*e.settings.DebugLane/100+1e-9)*OneGPU
+	all := in.root.fair[model.GPU]
+	return all - int64(gpus(all)*e.settings.DebugLane/100+1e-9)*model.OneGPU
 }
 
 // laneShortfall returns how many GPUs must come out of long contracts before the
 // step leaves the debug lane free. A gang that could never leave it free need not.
 func (e *Engine) laneShortfall(g *group, s *step) int64 {
-	most, asked := e.mayLock(g.queue.pool), s.amounts[GPU]
-	if g.contract <= DebugContract || asked == 0 || asked > most || most == g.queue.pool.root.fair[GPU] ||
+	most, asked := e.mayLock(g.queue.pool), s.amounts[model.GPU]
+	if g.contract <= model.DebugContract || asked == 0 || asked > most || most == g.queue.pool.root.fair[model.GPU] ||
 		g.running && (!g.underContract || g.mending()) {
 		return 0
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // device is one GPU that fractions share. While it is open in a view it takes a
@@ -23,7 +25,7 @@ type deviceLoad struct {
 	users      int
 	reserved   int // reservation pods
 	// modes counts the users by mode. A trial mixes them when it tries giving a victim back.
-	modes []NamedAmount
+	modes []model.NamedAmount
 }
 
 func (l *deviceLoad) allIn(mode string) bool { return amountOf(l.modes, mode) == int64(l.users) }
@@ -36,16 +38,16 @@ const nominalMiB = 1000
 
 func (n *node) deviceSize() int64 {
 	if n.GPUMiB == 0 {
-		return nominalMiB * OneGPU
+		return nominalMiB * model.OneGPU
 	}
-	return max(0, n.GPUMiB-n.pool.settings.GPUReserveMiB) * OneGPU
+	return max(0, n.GPUMiB-n.pool.settings.GPUReserveMiB) * model.OneGPU
 }
 
 func (n *node) deviceRoom(share, mib int64) int64 {
 	if n.GPUMiB == 0 {
-		return share*nominalMiB + min(mib, 1)*(nominalMiB*OneGPU+1) // a request in MiB cannot be judged
+		return share*nominalMiB + min(mib, 1)*(nominalMiB*model.OneGPU+1) // a request in MiB cannot be judged
 	}
-	return share*n.GPUMiB + mib*OneGPU
+	return share*n.GPUMiB + mib*model.OneGPU
 }
 
 // portion is what the shape takes of each of its devices on this node.
@@ -56,14 +58,14 @@ func (n *node) leftOn(d *device, v view) int64 {
 }
 
 // chargeOn returns what a pod costs its queue on GPUs of this size: a fraction in hundredths of each.
-func (s *shape) chargeOn(gpuMiB int64) Amounts {
-	const cent = OneGPU / 100
+func (s *shape) chargeOn(gpuMiB int64) model.Amounts {
+	const cent = model.OneGPU / 100
 	charge, f := s.Amounts, s.fraction
 	cents := (f.Share + cent/2) / cent
 	if f.MiB > 0 && gpuMiB > 0 {
 		cents = min(100, (100*f.MiB+gpuMiB-1)/gpuMiB)
 	}
-	charge[GPU] += s.otherGPUs + max(cents, 1)*cent*int64(f.Devices)
+	charge[model.GPU] += s.otherGPUs + max(cents, 1)*cent*int64(f.Devices)
 	return charge
 }
 
@@ -81,7 +83,7 @@ func (n *node) countDevices(p *pod, v view, sign int) {
 		if l.open() == was {
 			continue
 		}
-		n.loads[v].amounts[GPU] += int64(sign) * OneGPU
+		n.loads[v].amounts[model.GPU] += int64(sign) * model.OneGPU
 		n.loads[v].slots += sign
 		if !known {
 			n.devices = append(n.devices, d)
@@ -127,7 +129,7 @@ func (n *node) canOpen(devices []*device, views []view) bool {
 				opened++
 			}
 		}
-		return len(devices) > 0 && (l.amounts[GPU]+int64(opened)*OneGPU > n.Size.Amounts[GPU] || l.slots+opened >= n.Slots)
+		return len(devices) > 0 && (l.amounts[model.GPU]+int64(opened)*model.OneGPU > n.Size.Amounts[model.GPU] || l.slots+opened >= n.Slots)
 	})
 }
 
@@ -181,10 +183,10 @@ func (n *node) fractionsIn(s *shape, gpus int64) int {
 	if s.fraction.Devices == 0 {
 		return plenty
 	}
-	if !n.Sharing || gpus < int64(s.fraction.Devices)*OneGPU {
+	if !n.Sharing || gpus < int64(s.fraction.Devices)*model.OneGPU {
 		return 0
 	}
-	return int(gpus / OneGPU * (n.deviceSize() / max(n.portion(s), 1)) / int64(s.fraction.Devices))
+	return int(gpus / model.OneGPU * (n.deviceSize() / max(n.portion(s), 1)) / int64(s.fraction.Devices))
 }
 
 // fractionRoom returns how many more pods of the shape the node's GPUs might hold.
@@ -193,7 +195,7 @@ func (n *node) fractionRoom(s *shape, v view) int {
 		return n.fractionsIn(s, 0)
 	}
 	portion := max(n.portion(s), 1)
-	portions := max(0, n.Size.Amounts[GPU]-n.loads[v].amounts[GPU]) / OneGPU * (n.deviceSize() / portion)
+	portions := max(0, n.Size.Amounts[model.GPU]-n.loads[v].amounts[model.GPU]) / model.OneGPU * (n.deviceSize() / portion)
 	for _, d := range n.devices {
 		if d.loads[v].open() {
 			portions += max(0, n.leftOn(d, v)) / portion

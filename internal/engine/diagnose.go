@@ -1,17 +1,21 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // Verdict says why a group was waiting at the end of the last pass. It must be
 // called before any further fact is reported.
-func (e *Engine) Verdict(id GroupID) Verdict {
+func (e *Engine) Verdict(id model.GroupID) model.Verdict {
 	g := e.groups[id]
 	if g == nil {
-		return Verdict{Group: id}
+		return model.Verdict{Group: id}
 	}
 	if g.size == 0 && g.History.Started.IsZero() {
 		// This is never news, since most groups are made just before their pods.
-		return Verdict{Group: id, Queue: g.home.Queue, Pool: g.home.Pool, Reasons: append(e.faults(g), g.notReady())}
+		return model.Verdict{Group: id, Queue: g.home.Queue, Pool: g.home.Pool, Reasons: append(e.faults(g), g.notReady())}
 	}
 	if l := g.line; l != nil && l.diagnosis.version != e.version {
 		e.review(l)
@@ -20,26 +24,26 @@ func (e *Engine) Verdict(id GroupID) Verdict {
 }
 
 // verdictOf puts together the group's own reasons and those of its line, as last diagnosed.
-func (e *Engine) verdictOf(g *group) Verdict {
-	v := Verdict{Group: g.ID, Queue: g.home.Queue, Pool: g.home.Pool}
+func (e *Engine) verdictOf(g *group) model.Verdict {
+	v := model.Verdict{Group: g.ID, Queue: g.home.Queue, Pool: g.home.Pool}
 	if g.unplaced() == 0 {
 		return v
 	}
 	if !g.known {
-		v.Reasons = []Reason{{Code: NoGroup, Final: true}}
+		v.Reasons = []model.Reason{{Code: model.NoGroup, Final: true}}
 		return v
 	}
 	v.Reasons = e.faults(g)
 	if g.counts[held] > 0 {
-		v.Reasons = append(v.Reasons, Reason{Code: AwaitingRoom, Have: g.counts[held]})
+		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: g.counts[held]})
 	}
 	switch b := g.backoff; {
 	case g.line != nil:
 		for _, r := range g.line.diagnosis.reasons {
-			v.Reasons = append(v.Reasons, r.about(g))
+			v.Reasons = append(v.Reasons, about(r, g))
 		}
 	case e.now.Before(b.until):
-		r := Reason{Code: BindRefused, Text: b.cause, Until: b.until}
+		r := model.Reason{Code: model.BindRefused, Text: b.cause, Until: b.until}
 		if p := e.pods[b.pod]; p != nil {
 			r.Pod = p.name()
 		}
@@ -49,22 +53,24 @@ func (e *Engine) verdictOf(g *group) Verdict {
 	}
 	if v.Senior = g.queue != nil && g.queue.senior == g; g.plan != nil {
 		v.LatestStart = g.History.Plan.Start
-		v.Reasons = append(v.Reasons, Reason{Code: Promised, Until: v.LatestStart})
+		v.Reasons = append(v.Reasons, model.Reason{Code: model.Promised, Until: v.LatestStart})
 	}
 	return v
 }
 
-func (p *pod) name() PodName { return PodName{p.ID, p.Namespace, p.Name} }
+func (p *pod) name() model.PodName {
+	return model.PodName{ID: p.ID, Namespace: p.Namespace, Name: p.Name}
+}
 
 // about fits a reason that was found for the head of a line to one of its members.
-func (r Reason) about(g *group) Reason {
-	i := slices.IndexFunc(g.step.pods, func(p *pod) bool { return p.shape.serial == r.culprit })
+func about(r model.Reason, g *group) model.Reason {
+	i := slices.IndexFunc(g.step.pods, func(p *pod) bool { return p.shape.serial == r.Shape })
 	if i < 0 {
 		return r
 	}
 	p := g.step.pods[i]
 	r.Pod, r.Subgroup = p.name(), p.part.name
-	if r.Code == NoRoom {
+	if r.Code == model.NoRoom {
 		// The counts so far are of the step; users think of the gang.
 		switch have := g.root.total(active); {
 		case r.Subgroup != "":
@@ -77,26 +83,26 @@ func (r Reason) about(g *group) Reason {
 }
 
 // faults lists what is wrong with the group, its queue or its pods as written.
-func (e *Engine) faults(g *group) (reasons []Reason) {
+func (e *Engine) faults(g *group) (reasons []model.Reason) {
 	switch q := e.queues[g.home.Queue]; {
 	case g.Barred != "":
 	case q == nil || q.Pool != g.home.Pool:
-		reasons = append(reasons, Reason{Code: NoQueue, Queue: g.home.Queue, Elsewhere: q != nil})
+		reasons = append(reasons, model.Reason{Code: model.NoQueue, Queue: g.home.Queue, Elsewhere: q != nil})
 	case q.fault != nil:
 		reasons = append(reasons, *q.fault)
 	case len(q.children) > 0:
-		reasons = append(reasons, Reason{Code: NotALeaf, Queue: g.home.Queue})
+		reasons = append(reasons, model.Reason{Code: model.NotALeaf, Queue: g.home.Queue})
 	}
 	if g.fault != nil {
 		reasons = append(reasons, *g.fault)
 	}
 	if g.expired {
-		reasons = append(reasons, Reason{Code: Expired, Most: g.RunLimit})
+		reasons = append(reasons, model.Reason{Code: model.Expired, Most: g.RunLimit})
 	} else if g.overlong && !g.running {
-		reasons = append(reasons, Reason{Code: LongContract, Queue: g.queue.Name, Delay: g.Contract, Most: g.queue.maxContract})
+		reasons = append(reasons, model.Reason{Code: model.LongContract, Queue: g.queue.Name, Delay: g.Contract, Most: g.queue.maxContract})
 	}
 	if g.problem != "" {
-		reasons = append(reasons, Reason{Code: InvalidGroup, Text: g.problem})
+		reasons = append(reasons, model.Reason{Code: model.InvalidGroup, Text: g.problem})
 	} else if g.counts[refused] > 0 {
 		var first *pod
 		for p := range g.pods() {
@@ -104,7 +110,7 @@ func (e *Engine) faults(g *group) (reasons []Reason) {
 				first = p
 			}
 		}
-		reasons = append(reasons, Reason{Code: InvalidPod, Pod: first.name(), Text: first.Problem, Subgroup: first.Subgroup})
+		reasons = append(reasons, model.Reason{Code: model.InvalidPod, Pod: first.name(), Text: first.Problem, Subgroup: first.Subgroup})
 	}
 	for i := range reasons {
 		reasons[i].Final = true
@@ -113,7 +119,7 @@ func (e *Engine) faults(g *group) (reasons []Reason) {
 }
 
 // notReady describes the first leaf that has too few pods for a step.
-func (g *group) notReady() Reason {
+func (g *group) notReady() model.Reason {
 	ready := func(x *part) int { return active(x) + x.count(waiting) }
 	x := &g.root
 	for len(x.children) > 0 {
@@ -127,54 +133,54 @@ func (g *group) notReady() Reason {
 		x = x.children[i]
 	}
 	have, gated := x.total(ready), x.total(gatedPods)
-	return Reason{Code: NotReady, Subgroup: x.name, Need: max(x.minPods(), have+1), Have: have + gated, Gated: gated}
+	return model.Reason{Code: model.NotReady, Subgroup: x.name, Need: max(x.minPods(), have+1), Have: have + gated, Gated: gated}
 }
 
 func gatedPods(x *part) int { return x.count(gated) }
 
 // blockersIn lists what keeps a group's step out of one of its queues.
-func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []Reason) {
+func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 	steps := e.priced(&g.step, leaf.pool)
 	affordable := slices.IndexFunc(steps, func(s step) bool { return leaf.overLimit(&s) == nil && leaf.overQuota(&s) == nil })
 	s := &steps[(affordable+len(steps))%len(steps)] // or else the cheapest
-	refusal := func(code Code, q *queue, held, bound Amounts) {
-		r, _ := held.plus(s.amounts).exceeds(bound, s.amounts)
-		reasons = append(reasons, Reason{
-			Code: code, Final: code != OverFairShare && !s.amounts.within(bound, s.amounts),
+	refusal := func(code model.Code, q *queue, held, bound model.Amounts) {
+		r, _ := held.Plus(s.amounts).Exceeds(bound, s.amounts)
+		reasons = append(reasons, model.Reason{
+			Code: code, Final: code != model.OverFairShare && !s.amounts.Within(bound, s.amounts),
 			Queue: q.Name, Resource: r, Step: s.amounts, Protected: s.protected, Share: q.share(),
 		})
 	}
 	for q := leaf.overLimit(s); q != nil; q = q.parent.overLimit(s) {
-		refusal(OverLimit, q, q.allocated, q.Limit)
+		refusal(model.OverLimit, q, q.allocated, q.Limit)
 	}
 	for q := leaf.overQuota(s); q != nil; q = q.parent.overQuota(s) {
-		refusal(OverQuota, q, q.protected, q.Quota)
+		refusal(model.OverQuota, q, q.protected, q.Quota)
 	}
 
 	misfits := e.whyNoPlace(g, s, leaf.pool)
 	reasons = append(reasons, misfits...)
 	root := leaf.pool.root
-	othersCouldLose := !root.allocated.minus(root.protected).within(leaf.allocated.minus(leaf.protected), s.amounts)
+	othersCouldLose := !root.allocated.Minus(root.protected).Within(leaf.allocated.Minus(leaf.protected), s.amounts)
 	if affordable >= 0 && len(misfits) > 0 && !misfits[0].Final && othersCouldLose && leaf == g.queue && !leaf.funded &&
-		!leaf.allocated.plus(s.amounts).within(leaf.fair, s.amounts) {
-		refusal(OverFairShare, leaf, leaf.allocated, leaf.fair)
+		!leaf.allocated.Plus(s.amounts).Within(leaf.fair, s.amounts) {
+		refusal(model.OverFairShare, leaf, leaf.allocated, leaf.fair)
 	}
 	return reasons
 }
 
 // diagnose lists every blocker of a line's step.
-func (e *Engine) diagnose(l *line) (reasons []Reason) {
+func (e *Engine) diagnose(l *line) (reasons []model.Reason) {
 	g := l.head()
 	if !g.roams() {
 		reasons = e.blockersIn(g.queue, g)
 	} else {
 		final := true // only if waiting helps in none of them
 		for _, home := range g.homes {
-			here := []Reason{{Code: NoQueue, Queue: home.Queue, Final: true}}
+			here := []model.Reason{{Code: model.NoQueue, Queue: home.Queue, Final: true}}
 			if leaf := e.queueAt(home); leaf != nil && len(leaf.children) == 0 {
 				here = e.blockersIn(leaf, g)
 			}
-			final = final && slices.ContainsFunc(here, func(r Reason) bool { return r.Final })
+			final = final && slices.ContainsFunc(here, func(r model.Reason) bool { return r.Final })
 			for _, r := range here {
 				r.Pool = &home.Pool
 				reasons = append(reasons, r)
@@ -185,19 +191,19 @@ func (e *Engine) diagnose(l *line) (reasons []Reason) {
 		}
 	}
 
-	if !g.roams() && !slices.ContainsFunc(reasons, func(r Reason) bool { return r.Final }) {
+	if !g.roams() && !slices.ContainsFunc(reasons, func(r model.Reason) bool { return r.Final }) {
 		reasons = append(reasons, e.blockersInTime(g, l, len(reasons) == 0)...)
 	}
 
 	o := l.obstacles
 	if o.delayed {
-		reasons = append(reasons, Reason{Code: Delayed, Delay: g.PreemptionDelay, Until: g.delayEnds()})
+		reasons = append(reasons, model.Reason{Code: model.Delayed, Delay: g.PreemptionDelay, Until: g.delayEnds()})
 	}
 	if !o.protectedUntil.IsZero() {
-		reasons = append(reasons, Reason{Code: MinRuntime, Until: o.protectedUntil})
+		reasons = append(reasons, model.Reason{Code: model.MinRuntime, Until: o.protectedUntil})
 	}
 	if o.guard != "" {
-		reasons = append(reasons, Reason{Code: Guarded, Text: o.guard})
+		reasons = append(reasons, model.Reason{Code: model.Guarded, Text: o.guard})
 	}
 	return reasons
 }

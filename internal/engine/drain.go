@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"time"
-)
 
-// DrainingCause is the Name of the Cause that counts nodes which are being drained.
-const DrainingCause = "node(s) were draining"
+	"allot.sh/allot/internal/model"
+)
 
 // drainNodes evicts from each draining node whatever may go by now.
 func (e *Engine) drainNodes() {
@@ -18,7 +17,7 @@ func (e *Engine) drainNodes() {
 			}
 			pc := pieceOf(p)
 			if victims := slices.Clone(pc.members(nil)); !e.staysPut(&pc) && e.mayStop(p.group, victims) {
-				e.addClaim(Claim{Group: p.Group, Rule: Drain, Node: n.Name, Evictions: e.evict(nil, victims)})
+				e.addClaim(model.Claim{Group: p.Group, Rule: model.RuleDrain, Node: n.Name, Evictions: e.evict(nil, victims)})
 				p.group.History.Evicted, e.out.Changed = e.now, append(e.out.Changed, p.Group)
 			}
 		}
@@ -29,17 +28,17 @@ func lastToStartFirst(a, b *pod) int { return cmp.Or(cmp.Compare(a.Group, b.Grou
 
 // drains reports whether the pod is one that Allot may evict for its node's sake.
 func (e *Engine) drains(p *pod) bool {
-	return p.group != nil && p.group.known && (p.node.Forced || p.group.Preemptibility != NonPreemptible)
+	return p.group != nil && p.group.known && (p.node.Forced || p.group.Preemptibility != model.NonPreemptible)
 }
 
 func (e *Engine) staysPut(pc *piece) bool { return !pc.seed[0].node.Forced && pc.breaksCore() }
 
 // Drains returns how far each drain had come at the end of the last pass, sorted by node.
-func (e *Engine) Drains() (drains []Draining) {
+func (e *Engine) Drains() (drains []model.Draining) {
 	for _, n := range e.draining {
-		d := Draining{Node: n.Name}
+		d := model.Draining{Node: n.Name}
 		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
-			if p.Reserves != "" || p.state == held || p.group == nil && p.charge[GPU] == 0 {
+			if p.Reserves != "" || p.state == held || p.group == nil && p.charge[model.GPU] == 0 {
 				continue
 			}
 			d.Pods++
@@ -72,7 +71,7 @@ func (e *Engine) drainedBy(p *pod) (gone time.Time) {
 	if _, refusal := e.spendGuards([]*pod{p}); refusal != nil {
 		return time.Time{}
 	} else if e.drains(p) && !e.staysPut(&pc) {
-		gone = Sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
+		gone = model.Sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
 	}
 	return gone
 }

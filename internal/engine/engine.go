@@ -5,25 +5,26 @@ import (
 
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/engine/fairshare"
+	"allot.sh/allot/internal/model"
 )
 
 // Engine holds the facts and everything derived from them. It is not safe for
 // concurrent use. Reporting a fact is cheap and only notes what it disturbed;
 // the next pass catches up.
 type Engine struct {
-	settings Settings
-	now      time.Time // of the current or last pass
-	out      Decisions // of the current pass
+	settings model.Settings
+	now      time.Time       // of the current or last pass
+	out      model.Decisions // of the current pass
 
 	nodes      map[string]*node
 	queues     map[string]*queue
-	groups     map[GroupID]*group
-	pods       map[PodID]*pod
-	guards     map[string][]*guard // by namespace, sorted by name
-	budgets    map[string]*Budget  // by queue
+	groups     map[model.GroupID]*group
+	pods       map[model.PodID]*pod
+	guards     map[string][]*guard      // by namespace, sorted by name
+	budgets    map[string]*model.Budget // by queue
 	topologies map[string]*topology
-	poolFacts  []Pool
-	inventory  Inventory
+	poolFacts  []model.Pool
+	inventory  model.Inventory
 	pools      []*pool // sorted by name
 
 	index       []*node             // the nodes that have a fact, sorted by name
@@ -82,14 +83,14 @@ type Engine struct {
 }
 
 // New returns an engine that knows of nothing yet.
-func New(settings Settings) *Engine {
+func New(settings model.Settings) *Engine {
 	return &Engine{
 		settings: settings,
-		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[GroupID]*group{}, pods: map[PodID]*pod{},
+		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[model.GroupID]*group{}, pods: map[model.PodID]*pod{},
 		guards: map[string][]*guard{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
 		shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
 		holding: map[*group]struct{}{}, robbed: map[*group]int{}, unreported: map[*group]struct{}{},
-		budgets: map[string]*Budget{}, debuggers: map[debuggerName]*debugger{},
+		budgets: map[string]*model.Budget{}, debuggers: map[debuggerName]*debugger{},
 		nodesChanged: true,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/packing"
+	"allot.sh/allot/internal/model"
 )
 
 // Audit compares what the engine keeps up to date with a rebuild from its pods. Call it after a pass.
@@ -90,14 +91,14 @@ func (a *audit) checkLoad(n *node, v view, pods []*pod) {
 			devices[d] = l
 		}
 		if p.Reserves == "" {
-			want.amounts, want.slots = want.amounts.plus(p.shape.Amounts), want.slots+1
+			want.amounts, want.slots = want.amounts.Plus(p.shape.Amounts), want.slots+1
 		}
 		want.ports = append(want.ports, p.shape.ports...)
 		for _, x := range p.shape.Named {
 			named[x.Name] += x.Amount
 		}
 	}
-	want.amounts[GPU], want.slots = want.amounts[GPU]+int64(len(devices))*OneGPU, want.slots+len(devices)
+	want.amounts[model.GPU], want.slots = want.amounts[model.GPU]+int64(len(devices))*model.OneGPU, want.slots+len(devices)
 	l := &n.loads[v]
 	a.equal("load of "+n.Name, l.amounts, want.amounts)
 	a.equal("slots and ports of "+n.Name, [2]int{l.slots, len(l.ports)}, [2]int{want.slots, len(want.ports)})
@@ -120,11 +121,11 @@ func (a *audit) checkPools() {
 	for _, in := range a.pools {
 		in.rank()
 		var freeGPUs int64
-		var capacity Amounts
+		var capacity model.Amounts
 		for _, n := range in.nodes {
 			if n.usable() {
-				freeGPUs += max(0, n.free()[GPU])
-				capacity = capacity.plus(a.offerOf(n))
+				freeGPUs += max(0, n.free()[model.GPU])
+				capacity = capacity.Plus(a.offerOf(n))
 			}
 		}
 		a.equal("free GPUs", in.freeGPUs, freeGPUs)
@@ -146,27 +147,27 @@ func nameOf(n *node) string {
 	return n.Name
 }
 
-func (a *audit) offerOf(n *node) (offered Amounts) {
-	tolerated := (&NodeRules{}).barredBy(n.Taints) == nil
-	offered = n.Size.Amounts.plus(Amounts{GPU: n.OtherGPUs})
+func (a *audit) offerOf(n *node) (offered model.Amounts) {
+	tolerated := (&model.NodeRules{}).BarredBy(n.Taints) == nil
+	offered = n.Size.Amounts.Plus(model.Amounts{model.GPU: n.OtherGPUs})
 	for _, p := range a.pods {
 		if p.group == nil && p.node == n && p.state != leaving && p.Reserves == "" {
-			offered = offered.minus(a.chargeOf(p, p.node))
+			offered = offered.Minus(a.chargeOf(p, p.node))
 		}
-		live := p.group != nil && slices.ContainsFunc(p.group.homes, func(h Home) bool { return h.Pool == n.Pool }) && p.state != done && p.state != refused && p.state != absent
-		tolerated = tolerated || live && p.shape.filter.barredBy(n.Taints) == nil
+		live := p.group != nil && slices.ContainsFunc(p.group.homes, func(h model.Home) bool { return h.Pool == n.Pool }) && p.state != done && p.state != refused && p.state != absent
+		tolerated = tolerated || live && p.shape.filter.BarredBy(n.Taints) == nil
 	}
 	if !tolerated {
-		return Amounts{}
+		return model.Amounts{}
 	}
-	return Amounts{max(0, offered[CPU]), max(0, offered[Memory]), max(0, offered[GPU])}
+	return model.Amounts{max(0, offered[model.CPU]), max(0, offered[model.Memory]), max(0, offered[model.GPU])}
 }
 
 // scoreEveryNode is the naive twin of the ladders. It holds for whole GPUs and cores, up to 32 of them.
 func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
-	r, strategy := GPU, a.settings.GPUStrategy
-	if p.shape.Amounts[GPU] == 0 && p.shape.fraction.Devices == 0 {
-		r, strategy = CPU, a.settings.CPUStrategy
+	r, strategy := model.GPU, a.settings.GPUStrategy
+	if p.shape.Amounts[model.GPU] == 0 && p.shape.fraction.Devices == 0 {
+		r, strategy = model.CPU, a.settings.CPUStrategy
 	}
 	var least []float64
 	for _, n := range in.nodes {
@@ -174,10 +175,10 @@ func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 			continue
 		}
 		free := float64(max(0, n.free()[r]))
-		if strategy == Spread {
+		if strategy == model.Spread {
 			free = -free / float64(n.Size.Amounts[r])
 		}
-		score := []float64{-float64(p.shape.filter.liking(&n.Node) + n.company(p)), float64(min(n.Size.Amounts[GPU], 1)), free}
+		score := []float64{-float64(p.shape.filter.Liking(&n.Node) + n.company(p)), float64(min(n.Size.Amounts[model.GPU], 1)), free}
 		if best == nil || slices.Compare(score, least) < 0 {
 			best, least = n, score
 		}
@@ -188,16 +189,16 @@ func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 // packEveryNode is the naive twin of the peers. It judges each node in turn, from its loads.
 func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 	s, f := p.shape, a.filterOf(p)
-	if first == nil || first.Size.Amounts[GPU] == 0 || !in.packs(s) || slices.ContainsFunc(s.rules, func(r rule) bool { return !r.required() }) {
+	if first == nil || first.Size.Amounts[model.GPU] == 0 || !in.packs(s) || slices.ContainsFunc(s.rules, func(r rule) bool { return !r.required() }) {
 		return nil
 	}
 	var least harm
 	for _, n := range in.nodes {
-		if !n.usable() || n.Size.Amounts[GPU] == 0 || !f.Admits(&n.Node) || f.liking(&n.Node) < f.bestLiking || !n.fits(p, laterOnly) {
+		if !n.usable() || n.Size.Amounts[model.GPU] == 0 || !f.Admits(&n.Node) || f.Liking(&n.Node) < f.bestLiking || !n.fits(p, laterOnly) {
 			continue
 		}
-		scale, h := in.mix.scaleFor(n), harm{free: n.free()[CPU], index: n.index}
-		gpu, taken, loss := max(n.free()[GPU], 0), s.Amounts[GPU], int64(0)
+		scale, h := in.mix.scaleFor(n), harm{free: n.free()[model.CPU], index: n.index}
+		gpu, taken, loss := max(n.free()[model.GPU], 0), s.Amounts[model.GPU], int64(0)
 		for _, d := range n.devices {
 			if d.loads[later].users > 0 && !d.closed {
 				gpu += scale.Usable(scale.Step(n.leftOn(d, later)))
@@ -210,12 +211,12 @@ func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 			h.opens, taken = h.gap == packing.Steps, taken+scale.Taken(h.gap, scale.Step(n.portion(s)))
 		}
 		if s.asksGPU() {
-			h.free = n.free()[GPU]
+			h.free = n.free()[model.GPU]
 		}
-		if gpus := n.Size.Amounts[GPU]; n.free()[GPU] == gpus {
-			loss = (gpus/OneGPU - 1) * breakCost
+		if gpus := n.Size.Amounts[model.GPU]; n.free()[model.GPU] == gpus {
+			loss = (gpus/model.OneGPU - 1) * breakCost
 		}
-		loss += scale.Stock(gpu, n.free()[CPU], n.free()[Memory]).Loss(scale.Claim(taken, s.Amounts[CPU], s.Amounts[Memory]))
+		loss += scale.Stock(gpu, n.free()[model.CPU], n.free()[model.Memory]).Loss(scale.Claim(taken, s.Amounts[model.CPU], s.Amounts[model.Memory]))
 		h.loss = (loss + taken*in.mix.scarcity(in.mix.suitors(n))/1000 + grain/2) / grain
 		if n == first && h.loss == 0 && !s.asksGPU() {
 			return first
@@ -250,7 +251,7 @@ func (a *audit) checkTerms() {
 		want, members := term{PodTerm: t.PodTerm, near: map[string]nearby{}}, 0
 		for _, p := range a.pods {
 			matching, repelling := 0, 0
-			if t.matches(&p.PodInfo) {
+			if t.Matches(&p.PodInfo) {
 				matching, members = 1, members+1
 			}
 			if slices.Contains(p.shape.rules, rule{term: t, away: true}) {
@@ -267,18 +268,18 @@ func (a *audit) checkTerms() {
 
 func (a *audit) checkQueues() {
 	for name, q := range a.queues {
-		var allocated, protected, asked, evicted Amounts
+		var allocated, protected, asked, evicted model.Amounts
 		for _, p := range a.pods {
 			switch g := p.group; {
 			case g == nil || !q.contains(g.queue):
 			case p.state == waiting && g.schedulable():
-				asked = asked.plus(a.chargeOf(p, p.node))
+				asked = asked.Plus(a.chargeOf(p, p.node))
 			case p.state == leaving && p.Deadline.IsZero():
-				evicted = evicted.plus(a.chargeOf(p, p.node))
+				evicted = evicted.Plus(a.chargeOf(p, p.node))
 			case p.state.allocated():
-				allocated = allocated.plus(a.chargeOf(p, p.node))
-				if g.Preemptibility == NonPreemptible || g.Preemptibility == SemiPreemptible && p.core {
-					protected = protected.plus(a.chargeOf(p, p.node))
+				allocated = allocated.Plus(a.chargeOf(p, p.node))
+				if g.Preemptibility == model.NonPreemptible || g.Preemptibility == model.SemiPreemptible && p.core {
+					protected = protected.Plus(a.chargeOf(p, p.node))
 				}
 			}
 		}
@@ -292,7 +293,7 @@ func (a *audit) checkQueues() {
 			}
 		}
 		a.equal("sums by group of "+name, q.sums, all)
-		a.equal("sums of "+name, [...]Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]Amounts{allocated, protected, asked, evicted, {}})
+		a.equal("sums of "+name, [...]model.Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]model.Amounts{allocated, protected, asked, evicted, {}})
 	}
 }
 

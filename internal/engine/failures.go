@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"allot.sh/allot/internal/model"
+)
 
 const (
 	// A group whose bind fails waits firstBackoff, and twice as long after each further failure.
@@ -12,7 +16,7 @@ const (
 
 // backoff keeps a group whose binds fail from winning the same room in every pass.
 type backoff struct {
-	pod   PodID
+	pod   model.PodID
 	cause string
 	delay time.Duration
 	until time.Time
@@ -20,7 +24,7 @@ type backoff struct {
 
 // BindFailed reports that a pod of a Start is not bound and will not be. It
 // gives up its room, and its group is not tried for a while.
-func (e *Engine) BindFailed(id PodID, cause string, now time.Time) {
+func (e *Engine) BindFailed(id model.PodID, cause string, now time.Time) {
 	p := e.pods[id]
 	if !e.BindCancelled(id) || p.group == nil {
 		return
@@ -34,7 +38,7 @@ func (e *Engine) BindFailed(id PodID, cause string, now time.Time) {
 
 // BindCancelled reports that a pod of a Start was not even tried. It returns
 // whether the engine was still expecting the bind.
-func (e *Engine) BindCancelled(id PodID) bool {
+func (e *Engine) BindCancelled(id model.PodID) bool {
 	p := e.pods[id]
 	if p == nil || p.state != binding {
 		return false
@@ -48,7 +52,7 @@ func (e *Engine) BindCancelled(id PodID) bool {
 
 // EvictionFailed reports that an eviction was refused. Its group is spared for a
 // while, and the claim that counted on its room is planned again.
-func (e *Engine) EvictionFailed(id PodID, now time.Time) {
+func (e *Engine) EvictionFailed(id model.PodID, now time.Time) {
 	if e.EvictionCancelled(id) && e.pods[id].group != nil {
 		e.pods[id].group.sparedUntil = now.Add(spareFor)
 	}
@@ -56,7 +60,7 @@ func (e *Engine) EvictionFailed(id PodID, now time.Time) {
 
 // EvictionCancelled reports that an eviction was not even tried. It returns
 // whether the engine was still expecting it.
-func (e *Engine) EvictionCancelled(id PodID) bool {
+func (e *Engine) EvictionCancelled(id model.PodID) bool {
 	p := e.pods[id]
 	if p == nil || p.state != leaving || !p.Deadline.IsZero() {
 		return false

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 type group struct {
@@ -16,22 +18,22 @@ type group struct {
 	root    part
 
 	counts           [states]int
-	asked, allocated Amounts // by waiting pods, and by those whose state is allocated
-	evicted          Amounts // by leaving pods whose eviction may yet be refused
-	occupied         Amounts // by bound and leaving pods
-	size             int     // all its pods
-	fixed            int     // its bound pods that are not movable
-	charged          charge  // what it adds to queue and to each queue above
+	asked, allocated model.Amounts // by waiting pods, and by those whose state is allocated
+	evicted          model.Amounts // by leaving pods whose eviction may yet be refused
+	occupied         model.Amounts // by bound and leaving pods
+	size             int           // all its pods
+	fixed            int           // its bound pods that are not movable
+	charged          charge        // what it adds to queue and to each queue above
 
-	Group             // whose History the engine keeps current
-	problem   string  // the fact's, or what is wrong with the subgroups
-	fault     *Reason // why a group that is valid in itself may not start
-	homes     []Home  // its own, and then its fallbacks
-	home      Home    // where it is charged
-	shownHome Home    // as last reported
-	visiting  Home    // the one being tried
-	leaves    map[string]*part
-	strays    *part // pods that belong to no leaf, and never start; nil until there is one
+	model.Group               // whose History the engine keeps current
+	problem     string        // the fact's, or what is wrong with the subgroups
+	fault       *model.Reason // why a group that is valid in itself may not start
+	homes       []model.Home  // its own, and then its fallbacks
+	home        model.Home    // where it is charged
+	shownHome   model.Home    // as last reported
+	visiting    model.Home    // the one being tried
+	leaves      map[string]*part
+	strays      *part // pods that belong to no leaf, and never start; nil until there is one
 
 	terms
 	plan *plan // in effect, if its History has one
@@ -52,7 +54,7 @@ type group struct {
 }
 
 // SetGroup adds or changes a group.
-func (e *Engine) SetGroup(fact Group) {
+func (e *Engine) SetGroup(fact model.Group) {
 	g := e.groupNamed(fact.ID)
 	recorded := fact.History
 	if g.known {
@@ -78,24 +80,24 @@ func (e *Engine) SetGroup(fact Group) {
 }
 
 // RemoveGroup forgets a group. Its pods keep their room, and are charged to no queue.
-func (e *Engine) RemoveGroup(id GroupID) {
+func (e *Engine) RemoveGroup(id model.GroupID) {
 	if g := e.groups[id]; g != nil && g.known {
 		e.dropPlan(g)
-		e.redefineGroup(g, Group{ID: id}, false)
+		e.redefineGroup(g, model.Group{ID: id}, false)
 	}
 }
 
-func (e *Engine) groupNamed(id GroupID) *group {
+func (e *Engine) groupNamed(id model.GroupID) *group {
 	g := e.groups[id]
 	if g == nil {
-		g = &group{Group: Group{ID: id}}
+		g = &group{Group: model.Group{ID: id}}
 		e.groups[id] = g
 	}
 	return g
 }
 
 // redefineGroup takes the pods out, changes the group and puts them back.
-func (e *Engine) redefineGroup(g *group, fact Group, known bool) {
+func (e *Engine) redefineGroup(g *group, fact model.Group, known bool) {
 	pods := slices.Collect(g.pods())
 	for _, p := range pods {
 		e.tally(p, -1)
@@ -167,18 +169,18 @@ func (e *Engine) refresh(g *group) {
 		g.backoff = backoff{}
 	}
 
-	wake := Sooner(e.watchGang(g), e.watchTerms(g))
+	wake := model.Sooner(e.watchGang(g), e.watchTerms(g))
 	switch {
 	case g.counts[waiting] == 0 || !g.schedulable():
 		g.step = step{}
 	case e.now.Before(g.backoff.until):
-		g.step, wake = step{}, Sooner(wake, g.backoff.until)
+		g.step, wake = step{}, model.Sooner(wake, g.backoff.until)
 	default:
 		if g.step = g.nextStep(waitingPods); len(g.step.pods) > 0 {
 			e.joinLine(g)
 		}
 		if e.now.Before(g.delayEnds()) {
-			wake = Sooner(wake, g.delayEnds())
+			wake = model.Sooner(wake, g.delayEnds())
 		}
 	}
 	e.clock.setAlarm(g, wake)
@@ -246,40 +248,40 @@ func (g *group) dismiss(p *pod) {
 
 // tally adds the pod to the counts of its group and leaf, or with a negative sign takes it out.
 func (g *group) tally(p *pod, sign int) {
-	leaf, amounts := p.part, p.charge.times(sign)
+	leaf, amounts := p.part, p.charge.Times(sign)
 	g.counts[p.state] += sign
 	leaf.counts[p.state] += int32(sign)
 	if p.state.allocated() {
-		g.allocated = g.allocated.plus(amounts)
+		g.allocated = g.allocated.Plus(amounts)
 	}
 	if p.state == bound || p.state == leaving {
-		g.occupied = g.occupied.plus(amounts)
+		g.occupied = g.occupied.Plus(amounts)
 	}
 	switch p.state {
 	case waiting:
-		g.asked = g.asked.plus(amounts)
+		g.asked = g.asked.Plus(amounts)
 		if sign > 0 {
 			leaf.waiting.Add(p)
 		} else {
 			leaf.waiting.Remove(p)
 		}
 	case bound:
-		leaf.running = leaf.running.plus(amounts)
+		leaf.running = leaf.running.Plus(amounts)
 		if !p.movable() {
 			g.fixed += sign
 		}
 	case leaving:
 		if p.Deadline.IsZero() {
-			g.evicted = g.evicted.plus(amounts)
+			g.evicted = g.evicted.Plus(amounts)
 		}
 	}
 }
 
 // History returns what must be recorded about a group for a later engine.
-func (e *Engine) History(id GroupID) History {
+func (e *Engine) History(id model.GroupID) model.History {
 	g := e.groups[id]
 	if g == nil {
-		return History{}
+		return model.History{}
 	}
 	h := g.History
 	for _, m := range e.moves {
@@ -291,8 +293,8 @@ func (e *Engine) History(id GroupID) History {
 }
 
 // Core returns the pods that are protected as a semi-preemptible group's minimum, in the order in which they start.
-func (e *Engine) Core(id GroupID) (core []PodID) {
-	if g := e.groups[id]; g != nil && g.Preemptibility == SemiPreemptible {
+func (e *Engine) Core(id model.GroupID) (core []model.PodID) {
+	if g := e.groups[id]; g != nil && g.Preemptibility == model.SemiPreemptible {
 		for _, p := range slices.SortedFunc(g.pods(), (*pod).Compare) {
 			if p.core {
 				core = append(core, p.ID)

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // guard is a disruption budget, so called to keep it apart from budgets of time.
 type guard struct {
-	DisruptionBudget
+	model.DisruptionBudget
 	spent int // by evictions that Allowed does not reflect yet
 	taken int // by the current trial's victims
 }
@@ -18,7 +20,7 @@ func (e *Engine) findGuard(namespace, name string) (int, bool) {
 }
 
 // SetDisruptionBudget adds or changes a disruption budget.
-func (e *Engine) SetDisruptionBudget(fact DisruptionBudget) {
+func (e *Engine) SetDisruptionBudget(fact model.DisruptionBudget) {
 	i, found := e.findGuard(fact.Namespace, fact.Name)
 	if !found {
 		e.guards[fact.Namespace] = slices.Insert(e.guards[fact.Namespace], i, &guard{DisruptionBudget: fact})
@@ -61,18 +63,18 @@ func (e *Engine) guardsEased() {
 
 // guardsOf returns the guards that evicting the pod would draw on, as the Eviction API sees it.
 func (e *Engine) guardsOf(p *pod) []*guard {
-	if len(e.guards) == 0 || p.Phase == Pending {
+	if len(e.guards) == 0 || p.Phase == model.Pending {
 		return nil
 	}
 	if p.guardVersion != e.guardVersion {
 		p.guardVersion, p.guards = e.guardVersion, nil
 		for _, b := range e.guards[p.Namespace] {
-			if b.Pods.matches(p.Labels) {
+			if b.Pods.Matches(p.Labels) {
 				p.guards = append(p.guards, b)
 			}
 		}
 	}
-	if len(p.guards) == 1 && p.Phase == Unready && p.guards[0].UnreadyAreFree {
+	if len(p.guards) == 1 && p.Phase == model.Unready && p.guards[0].UnreadyAreFree {
 		return nil
 	}
 	return p.guards

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // settleHolds looks at every group that has room held for it, before anyone
@@ -53,7 +55,7 @@ func (e *Engine) holdDevices(groups []*group) {
 	}
 	// The largest go first, as they are the hardest to fit.
 	slices.SortFunc(pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(b.charge[GPU], a.charge[GPU]), compareGroups(a.group, b.group), a.Compare(b))
+		return cmp.Or(cmp.Compare(b.charge[model.GPU], a.charge[model.GPU]), compareGroups(a.group, b.group), a.Compare(b))
 	})
 	for _, p := range pods {
 		n := p.node
@@ -90,20 +92,20 @@ func (e *Engine) settle(g *group) bool {
 	}
 
 	kept := true
-	var inherited []Placement
+	var inherited []model.Placement
 	for _, p := range pods {
 		switch {
 		case p.state == waiting:
 			e.out.Released, kept = append(e.out.Released, p.ID), false
 		case p.state == held && p.heir:
-			inherited = append(inherited, Placement{Pod: p.ID, Node: p.node.Name})
+			inherited = append(inherited, model.Placement{Pod: p.ID, Node: p.node.Name})
 		}
 		e.roomFreed = e.roomFreed || p.node != p.wish || p.state != held && !slices.Equal(p.devices, p.wishedDevices)
 		e.forgetIfUnused(p.wish)
 		p.wish, p.wishedDevices, p.heir = nil, nil, false
 	}
 	if len(inherited) > 0 {
-		e.addClaim(Claim{Group: g.ID, Holds: inherited})
+		e.addClaim(model.Claim{Group: g.ID, Holds: inherited})
 	}
 	e.refreshGroups()
 	g.holdsUnsettled = false

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // A group with fallbacks has several homes. It waits, and is counted as demand,
@@ -14,29 +16,29 @@ import (
 const roamCost = 200
 
 // Home returns the queue and pool that a group is charged to.
-func (e *Engine) Home(id GroupID) Home {
+func (e *Engine) Home(id model.GroupID) model.Home {
 	if g := e.groups[id]; g != nil {
 		return g.home
 	}
-	return Home{}
+	return model.Home{}
 }
 
 func (g *group) listHomes() {
-	g.homes = append([]Home{{g.Queue, g.Pool}}, g.Fallbacks...)
+	g.homes = append([]model.Home{{Queue: g.Queue, Pool: g.Pool}}, g.Fallbacks...)
 	if !slices.Contains(g.homes, g.home) {
 		g.home = g.homes[0]
 	}
 }
 
 // queueAt returns the home's queue, if it is in its pool's tree.
-func (e *Engine) queueAt(h Home) *queue {
+func (e *Engine) queueAt(h model.Home) *queue {
 	if q := e.queues[h.Queue]; q != nil && q.fault == nil && q.Pool == h.Pool {
 		return q
 	}
 	return nil
 }
 
-func (e *Engine) homeOf(g *group) Home {
+func (e *Engine) homeOf(g *group) model.Home {
 	if len(g.homes) == 1 {
 		return g.homes[0]
 	}
@@ -47,7 +49,7 @@ func (e *Engine) homeOf(g *group) Home {
 			n = p.node
 		}
 		if n != nil && n.pool != nil {
-			if i := slices.IndexFunc(g.homes, func(h Home) bool { return h.Pool == n.Pool }); i >= 0 {
+			if i := slices.IndexFunc(g.homes, func(h model.Home) bool { return h.Pool == n.Pool }); i >= 0 {
 				pods[i]++
 			}
 		}
@@ -55,7 +57,7 @@ func (e *Engine) homeOf(g *group) Home {
 	if most := slices.Max(pods); most > 0 {
 		return g.homes[slices.Index(pods, most)]
 	}
-	exists := slices.IndexFunc(g.homes, func(h Home) bool { q := e.queueAt(h); return q != nil && len(q.children) == 0 })
+	exists := slices.IndexFunc(g.homes, func(h model.Home) bool { q := e.queueAt(h); return q != nil && len(q.children) == 0 })
 	return cmp.Or(g.visiting, g.homes[max(exists, 0)])
 }
 
@@ -83,7 +85,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			served = e.trySteps(g, l, evict)
 		}
 	}
-	g.visiting = Home{}
+	g.visiting = model.Home{}
 	if e.recharge(g); e.sharesStale && !served {
 		e.cutShares()
 	}

@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // queueOn returns the queue that the job has in the node's pool, if any.
 func (w *world) queueOn(j *job, node string) string {
-	for _, home := range append([]engine.Home{{Queue: j.Queue, Pool: j.Pool}}, j.Fallbacks...) {
+	for _, home := range append([]model.Home{{Queue: j.Queue, Pool: j.Pool}}, j.Fallbacks...) {
 		if home.Pool == w.nodes[node].Pool {
 			return home.Queue
 		}
@@ -19,14 +19,14 @@ func (w *world) queueOn(j *job, node string) string {
 }
 
 // runningIn returns the job's first home in whose pool most of its pods run.
-func (w *world) runningIn(j *job) engine.Home {
+func (w *world) runningIn(j *job) model.Home {
 	pods := map[string]int{}
 	for _, p := range w.pods {
 		if p.Group == j.ID && p.running() {
 			pods[w.nodes[p.Node].Pool]++
 		}
 	}
-	best := engine.Home{Queue: j.Queue, Pool: j.Pool}
+	best := model.Home{Queue: j.Queue, Pool: j.Pool}
 	for _, home := range j.Fallbacks {
 		if pods[home.Pool] > pods[best.Pool] {
 			best = home
@@ -38,19 +38,19 @@ func (w *world) runningIn(j *job) engine.Home {
 // partOfGPU returns how much of each of its devices a fraction takes on the node.
 func (w *world) partOfGPU(p *pod, node string) float64 {
 	f := p.Needs.Fraction
-	return float64(f.Share)/engine.OneGPU + float64(f.MiB)/float64(cmp.Or(w.nodes[node].GPUMiB, math.MaxInt32))
+	return float64(f.Share)/model.OneGPU + float64(f.MiB)/float64(cmp.Or(w.nodes[node].GPUMiB, math.MaxInt32))
 }
 
-func (w *world) charge(p *pod, node string) engine.Amounts {
+func (w *world) charge(p *pod, node string) model.Amounts {
 	charge := p.Needs.Size.Amounts
 	hundredths := int64(math.Ceil(100*w.partOfGPU(p, node) - 1e-9))
-	charge[engine.GPU] += p.Needs.OtherGPUs + hundredths*engine.OneGPU/100*int64(p.Needs.Fraction.Devices)
+	charge[model.GPU] += p.Needs.OtherGPUs + hundredths*model.OneGPU/100*int64(p.Needs.Fraction.Devices)
 	return charge
 }
 
 // judgeDevices fails if a start overfills a shared GPU or mixes modes on it, if it
 // leaves a node with more GPUs in use than it has, or if a GPU in use is freed.
-func (o *outcome) judgeDevices(d engine.Decisions) {
+func (o *outcome) judgeDevices(d model.Decisions) {
 	devices := o.devicesAfter(d)
 	o.judgeModes(devices, d.Claims)
 	used, going := map[string]float64{}, map[string]bool{}
@@ -63,7 +63,7 @@ func (o *outcome) judgeDevices(d engine.Decisions) {
 		if p.Reserves != "" {
 			ids, going[p.Reserves] = []string{p.Reserves}, !p.running() || slices.Contains(d.Idle, p.ID)
 		}
-		if gpus[node] += p.Needs.Size.Amounts[engine.GPU]; shared[node] == nil {
+		if gpus[node] += p.Needs.Size.Amounts[model.GPU]; shared[node] == nil {
 			shared[node] = map[string]bool{}
 		}
 		for _, id := range ids {
@@ -76,7 +76,7 @@ func (o *outcome) judgeDevices(d engine.Decisions) {
 		}
 	}
 	for p, node := range o.starting {
-		opens := p.Needs.Size.Amounts[engine.GPU] > 0
+		opens := p.Needs.Size.Amounts[model.GPU] > 0
 		for _, id := range devices[p] {
 			_, reserved := going[id]
 			opens = opens || !reserved
@@ -84,7 +84,7 @@ func (o *outcome) judgeDevices(d engine.Decisions) {
 				failf("%s starts on a GPU that is overfilled, or not to be shared", p.Name)
 			}
 		}
-		if opens && gpus[node]+int64(len(shared[node]))*engine.OneGPU > o.nodes[node].Size.Amounts[engine.GPU] {
+		if opens && gpus[node]+int64(len(shared[node]))*model.OneGPU > o.nodes[node].Size.Amounts[model.GPU] {
 			failf("%s starts on %s, which has no GPU for it", p.Name, node)
 		}
 	}
@@ -98,7 +98,7 @@ func (o *outcome) judgeLocality(j *job) {
 	}
 }
 
-func (o *outcome) judgeDomain(j *job, part string, l engine.Locality) {
+func (o *outcome) judgeDomain(j *job, part string, l model.Locality) {
 	starts, stays := map[string]bool{}, map[string]bool{}
 	for _, p := range o.pods {
 		if p.Group != j.ID || !o.stays(p) || !j.under(p.Subgroup, part) {
@@ -131,11 +131,11 @@ func (o *outcome) judgeDomain(j *job, part string, l engine.Locality) {
 }
 
 func (j *job) under(leaf, part string) bool {
-	i := slices.IndexFunc(j.Subgroups, func(s engine.Subgroup) bool { return s.Name == leaf })
+	i := slices.IndexFunc(j.Subgroups, func(s model.Subgroup) bool { return s.Name == leaf })
 	return leaf == part || i >= 0 && j.under(j.Subgroups[i].Parent, part)
 }
 
-func (o *outcome) devicesAfter(d engine.Decisions) map[*pod][]string {
+func (o *outcome) devicesAfter(d model.Decisions) map[*pod][]string {
 	devices := map[*pod][]string{}
 	for _, p := range o.pods {
 		if p.occupies() {
@@ -154,7 +154,7 @@ func (o *outcome) devicesAfter(d engine.Decisions) map[*pod][]string {
 }
 
 // judgeModes fails if a pod starts beside one in another mode, or is held beside one that stays.
-func (o *outcome) judgeModes(devices map[*pod][]string, claims []engine.Claim) {
+func (o *outcome) judgeModes(devices map[*pod][]string, claims []model.Claim) {
 	beside := func(p *pod, own []string, counts func(*pod) bool) {
 		for other, ids := range devices {
 			shares := slices.ContainsFunc(own, func(id string) bool { return slices.Contains(ids, id) })

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // outcome is the cluster as one pass would leave it. Its checks use only the
@@ -17,7 +17,7 @@ type outcome struct {
 	evicted        map[*pod]bool
 }
 
-func (w *world) judge(d engine.Decisions) {
+func (w *world) judge(d model.Decisions) {
 	o := outcome{w, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}}
 	for _, p := range w.pods {
 		if p.Nominated != "" && !slices.Contains(d.Released, p.ID) {
@@ -114,7 +114,7 @@ func (o *outcome) misfit(p *pod, name string, where func(*pod) string) string {
 }
 
 // counted lists the amounts, the one named resource that scripts have, and the devices that are claimed.
-func counted(s engine.Size, devices int64) (all [5]int64) {
+func counted(s model.Size, devices int64) (all [5]int64) {
 	copy(all[:], s.Amounts[:])
 	for _, named := range s.Named {
 		all[3] += named.Amount
@@ -124,7 +124,7 @@ func counted(s engine.Size, devices int64) (all [5]int64) {
 }
 
 func (o *outcome) repels(p *pod, at string, other *pod, otherAt string) bool {
-	return slices.ContainsFunc(p.Needs.Pods, func(r engine.PodRule) bool {
+	return slices.ContainsFunc(p.Needs.Pods, func(r model.PodRule) bool {
 		here, there := o.nodes[at].Labels[r.Pods.TopologyKey], o.nodes[otherAt].Labels[r.Pods.TopologyKey]
 		return r.Away && r.Weight == 0 && r.Pods.Labels[0].Values[0] == other.family && here != "" && here == there
 	})
@@ -146,7 +146,7 @@ func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 			if asked > 0 && all > o.queues[name].Limit[r] {
 				return "it passes the limit of " + name
 			}
-			if asked > 0 && mine.Preemptibility == engine.NonPreemptible && protected > o.queues[name].Quota[r] {
+			if asked > 0 && mine.Preemptibility == model.NonPreemptible && protected > o.queues[name].Quota[r] {
 				return "it passes the quota of " + name
 			}
 		}
@@ -166,7 +166,7 @@ func (o *outcome) holdings(queue string, resource int, where func(*pod) string) 
 		}
 		if home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
 			all += o.charge(p, node)[resource]
-			if j.Preemptibility == engine.NonPreemptible {
+			if j.Preemptibility == model.NonPreemptible {
 				protected += o.charge(p, node)[resource]
 			}
 		}
@@ -185,14 +185,14 @@ func (o *outcome) meetsMinimum(j *job, part string, counts func(*pod) bool) bool
 		}
 	}
 	for _, p := range o.pods {
-		if p.Group == j.ID && p.Subgroup == part && (counts(p) || p.Phase == engine.Succeeded) {
+		if p.Group == j.ID && p.Subgroup == part && (counts(p) || p.Phase == model.Succeeded) {
 			have++
 		}
 	}
 	return have >= least
 }
 
-func (o *outcome) judgeClaim(c engine.Claim) {
+func (o *outcome) judgeClaim(c model.Claim) {
 	for _, hold := range c.Holds {
 		if p := o.pods[hold.Pod]; o.starting[p] == "" {
 			if why := cmp.Or(o.misfit(p, hold.Node, o.laterNode), o.overdraft(p, o.laterNode)); why != "" {
@@ -213,7 +213,7 @@ func (o *outcome) judgeClaim(c engine.Claim) {
 }
 
 // protection returns what should have kept the pod from being evicted.
-func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
+func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	victim, claimant := new(*o.jobs[p.Group]), new(*o.jobs[c.Group])
 	victim.Queue, claimant.Queue = o.runningIn(victim).Queue, o.engine.Home(c.Group).Queue
 	switch {
@@ -221,29 +221,29 @@ func (o *outcome) protection(c engine.Claim, p *pod, stops bool) string {
 		return "it does not run"
 	case o.overspent(p.family):
 		return "its budget forbids it"
-	case c.Rule == engine.CleanUp && o.meetsMinimum(victim, "", (*pod).running):
+	case c.Rule == model.RuleBrokenGang && o.meetsMinimum(victim, "", (*pod).running):
 		return "its gang is not broken"
-	case c.Rule == engine.CleanUp:
-	case c.Rule == engine.Expire:
+	case c.Rule == model.RuleBrokenGang:
+	case c.Rule == model.RuleRunLimit:
 		return o.earlyStop(victim)
 	case o.underContract(victim):
 		return "its contract has not ended"
-	case c.Rule == engine.Drain && o.nodes[c.Node].Drain == "":
+	case c.Rule == model.RuleDrain && o.nodes[c.Node].Drain == "":
 		return "no node is draining"
-	case c.Rule == engine.Drain && o.nodes[c.Node].Forced:
-	case victim.Preemptibility == engine.NonPreemptible || victim.Preemptibility == engine.SemiPreemptible && stops:
+	case c.Rule == model.RuleDrain && o.nodes[c.Node].Forced:
+	case victim.Preemptibility == model.NonPreemptible || victim.Preemptibility == model.SemiPreemptible && stops:
 		return "it is not preemptible"
-	case c.Rule == engine.Drain:
-	case c.Rule == engine.Rotate && o.contractOf(claimant) == 0:
+	case c.Rule == model.RuleDrain:
+	case c.Rule == model.RuleBudget && o.contractOf(claimant) == 0:
 		return "the claimant has no contract"
-	case c.Rule == engine.Seniority && victim.Queue == claimant.Queue && o.contractOf(claimant) == 0 && victim.Priority >= claimant.Priority &&
+	case c.Rule == model.RuleSeniority && victim.Queue == claimant.Queue && o.contractOf(claimant) == 0 && victim.Priority >= claimant.Priority &&
 		(victim.History.Overtook.IsZero() || victim.Priority > claimant.Priority):
 		return "it did not overtake"
-	case c.Rule == engine.Preempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority || claimant.NeverPreempts):
+	case c.Rule == model.RulePreempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority || claimant.NeverPreempts):
 		return "it is not outranked"
-	case c.Rule == engine.Reclaim && victim.Queue == claimant.Queue:
+	case c.Rule == model.RuleReclaim && victim.Queue == claimant.Queue:
 		return "it is in the same queue"
-	case c.Rule == engine.Consolidate && (victim.Mobility == engine.MoveNever || p.Owner == ""):
+	case c.Rule == model.RuleConsolidation && (victim.Mobility == model.MoveNever || p.Owner == ""):
 		return "it may not be moved"
 	case o.now.Before(claimant.Created.Add(claimant.PreemptionDelay)):
 		return "the preemption delay has not passed"
@@ -263,17 +263,17 @@ func (o *outcome) overspent(family string) bool {
 	return b != nil && spent > b.Allowed
 }
 
-func (o *outcome) minRuntime(rule engine.Rule, victim, claimant *job) time.Duration {
+func (o *outcome) minRuntime(rule model.Rule, victim, claimant *job) time.Duration {
 	path, theirs := o.path(victim.Queue), o.path(claimant.Queue)
 	for i, name := range path {
 		q := o.queues[name]
 		parted := i == len(path)-1 || slices.Contains(theirs, path[i+1])
 		switch {
-		case rule != engine.Consolidate && victim.Queue == claimant.Queue && q.PreemptMinRuntime != nil:
+		case rule != model.RuleConsolidation && victim.Queue == claimant.Queue && q.PreemptMinRuntime != nil:
 			return *q.PreemptMinRuntime
-		case rule != engine.Consolidate && victim.Queue != claimant.Queue && q.ReclaimMinRuntime != nil && parted:
+		case rule != model.RuleConsolidation && victim.Queue != claimant.Queue && q.ReclaimMinRuntime != nil && parted:
 			return *q.ReclaimMinRuntime
-		case rule == engine.Consolidate && q.MoveMinRuntime != nil:
+		case rule == model.RuleConsolidation && q.MoveMinRuntime != nil:
 			return *q.MoveMinRuntime
 		}
 	}
@@ -281,8 +281,8 @@ func (o *outcome) minRuntime(rule engine.Rule, victim, claimant *job) time.Durat
 }
 
 // judgeThrift fails if the claim's holds would be as good with one of its gangs or surplus pods spared.
-func (o *outcome) judgeThrift(c engine.Claim) {
-	if c.Rule != engine.Reclaim && c.Rule != engine.Preempt {
+func (o *outcome) judgeThrift(c model.Claim) {
+	if c.Rule != model.RuleReclaim && c.Rule != model.RulePreempt {
 		return
 	}
 	for _, p := range o.pods {
@@ -301,7 +301,7 @@ func (o *outcome) judgeThrift(c engine.Claim) {
 		for _, p := range spared {
 			o.evicted[p] = false
 		}
-		if !slices.ContainsFunc(c.Holds, func(hold engine.Placement) bool {
+		if !slices.ContainsFunc(c.Holds, func(hold model.Placement) bool {
 			return cmp.Or(o.misfit(o.pods[hold.Pod], hold.Node, o.laterNode), o.overdraft(o.pods[hold.Pod], o.laterNode)) != ""
 		}) {
 			failf("%s could have been spared", spared[0].Name)
@@ -313,8 +313,8 @@ func (o *outcome) judgeThrift(c engine.Claim) {
 }
 
 // checkOrder fails unless two new engines, told the facts in different orders, decide the same.
-func (w *world) checkOrder() engine.Decisions {
-	pass := func() engine.Decisions {
+func (w *world) checkOrder() model.Decisions {
+	pass := func() model.Decisions {
 		e := w.fresh()
 		e.RecallOutbidding(w.engine)
 		return e.Pass(w.now)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // The world keeps its own account of when each job began and how long it has run.
@@ -29,10 +29,10 @@ func (w *world) passTime(to time.Time) {
 
 // contractOf returns the part of a job's contract that the budgets above it allow.
 func (w *world) contractOf(j *job) time.Duration {
-	if home := (engine.Home{Queue: j.Queue, Pool: w.queues[j.Queue].Pool}); home.Pool != j.Pool && !slices.Contains(j.Fallbacks, home) {
+	if home := (model.Home{Queue: j.Queue, Pool: w.queues[j.Queue].Pool}); home.Pool != j.Pool && !slices.Contains(j.Fallbacks, home) {
 		return 0
 	}
-	funded, most := false, engine.DefaultMaxContract
+	funded, most := false, model.DefaultMaxContract
 	for _, name := range slices.Backward(w.path(j.Queue)) {
 		if _, exists := w.queues[name]; !exists {
 			return 0
@@ -59,7 +59,7 @@ func (w *world) earlyStop(j *job) string {
 }
 
 // judgeTime notes the runs that begin, and fails if one may not.
-func (o *outcome) judgeTime(d engine.Decisions) {
+func (o *outcome) judgeTime(d model.Decisions) {
 	for _, s := range d.Starts {
 		j := o.jobs[s.Group]
 		if !o.runs(j) {

@@ -1,6 +1,10 @@
 package engine
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"allot.sh/allot/internal/model"
+)
 
 // key spells out a value, so that equal values can be found in a map and
 // shared. Every list and string carries its length, so no two values spell alike.
@@ -25,7 +29,7 @@ func (k key) texts(list []string) key {
 	return k
 }
 
-func (k key) selector(s Selector) key {
+func (k key) selector(s model.Selector) key {
 	k = k.count(len(s))
 	for _, r := range s {
 		k = k.text(r.Key).text(string(r.Operator)).texts(r.Values)
@@ -33,7 +37,7 @@ func (k key) selector(s Selector) key {
 	return k
 }
 
-func (k key) nodeTerms(terms []NodeTerm) key {
+func (k key) nodeTerms(terms []model.NodeTerm) key {
 	k = k.count(len(terms))
 	for _, t := range terms {
 		k = k.selector(t.Labels).selector(t.Name).count(t.Weight)
@@ -41,7 +45,7 @@ func (k key) nodeTerms(terms []NodeTerm) key {
 	return k
 }
 
-func (k key) nodeRules(r *NodeRules) key {
+func (k key) nodeRules(r *model.NodeRules) key {
 	k = k.selector(r.Selector).nodeTerms(r.Required).nodeTerms(r.Preferred).count(len(r.Tolerations))
 	for _, t := range r.Tolerations {
 		k = k.text(t.Key).text(t.Value).flag(t.AnyValue).text(t.Effect)
@@ -53,7 +57,7 @@ func (k key) nodeRules(r *NodeRules) key {
 	return k
 }
 
-func (k key) podTerm(t *PodTerm) key {
+func (k key) podTerm(t *model.PodTerm) key {
 	k = k.selector(t.Labels).text(t.TopologyKey).texts(t.Namespaces).flag(t.NamespaceLabels != nil)
 	if t.NamespaceLabels != nil {
 		k = k.selector(*t.NamespaceLabels)
@@ -61,7 +65,7 @@ func (k key) podTerm(t *PodTerm) key {
 	return k
 }
 
-func (k key) needs(n *Needs) key {
+func (k key) needs(n *model.Needs) key {
 	for _, amount := range n.Size.Amounts {
 		k = k.number(amount)
 	}
@@ -85,7 +89,7 @@ func (k key) needs(n *Needs) key {
 	return k.count(f.Devices).number(f.Share).number(f.MiB).text(f.Mode).number(n.OtherGPUs).flag(n.Stocked)
 }
 
-func (k key) hardTaints(taints []Taint) key {
+func (k key) hardTaints(taints []model.Taint) key {
 	for _, t := range taints {
 		if !t.Soft {
 			k = k.text(t.Key).text(t.Value).text(t.Effect)

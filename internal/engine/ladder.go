@@ -1,13 +1,16 @@
 package engine
 
-import "allot.sh/allot/internal/engine/bitset"
+import (
+	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
+)
 
 // ladder keeps nodes in the order in which a strategy prefers them, so that
 // choosing a node means taking the first that fits and not scoring them all.
 // Nodes on a lower rung come first, and within a rung the order is by name.
 type ladder struct {
-	resource Resource
-	strategy Strategy
+	resource model.Resource
+	strategy model.Strategy
 	size     int // of the bitsets
 	rungs    []bitset.Set
 	counts   []int
@@ -26,8 +29,8 @@ const spreadRungs = 64
 // or cores, and more slowly from there.
 func (l *ladder) packHeight(free int64) int {
 	whole := max(free, 0) / 1000
-	if l.resource == GPU {
-		whole = max(free, 0) / OneGPU
+	if l.resource == model.GPU {
+		whole = max(free, 0) / model.OneGPU
 	}
 	if whole > 32 {
 		whole = 32 + min((whole-32)/4, 128)
@@ -37,7 +40,7 @@ func (l *ladder) packHeight(free int64) int {
 
 // lowest returns the first rung that can have a node with room for the shape.
 func (l *ladder) lowest(s *shape) int {
-	if l.strategy == Spread {
+	if l.strategy == model.Spread {
 		return 0
 	}
 	return l.packHeight(s.Amounts[l.resource])
@@ -46,7 +49,7 @@ func (l *ladder) lowest(s *shape) int {
 func (l *ladder) put(n *node, at *rung) {
 	free, total := max(0, n.free()[l.resource]), n.Size.Amounts[l.resource]
 	height := l.packHeight(free)
-	if l.strategy == Spread {
+	if l.strategy == model.Spread {
 		height = int(spreadRungs * (total - free) / max(total, 1))
 	}
 	if at.on {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // A step with topology constraints is placed from the root of its group down.
@@ -210,7 +211,7 @@ func (pl *placer) placeChildren(x *part, pods []*pod, in area) (culprit *pod) {
 			at[child], shares = len(shares), append(shares, share{child: child})
 		}
 		s := &shares[at[child]]
-		s.pods, s.gpus = append(s.pods, p), s.gpus+p.charge[GPU]
+		s.pods, s.gpus = append(s.pods, p), s.gpus+p.charge[model.GPU]
 	}
 	slices.SortStableFunc(shares, func(a, b share) int { return cmp.Or(cmp.Compare(b.gpus, a.gpus), a.pods[0].Compare(b.pods[0])) })
 

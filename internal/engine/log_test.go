@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/engine/ledger"
-	"allot.sh/allot/internal/explain"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
 )
 
 // entry is one line of a script's output. Like decisions about the copies of a job share one.
@@ -28,9 +28,9 @@ func (w *world) say(format string, args ...any) {
 	w.log = append(w.log, entry{head: fmt.Sprintf(format, args...)})
 }
 
-func (w *world) record(d engine.Decisions) {
+func (w *world) record(d model.Decisions) {
 	first := len(w.log)
-	add := func(head string, placements []engine.Placement) *entry {
+	add := func(head string, placements []model.Placement) *entry {
 		w.note("%s", head)
 		last := len(w.log) - 1
 		i := first + slices.IndexFunc(w.log[first:], func(e entry) bool { return e.head == w.log[last].head })
@@ -51,7 +51,7 @@ func (w *world) record(d engine.Decisions) {
 		}
 	}
 	for _, id := range d.Idle {
-		add("free", []engine.Placement{{Node: w.pods[id].Node, Devices: []string{w.pods[id].Reserves}}})
+		add("free", []model.Placement{{Node: w.pods[id].Node, Devices: []string{w.pods[id].Reserves}}})
 	}
 	for _, s := range d.Starts {
 		if add("start "+w.jobs[s.Group].family, s.Pods); s.Unfunded {
@@ -135,23 +135,23 @@ func (w *world) sayRunning() {
 func (w *world) sayShares(only []string) {
 	for _, s := range w.engine.Shares() {
 		if len(only) == 0 || slices.Contains(only, s.Queue) {
-			gpus := func(a engine.Amounts) string { return explain.Number(engine.GPU, a[engine.GPU]) }
+			gpus := func(a model.Amounts) string { return message.Number(model.GPU, a[model.GPU]) }
 			w.say("%s: fair %s, requested %s, allocated %s, protected %s", s.Queue, gpus(s.Fair), gpus(s.Requested), gpus(s.Allocated), gpus(s.Protected))
 		}
 	}
 }
 
-func (w *world) sayWhy(id engine.GroupID) {
+func (w *world) sayWhy(id model.GroupID) {
 	v := w.engine.Verdict(id)
 	if len(v.Reasons) == 0 {
 		w.say("%s does not wait", id)
 	}
 	for _, r := range v.Reasons {
-		code := explain.Code(r)
+		code := message.Code(r)
 		if r.Final {
 			code += ", final"
 		}
-		w.say("%s (%s): %s", id, code, strings.ReplaceAll(explain.Message(v, r), " \n", "\n  "))
+		w.say("%s (%s): %s", id, code, strings.ReplaceAll(message.Message(v, r), " \n", "\n  "))
 	}
 }
 
@@ -161,7 +161,7 @@ func (w *world) sayNews() {
 	for _, v := range news {
 		item := "cleared"
 		if len(v.Reasons) > 0 {
-			item = explain.Code(v.Reasons[0])
+			item = message.Code(v.Reasons[0])
 		}
 		if v.Minor {
 			item = "minor"

@@ -1,15 +1,17 @@
 package engine
 
+import "allot.sh/allot/internal/model"
+
 // Share returns where one queue stood at the end of the last pass.
-func (e *Engine) Share(name string) Share {
+func (e *Engine) Share(name string) model.Share {
 	if q := e.queues[name]; q != nil {
 		return q.share()
 	}
-	return Share{Queue: name}
+	return model.Share{Queue: name}
 }
 
 // Gang returns how many pods a group has on nodes, and the fewest that meet its minimum.
-func (e *Engine) Gang(id GroupID) (running, minimum int) {
+func (e *Engine) Gang(id model.GroupID) (running, minimum int) {
 	if g := e.groups[id]; g != nil {
 		return g.placed(), g.root.minPods()
 	}
@@ -17,9 +19,9 @@ func (e *Engine) Gang(id GroupID) (running, minimum int) {
 }
 
 // Preemptibility returns which of a group's pods may be evicted.
-func (e *Engine) Preemptibility(id GroupID) Preemptibility {
+func (e *Engine) Preemptibility(id model.GroupID) model.Preemptibility {
 	if g := e.groups[id]; g != nil {
 		return g.Preemptibility
 	}
-	return Preemptible
+	return model.Preemptible
 }

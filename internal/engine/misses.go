@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // nearestMisses is how many nodes or domains a verdict gives numbers for.
 const nearestMisses = 3
 
 // whyNoPlace says why the step does not fit on the nodes, in its domains, or both; or nothing if it does.
-func (e *Engine) whyNoPlace(g *group, s *step, in *pool) (reasons []Reason) {
+func (e *Engine) whyNoPlace(g *group, s *step, in *pool) (reasons []model.Reason) {
 	pl := placer{Engine: e, pool: in, views: laterOnly}
 	culprit := pl.place(s.pods, s.within)
 	if e.trial.undo(mark{}); culprit != nil {
 		r := e.whyNoRoom(&pl, s, culprit)
-		r.culprit = culprit.shape.serial
-		if reasons = []Reason{r}; r.Code == TooLarge {
+		r.Shape = culprit.shape.serial
+		if reasons = []model.Reason{r}; r.Code == model.TooLarge {
 			return reasons
 		}
 	}
@@ -30,10 +32,10 @@ func (e *Engine) whyNoPlace(g *group, s *step, in *pool) (reasons []Reason) {
 }
 
 // whyNoDomain gives the room in the roomiest domains that a part could use.
-func (pl *placer) whyNoDomain(x *part, s *step) Reason {
+func (pl *placer) whyNoDomain(x *part, s *step) model.Reason {
 	want := demandOf(slices.DeleteFunc(slices.Clone(s.pods), func(p *pod) bool { return !x.contains(p.part) }))
 	l, t := x.locality, pl.current(x.locality.topology)
-	r := Reason{Code: NoDomain, Subgroup: x.name, Topology: t.Name, Need: want.least}
+	r := model.Reason{Code: model.NoDomain, Subgroup: x.name, Topology: t.Name, Need: want.least}
 	if l.required > 0 {
 		r.Level = t.Levels[l.required-1].Label
 	}
@@ -47,15 +49,15 @@ func (pl *placer) whyNoDomain(x *part, s *step) Reason {
 	r.Final = !slices.ContainsFunc(domains, func(d *domain) bool { return pl.couldFitRun(want.pod, want.least, d.nodes(), pl.pool) })
 	slices.SortStableFunc(domains, func(a, b *domain) int { return cmp.Compare(room[b.serial], room[a.serial]) })
 	for _, d := range domains[:min(len(domains), nearestMisses)] {
-		r.Domains = append(r.Domains, DomainRoom{d.name(), room[d.serial]})
+		r.Domains = append(r.Domains, model.DomainRoom{Name: d.name(), Pods: room[d.serial]})
 	}
 	return r
 }
 
 // whyNoRoom asks every node why it refuses the culprit, with the pods before it seated.
-func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) Reason {
+func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) model.Reason {
 	if misses := tooLarge(culprit.shape, pl.pool); len(misses) > 0 {
-		return Reason{Code: TooLarge, Final: true, Size: culprit.shape.Size, Misses: misses}
+		return model.Reason{Code: model.TooLarge, Final: true, Size: culprit.shape.Size, Misses: misses}
 	}
 	defer e.trial.undo(mark{})
 	for _, p := range slices.SortedStableFunc(slices.Values(s.pods), pl.hardestFirst) {
@@ -65,21 +67,21 @@ func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) Reason {
 		}
 		e.trial.seat(seat{pod: p, node: n, views: laterOnly})
 	}
-	r := Reason{Code: NoRoom, Need: len(s.pods), Have: len(e.trial.seats)}
+	r := model.Reason{Code: model.NoRoom, Need: len(s.pods), Have: len(e.trial.seats)}
 	for run := range alike(s.pods) {
 		r.Final = r.Final || !e.couldFitRun(run[0], len(run), pl.pool.nodes, pl.pool)
 	}
 
-	counts := map[Cause]int{}
-	var nearest [][]Miss
-	var misses []Miss
+	counts := map[model.Cause]int{}
+	var nearest [][]model.Miss
+	var misses []model.Miss
 	for _, n := range pl.pool.nodes {
-		if cause := n.refusal(culprit); cause.Kind != noCause {
+		if cause := n.refusal(culprit); cause.Kind != model.NoCause {
 			counts[cause]++
 			continue
 		}
 		if misses = n.appendMisses(misses[:0], culprit.shape, &n.loads[later]); len(misses) == 0 {
-			if cause := n.lastRefusal(culprit, s); cause.Kind != noCause {
+			if cause := n.lastRefusal(culprit, s); cause.Kind != model.NoCause {
 				counts[cause]++
 			}
 			continue
@@ -93,7 +95,7 @@ func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) Reason {
 		}
 	}
 	r.Misses = slices.Concat(nearest...)
-	for _, c := range slices.SortedFunc(maps.Keys(counts), func(a, b Cause) int {
+	for _, c := range slices.SortedFunc(maps.Keys(counts), func(a, b model.Cause) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	}) {
 		c.Nodes = counts[c]
@@ -107,75 +109,75 @@ func (e *Engine) couldFitRun(p *pod, count int, nodes []*node, in *pool) bool {
 	allowed := e.filterOf(p).allowed
 	for _, n := range nodes {
 		if count > 0 && n.pool == in && allowed.Has(n.index) && n.holds(p.shape) {
-			count -= min(n.Slots, roomFor(p.shape, n.Size.Amounts), n.fractionsIn(p.shape, n.Size.Amounts[GPU]))
+			count -= min(n.Slots, roomFor(p.shape, n.Size.Amounts), n.fractionsIn(p.shape, n.Size.Amounts[model.GPU]))
 		}
 	}
 	return count <= 0
 }
 
 // lastRefusal returns why a node that has the resources for the pod is still wrong for it.
-func (n *node) lastRefusal(p *pod, s *step) Cause {
+func (n *node) lastRefusal(p *pod, s *step) model.Cause {
 	switch {
 	case s.within != nil && !s.within.Has(n.index):
-		return Cause{Kind: TooCostly}
+		return model.Cause{Kind: model.TooCostly}
 	case p.shape.fraction.Devices > 0 && !n.hasDevices(p.shape, laterOnly):
-		return Cause{Kind: LacksDevice}
+		return model.Cause{Kind: model.LacksDevice}
 	case p.shape.stocked:
 		if refusal := n.outOfStock(p, laterOnly); refusal != "" {
-			return Cause{Kind: OutOfStock, Name: refusal}
+			return model.Cause{Kind: model.OutOfStock, Name: refusal}
 		}
 	}
-	return Cause{}
+	return model.Cause{}
 }
 
 // refusal returns why the node is wrong for the pod, unless that is only for want of resources.
-func (n *node) refusal(p *pod) Cause {
+func (n *node) refusal(p *pod) model.Cause {
 	f := p.shape.filter
-	switch taint := f.barredBy(n.Taints); {
+	switch taint := f.BarredBy(n.Taints); {
 	case n.Unusable != "":
-		return Cause{Kind: Unusable, Name: n.Unusable}
+		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
 	case taint != nil:
-		return Cause{Kind: Tainted, Name: taint.Key + ": " + taint.Value}
-	case !f.selects(&n.Node):
-		return Cause{Kind: NotSelected}
-	case !f.reaches(&n.Node):
-		return Cause{Kind: OutOfReach}
-	case p.shape.fraction.Devices > 0 && n.Size.Amounts[GPU] == 0 && n.OtherGPUs == 0:
-		return Cause{Kind: LacksResource, Resource: GPU}
+		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value}
+	case !f.Selects(&n.Node):
+		return model.Cause{Kind: model.NotSelected}
+	case !f.Reaches(&n.Node):
+		return model.Cause{Kind: model.OutOfReach}
+	case p.shape.fraction.Devices > 0 && n.Size.Amounts[model.GPU] == 0 && n.OtherGPUs == 0:
+		return model.Cause{Kind: model.LacksResource, Resource: model.GPU}
 	case p.shape.fraction.Devices > 0 && !n.Sharing:
-		return Cause{Kind: NotSharing}
+		return model.Cause{Kind: model.NotSharing}
 	case p.shape.fraction.MiB > 0 && n.GPUMiB == 0:
-		return Cause{Kind: UnknownGPUSize}
+		return model.Cause{Kind: model.UnknownGPUSize}
 	case portsClash(p.shape.ports, n.loads[later].ports):
-		return Cause{Kind: PortTaken}
+		return model.Cause{Kind: model.PortTaken}
 	}
-	return Cause{Kind: n.unwelcome(p, later)}
+	return model.Cause{Kind: n.unwelcome(p, later)}
 }
 
 // appendMisses lists the resources of which the node has too little for the shape, under the load.
-func (n *node) appendMisses(to []Miss, s *shape, l *load) []Miss {
+func (n *node) appendMisses(to []model.Miss, s *shape, l *load) []model.Miss {
 	first := len(to)
-	check := func(c Cause, requested, used, capacity int64) {
+	check := func(c model.Cause, requested, used, capacity int64) {
 		if requested > 0 && used+requested > capacity {
-			to = append(to, Miss{n.Name, c, requested, used, capacity})
+			to = append(to, model.Miss{Node: n.Name, Cause: c, Requested: requested, Used: used, Capacity: capacity})
 		}
 	}
-	for _, r := range [...]Resource{GPU, CPU, Memory} {
-		check(Cause{Kind: LacksResource, Resource: r}, s.Amounts[r], l.amounts[r], n.Size.Amounts[r])
+	for _, r := range [...]model.Resource{model.GPU, model.CPU, model.Memory} {
+		check(model.Cause{Kind: model.LacksResource, Resource: r}, s.Amounts[r], l.amounts[r], n.Size.Amounts[r])
 	}
-	lacksGPUs := len(to) > first && to[first].Cause.Resource == GPU
+	lacksGPUs := len(to) > first && to[first].Cause.Resource == model.GPU
 	for _, named := range s.Named {
 		if !named.IsGPU || !lacksGPUs {
-			check(Cause{Kind: LacksNamed, Name: named.Name}, named.Amount, amountOf(l.named, named.Name), amountOf(n.Size.Named, named.Name))
+			check(model.Cause{Kind: model.LacksNamed, Name: named.Name}, named.Amount, amountOf(l.named, named.Name), amountOf(n.Size.Named, named.Name))
 		}
 	}
-	check(Cause{Kind: LacksSlot}, 1, int64(l.slots), int64(n.Slots))
+	check(model.Cause{Kind: model.LacksSlot}, 1, int64(l.slots), int64(n.Slots))
 	return to
 }
 
 // compareMisses puts first the node that lacks the smallest part of the request.
-func compareMisses(a, b []Miss) int {
-	gap := func(misses []Miss) (sum float64) {
+func compareMisses(a, b []model.Miss) int {
+	gap := func(misses []model.Miss) (sum float64) {
 		for _, m := range misses {
 			sum += float64(m.Used+m.Requested-m.Capacity) / float64(m.Requested)
 		}
@@ -185,13 +187,13 @@ func compareMisses(a, b []Miss) int {
 }
 
 // tooLarge lists the resources of which even the pool's largest node has too little.
-func tooLarge(s *shape, in *pool) []Miss {
-	largest := node{Node: Node{Slots: 1, Size: Size{Named: slices.Clone(s.Named)}}}
+func tooLarge(s *shape, in *pool) []model.Miss {
+	largest := node{Node: model.Node{Slots: 1, Size: model.Size{Named: slices.Clone(s.Named)}}}
 	for i := range largest.Size.Named {
 		largest.Size.Named[i].Amount = 0
 	}
 	for _, n := range in.nodes {
-		for _, r := range resources {
+		for _, r := range model.Resources {
 			largest.Size.Amounts[r] = max(largest.Size.Amounts[r], n.Size.Amounts[r])
 		}
 		for i, named := range largest.Size.Named {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/packing"
+	"allot.sh/allot/internal/model"
 )
 
 // Packing expects the pods to come to be like those that the engine knows now,
@@ -14,7 +15,7 @@ import (
 
 const (
 	// minPicked is how much picky pods must ask for in all before they make anything scarce.
-	minPicked = 16 * OneGPU
+	minPicked = 16 * model.OneGPU
 	// maxPicky bounds the filters that are looked at: those whose pods ask for most.
 	maxPicky = 16
 	// scarcityWeight is what taking a GPU costs on top, if picky pods would take all
@@ -65,7 +66,7 @@ func (p *pod) countKind(sign int) {
 	for _, home := range p.group.homes {
 		i := indexOfName(s.pods, home.Pool)
 		if i < 0 {
-			i, s.pods = len(s.pods), append(s.pods, NamedAmount{Name: home.Pool})
+			i, s.pods = len(s.pods), append(s.pods, model.NamedAmount{Name: home.Pool})
 		}
 		s.pods[i].Amount += int64(sign)
 	}
@@ -89,7 +90,7 @@ func (e *Engine) learnMix(p *pool) {
 	var kinds []kind
 	for _, s := range e.shapes {
 		// Pods that no node could hold say nothing of what will be placed.
-		if pods := amountOf(s.pods, p.name); pods > 0 && s.Amounts.within(p.largest, s.Amounts) {
+		if pods := amountOf(s.pods, p.name); pods > 0 && s.Amounts.Within(p.largest, s.Amounts) {
 			kinds = append(kinds, kind{s, pods})
 		}
 	}
@@ -111,8 +112,8 @@ func (m *mix) scaleFor(n *node) *scale {
 		for i, k := range m.kinds {
 			s := k.shape
 			requests[i] = packing.Request{
-				Pods: k.pods, CPU: s.Amounts[CPU], Memory: s.Amounts[Memory],
-				Whole: s.Amounts[GPU], Devices: int64(s.fraction.Devices), Portion: n.portion(s),
+				Pods: k.pods, CPU: s.Amounts[model.CPU], Memory: s.Amounts[model.Memory],
+				Whole: s.Amounts[model.GPU], Devices: int64(s.fraction.Devices), Portion: n.portion(s),
 			}
 		}
 		m.scales[n.GPUMiB] = &scale{Gauge: packing.NewGauge(requests, n.deviceSize()), sample: n}
@@ -125,7 +126,7 @@ func (e *Engine) pickiest(p *pool, kinds []kind) (list []picky) {
 	var all, picked float64
 	gpus := map[*filter]float64{}
 	for _, k := range kinds {
-		asked := float64(float64(k.pods) * float64(k.shape.chargeOn(e.largestCard)[GPU]))
+		asked := float64(float64(k.pods) * float64(k.shape.chargeOn(e.largestCard)[model.GPU]))
 		all, gpus[k.shape.filter] = all+asked, gpus[k.shape.filter]+asked
 	}
 	filters := slices.SortedFunc(maps.Keys(gpus), func(a, b *filter) int { return cmp.Or(cmp.Compare(gpus[b], gpus[a]), cmp.Compare(a.key, b.key)) })
@@ -133,7 +134,7 @@ func (e *Engine) pickiest(p *pool, kinds []kind) (list []picky) {
 		gpusAllowed, allowed := int64(0), e.refreshFilter(f).allowed
 		for _, n := range p.nodes {
 			if allowed.Has(n.index) && n.usable() {
-				gpusAllowed += n.Size.Amounts[GPU]
+				gpusAllowed += n.Size.Amounts[model.GPU]
 			}
 		}
 		if gpusAllowed > 0 && gpusAllowed < p.gpus {

@@ -1,29 +1,33 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // move holds a moved pod's new place until its replacement comes. The place is
 // taken by a stand-in, a held pod that belongs to no group.
 type move struct {
-	Move
+	model.Move
 	standIn *pod
-	group   GroupID // on which the move is recorded
-	victim  PodID   // empty after a restart
+	group   model.GroupID // on which the move is recorded
+	victim  model.PodID   // empty after a restart
 }
 
 func (e *Engine) holdForMove(victim *pod, to *node) {
 	until := e.now.Add(victim.Grace + e.settings.MoveHold)
-	m := Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Until: until}
+	m := model.Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Until: until}
 	e.addMove(&move{Move: m, group: victim.Group, victim: victim.ID}, victim.shape.ports)
 }
 
-func (e *Engine) restoreMoves(g *group, moves []Move) {
+func (e *Engine) restoreMoves(g *group, moves []model.Move) {
 	for _, m := range moves {
 		e.addMove(&move{Move: m, group: g.ID}, nil)
 	}
 }
 
-func (e *Engine) addMove(m *move, ports []Port) {
+func (e *Engine) addMove(m *move, ports []model.Port) {
 	m.standIn = &pod{shape: &shape{Size: m.Size, ports: ports}}
 	e.setState(m.standIn, held, e.nodeNamed(m.Node))
 	e.moves = append(e.moves, m)

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // Verdicts are worked out when they are asked for, not during a pass, and
@@ -21,13 +23,13 @@ const (
 type diagnosis struct {
 	version int // zero if there is none yet
 	at      time.Time
-	reasons []Reason
+	reasons []model.Reason
 }
 
 // News returns the verdicts that have changed since it last returned them, and
 // when to call it again; zero means after the next pass. Like Verdict, it must
 // be called right after a pass.
-func (e *Engine) News() (news []Verdict, again time.Time) {
+func (e *Engine) News() (news []model.Verdict, again time.Time) {
 	var due []*line
 	stands := reviewAfter + time.Duration(len(e.lines))*reviewPerLine
 	for _, l := range e.lines {
@@ -36,7 +38,7 @@ func (e *Engine) News() (news []Verdict, again time.Time) {
 		case d.version == 0 || !e.now.Before(d.at.Add(stands)):
 			due = append(due, l)
 		default:
-			again = Sooner(again, d.at.Add(stands))
+			again = model.Sooner(again, d.at.Add(stands))
 		}
 	}
 	slices.SortFunc(due, func(a, b *line) int {
@@ -89,11 +91,11 @@ func (e *Engine) review(l *line) {
 }
 
 // gistOf spells out reasons without the counts that change as the cluster works.
-func gistOf(reasons []Reason) string {
+func gistOf(reasons []model.Reason) string {
 	var k key
 	for _, r := range reasons {
 		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).text(r.Level).count(r.Need)
-		if r.Code == Promised {
+		if r.Code == model.Promised {
 			k = k.number(r.Until.Unix())
 		}
 		k = k.number(r.Share.Quota[r.Resource]).number(r.Share.Limit[r.Resource]).number(r.Step[r.Resource]).count(len(r.Causes))

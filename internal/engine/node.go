@@ -3,6 +3,8 @@ package engine
 import (
 	"maps"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // view is one of two moments at which a node must not be overfilled.
@@ -21,7 +23,7 @@ var (
 )
 
 type node struct {
-	Node
+	model.Node
 	loads   [len(allViews)]load
 	devices []*device // those that are open in some view, in no order
 	pods    []*pod    // those with a state that has views, in no order
@@ -30,10 +32,10 @@ type node struct {
 	pool  *pool
 	index int // into Engine.index
 
-	plan    *plan   // of the senior group that is to start here
-	foreign Amounts // taken by other schedulers' pods
-	offer   *offer  // the sum to which this node adds offered
-	offered Amounts
+	plan    *plan         // of the senior group that is to start here
+	foreign model.Amounts // taken by other schedulers' pods
+	offer   *offer        // the sum to which this node adds offered
+	offered model.Amounts
 
 	unranked bool // its later load has changed since it was put on its ladders
 	rungs    [2]rung
@@ -44,17 +46,17 @@ type node struct {
 
 // load is what a node's pods take, in one view.
 type load struct {
-	amounts Amounts
+	amounts model.Amounts
 	slots   int
-	named   []NamedAmount
-	ports   []Port
-	stocked []PodID
+	named   []model.NamedAmount
+	ports   []model.Port
+	stocked []model.PodID
 }
 
 // SetNode adds or changes a node.
-func (e *Engine) SetNode(fact Node) {
+func (e *Engine) SetNode(fact model.Node) {
 	if fact.Drain != "" {
-		fact.Unusable = DrainingCause
+		fact.Unusable = model.DrainingCause
 	}
 	n := e.nodeNamed(fact.Name)
 	if n.pool == nil || !sameNode(&n.Node, &fact) {
@@ -65,18 +67,18 @@ func (e *Engine) SetNode(fact Node) {
 // RemoveNode forgets a node. Its pods count against their queues until they are removed too.
 func (e *Engine) RemoveNode(name string) {
 	if n := e.nodes[name]; n != nil && n.pool != nil {
-		e.redefine(n, Node{Name: name}, nil)
+		e.redefine(n, model.Node{Name: name}, nil)
 		e.forgetIfUnused(n)
 	}
 }
 
-func sameNode(a, b *Node) bool {
+func sameNode(a, b *model.Node) bool {
 	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
 		a.OtherGPUs == b.OtherGPUs && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing && a.Drain == b.Drain && a.Forced == b.Forced &&
 		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
 }
 
-func (e *Engine) redefine(n *node, fact Node, in *pool) {
+func (e *Engine) redefine(n *node, fact model.Node, in *pool) {
 	countTerms := func(sign int) {
 		for _, p := range n.pods {
 			for _, v := range p.state.views() {
@@ -93,7 +95,7 @@ func (e *Engine) redefine(n *node, fact Node, in *pool) {
 func (e *Engine) nodeNamed(name string) *node {
 	n := e.nodes[name]
 	if n == nil {
-		n = &node{Node: Node{Name: name}}
+		n = &node{Node: model.Node{Name: name}}
 		e.nodes[name] = n
 	}
 	return n
@@ -108,7 +110,7 @@ func (e *Engine) forgetIfUnused(n *node) {
 func (n *node) usable() bool { return n.pool != nil && n.Unusable == "" }
 
 // free is what the node has left once the leaving pods have gone and the held ones have come.
-func (n *node) free() Amounts { return n.Size.Amounts.minus(n.loads[later].amounts) }
+func (n *node) free() model.Amounts { return n.Size.Amounts.Minus(n.loads[later].amounts) }
 
 // count adds the pod to the node's loads, or with a negative sign takes it off.
 func (n *node) count(p *pod, views []view, sign int) {
@@ -119,10 +121,10 @@ func (n *node) count(p *pod, views []view, sign int) {
 			n.countDevices(p, v, sign)
 		}
 		if p.Reserves != "" { // its GPU and its slot are its device's
-			l.amounts = l.amounts.plus(Amounts{CPU: s.Amounts[CPU], Memory: s.Amounts[Memory]}.times(sign))
+			l.amounts = l.amounts.Plus(model.Amounts{model.CPU: s.Amounts[model.CPU], model.Memory: s.Amounts[model.Memory]}.Times(sign))
 			continue
 		}
-		l.amounts = l.amounts.plus(s.Amounts.times(sign))
+		l.amounts = l.amounts.Plus(s.Amounts.Times(sign))
 		l.slots += sign
 		for _, named := range s.Named {
 			l.named = addNamed(l.named, named.Name, int64(sign)*named.Amount)
@@ -150,7 +152,7 @@ func addOrRemove[T comparable](list []T, item T, sign int) []T {
 	return slices.Delete(list, i, i+1)
 }
 
-func indexOfName(list []NamedAmount, name string) int {
+func indexOfName(list []model.NamedAmount, name string) int {
 	for i := range list {
 		if list[i].Name == name {
 			return i
@@ -159,16 +161,16 @@ func indexOfName(list []NamedAmount, name string) int {
 	return -1
 }
 
-func addNamed(list []NamedAmount, name string, amount int64) []NamedAmount {
+func addNamed(list []model.NamedAmount, name string, amount int64) []model.NamedAmount {
 	i := indexOfName(list, name)
 	if i < 0 {
-		return append(list, NamedAmount{Name: name, Amount: amount})
+		return append(list, model.NamedAmount{Name: name, Amount: amount})
 	}
 	list[i].Amount += amount
 	return list
 }
 
-func amountOf(list []NamedAmount, name string) int64 {
+func amountOf(list []model.NamedAmount, name string) int64 {
 	if i := indexOfName(list, name); i >= 0 {
 		return list[i].Amount
 	}
@@ -177,11 +179,11 @@ func amountOf(list []NamedAmount, name string) int64 {
 
 // holds reports whether the node is large enough for the shape, whatever is on it.
 func (n *node) holds(s *shape) bool {
-	return n.hasRoom(s, &load{}) && n.fractionsIn(s, n.Size.Amounts[GPU]) > 0
+	return n.hasRoom(s, &load{}) && n.fractionsIn(s, n.Size.Amounts[model.GPU]) > 0
 }
 
 func (n *node) hasRoom(s *shape, l *load) bool {
-	if l.slots >= n.Slots || !l.amounts.plus(s.Amounts).within(n.Size.Amounts, s.Amounts) {
+	if l.slots >= n.Slots || !l.amounts.Plus(s.Amounts).Within(n.Size.Amounts, s.Amounts) {
 		return false
 	}
 	for _, named := range s.Named {
@@ -206,14 +208,14 @@ func (n *node) fitsOn(p *pod, devices []*device, views []view) bool {
 func (n *node) fitsBesideDevices(p *pod, views []view) bool {
 	for _, v := range views {
 		l := &n.loads[v]
-		if !n.hasRoom(p.shape, l) || portsClash(p.shape.ports, l.ports) || p.sociable() && n.unwelcome(p, v) != noCause {
+		if !n.hasRoom(p.shape, l) || portsClash(p.shape.ports, l.ports) || p.sociable() && n.unwelcome(p, v) != model.NoCause {
 			return false
 		}
 	}
 	return !p.shape.stocked || n.outOfStock(p, views) == ""
 }
 
-func portsClash(these, those []Port) bool {
+func portsClash(these, those []model.Port) bool {
 	for _, a := range these {
 		for _, b := range those {
 			if a.Number == b.Number && a.Protocol == b.Protocol && (a.IP == b.IP || a.IP == "" || b.IP == "") {

@@ -7,53 +7,53 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // The options of the commands in scripts. A new one is one more entry in a table.
 
-var settingsOptions = map[string]func(*engine.Settings, string){
-	"spread":              func(s *engine.Settings, _ string) { s.GPUStrategy, s.CPUStrategy = engine.Spread, engine.Spread },
-	"debug-lane":          func(s *engine.Settings, v string) { s.DebugLane = float64(number(v)) },
-	"history":             func(s *engine.Settings, v string) { s.HistoryWeight = float64(number(v)) },
-	"half-life":           func(s *engine.Settings, v string) { s.HalfLife = duration(v) },
-	"fair-users":          func(s *engine.Settings, _ string) { s.UserFairness = true },
-	"gpu-reserve":         func(s *engine.Settings, v string) { s.GPUReserveMiB = int64(number(v)) },
-	"preempt-min-runtime": func(s *engine.Settings, v string) { s.PreemptMinRuntime = duration(v) },
-	"reclaim-min-runtime": func(s *engine.Settings, v string) { s.ReclaimMinRuntime = duration(v) },
+var settingsOptions = map[string]func(*model.Settings, string){
+	"spread":              func(s *model.Settings, _ string) { s.GPUStrategy, s.CPUStrategy = model.Spread, model.Spread },
+	"debug-lane":          func(s *model.Settings, v string) { s.DebugLane = float64(number(v)) },
+	"history":             func(s *model.Settings, v string) { s.HistoryWeight = float64(number(v)) },
+	"half-life":           func(s *model.Settings, v string) { s.HalfLife = duration(v) },
+	"fair-users":          func(s *model.Settings, _ string) { s.UserFairness = true },
+	"gpu-reserve":         func(s *model.Settings, v string) { s.GPUReserveMiB = int64(number(v)) },
+	"preempt-min-runtime": func(s *model.Settings, v string) { s.PreemptMinRuntime = duration(v) },
+	"reclaim-min-runtime": func(s *model.Settings, v string) { s.ReclaimMinRuntime = duration(v) },
 }
 
-var budgetOptions = map[string]func(*engine.Budget, string){
-	"window":       func(b *engine.Budget, v string) { b.Window = new(duration(v)) },
-	"max-contract": func(b *engine.Budget, v string) { b.MaxContract = new(duration(v)) },
+var budgetOptions = map[string]func(*model.Budget, string){
+	"window":       func(b *model.Budget, v string) { b.Window = new(duration(v)) },
+	"max-contract": func(b *model.Budget, v string) { b.MaxContract = new(duration(v)) },
 }
 
 type nodeSpec struct {
-	engine.Node
+	model.Node
 	copies int
 }
 
 var nodeOptions = map[string]func(*nodeSpec, string){
 	"copies":     func(n *nodeSpec, v string) { n.copies = number(v) },
-	"gpus":       func(n *nodeSpec, v string) { n.Size.Amounts[engine.GPU] = amount(v, engine.OneGPU) },
-	"cpus":       func(n *nodeSpec, v string) { n.Size.Amounts[engine.CPU] = amount(v, 1000) },
-	"memory":     func(n *nodeSpec, v string) { n.Size.Amounts[engine.Memory] = amount(v, 1e9) },
+	"gpus":       func(n *nodeSpec, v string) { n.Size.Amounts[model.GPU] = amount(v, model.OneGPU) },
+	"cpus":       func(n *nodeSpec, v string) { n.Size.Amounts[model.CPU] = amount(v, 1000) },
+	"memory":     func(n *nodeSpec, v string) { n.Size.Amounts[model.Memory] = amount(v, 1e9) },
 	"rdma":       func(n *nodeSpec, v string) { n.Size.Named = rdma(v) },
 	"slots":      func(n *nodeSpec, v string) { n.Slots = number(v) },
 	"pool":       func(n *nodeSpec, v string) { n.Pool = v },
 	"label":      func(n *nodeSpec, v string) { key, value := pair(v); n.Labels[key] = value },
-	"taint":      func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Value: "yes"}) },
-	"soft-taint": func(n *nodeSpec, v string) { n.Taints = append(n.Taints, engine.Taint{Key: v, Soft: true}) },
+	"taint":      func(n *nodeSpec, v string) { n.Taints = append(n.Taints, model.Taint{Key: v, Value: "yes"}) },
+	"soft-taint": func(n *nodeSpec, v string) { n.Taints = append(n.Taints, model.Taint{Key: v, Soft: true}) },
 	"gpu-mib":    func(n *nodeSpec, v string) { n.GPUMiB = int64(number(v)) },
 	"no-sharing": func(n *nodeSpec, _ string) { n.Sharing = false },
-	"devices":    func(n *nodeSpec, v string) { n.OtherGPUs = amount(v, engine.OneGPU) },
+	"devices":    func(n *nodeSpec, v string) { n.OtherGPUs = amount(v, model.OneGPU) },
 	"drain":      func(n *nodeSpec, _ string) { n.Drain = "faulty" },
 	"forced":     func(n *nodeSpec, _ string) { n.Forced = true },
 	"cordoned":   func(n *nodeSpec, _ string) { n.Unusable = "node(s) were unschedulable" },
 }
 
 type queueSpec struct {
-	engine.Queue
+	model.Queue
 	copies int
 }
 
@@ -61,11 +61,11 @@ var queueOptions = map[string]func(*queueSpec, string){
 	"copies":              func(q *queueSpec, v string) { q.copies = number(v) },
 	"parent":              func(q *queueSpec, v string) { q.Parent = v },
 	"pool":                func(q *queueSpec, v string) { q.Pool = v },
-	"rank":                func(q *queueSpec, v string) { q.Rank = number(v) },
-	"quota":               func(q *queueSpec, v string) { q.Quota[engine.GPU] = amount(v, engine.OneGPU) },
-	"limit":               func(q *queueSpec, v string) { q.Limit[engine.GPU] = amount(v, engine.OneGPU) },
-	"cpu-quota":           func(q *queueSpec, v string) { q.Quota[engine.CPU] = amount(v, 1000) },
-	"cpu-limit":           func(q *queueSpec, v string) { q.Limit[engine.CPU] = amount(v, 1000) },
+	"rank":                func(q *queueSpec, v string) { q.Priority = number(v) },
+	"quota":               func(q *queueSpec, v string) { q.Quota[model.GPU] = amount(v, model.OneGPU) },
+	"limit":               func(q *queueSpec, v string) { q.Limit[model.GPU] = amount(v, model.OneGPU) },
+	"cpu-quota":           func(q *queueSpec, v string) { q.Quota[model.CPU] = amount(v, 1000) },
+	"cpu-limit":           func(q *queueSpec, v string) { q.Limit[model.CPU] = amount(v, 1000) },
 	"weight":              func(q *queueSpec, v string) { w := float64(number(v)); q.Weight = [...]float64{w, w, w} },
 	"preempt-min-runtime": func(q *queueSpec, v string) { q.PreemptMinRuntime = new(duration(v)) },
 	"reclaim-min-runtime": func(q *queueSpec, v string) { q.ReclaimMinRuntime = new(duration(v)) },
@@ -89,11 +89,11 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"pool":            func(j *jobSpec, v string) { j.Pool = v },
 	"min":             func(j *jobSpec, v string) { j.Min = number(v) },
 	"priority":        func(j *jobSpec, v string) { j.Priority = number(v) },
-	"non-preemptible": func(j *jobSpec, _ string) { j.Preemptibility = engine.NonPreemptible },
-	"semi":            func(j *jobSpec, _ string) { j.Preemptibility = engine.SemiPreemptible },
+	"non-preemptible": func(j *jobSpec, _ string) { j.Preemptibility = model.NonPreemptible },
+	"semi":            func(j *jobSpec, _ string) { j.Preemptibility = model.SemiPreemptible },
 	"never-preempts":  func(j *jobSpec, _ string) { j.NeverPreempts = true },
-	"movable":         func(j *jobSpec, _ string) { j.Mobility = engine.MoveAlways },
-	"immovable":       func(j *jobSpec, _ string) { j.Mobility = engine.MoveNever },
+	"movable":         func(j *jobSpec, _ string) { j.Mobility = model.MoveAlways },
+	"immovable":       func(j *jobSpec, _ string) { j.Mobility = model.MoveNever },
 	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },
 	"contract":        func(j *jobSpec, v string) { j.Contract = duration(v) },
 	"run-limit":       func(j *jobSpec, v string) { j.RunLimit = duration(v) },
@@ -103,7 +103,7 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"barred":          func(j *jobSpec, v string) { j.Barred = v },
 	"or": func(j *jobSpec, v string) {
 		queue, pool := pair(v)
-		j.Fallbacks = append(j.Fallbacks, engine.Home{Queue: queue, Pool: pool})
+		j.Fallbacks = append(j.Fallbacks, model.Home{Queue: queue, Pool: pool})
 	},
 	"topology": func(j *jobSpec, v string) { j.locality().Topology = v },
 	"within":   func(j *jobSpec, v string) { j.locality().Required = v },
@@ -114,7 +114,7 @@ var jobOptions = map[string]func(*jobSpec, string){
 		if !nested {
 			parent, name = "", path
 		}
-		j.Subgroups = append(j.Subgroups, engine.Subgroup{Name: name, Parent: parent, Min: number(least)})
+		j.Subgroups = append(j.Subgroups, model.Subgroup{Name: name, Parent: parent, Min: number(least)})
 	},
 
 	// Its pods.
@@ -122,38 +122,38 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"in":          func(j *jobSpec, v string) { j.pod.Subgroup = v },
 	"leader":      func(j *jobSpec, _ string) { j.pod.Leader = true },
 	"rank":        func(j *jobSpec, v string) { j.pod.Rank = number(v) },
-	"gated":       func(j *jobSpec, _ string) { j.pod.Phase = engine.Gated },
+	"gated":       func(j *jobSpec, _ string) { j.pod.Phase = model.Gated },
 	"pod-problem": func(j *jobSpec, v string) { j.pod.Problem = v },
-	"gpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.GPU] = amount(v, engine.OneGPU) },
-	"cpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.CPU] = amount(v, 1000) },
-	"memory":      func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[engine.Memory] = amount(v, 1e9) },
+	"gpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[model.GPU] = amount(v, model.OneGPU) },
+	"cpus":        func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[model.CPU] = amount(v, 1000) },
+	"memory":      func(j *jobSpec, v string) { j.pod.Needs.Size.Amounts[model.Memory] = amount(v, 1e9) },
 	"rdma":        func(j *jobSpec, v string) { j.pod.Needs.Size.Named = rdma(v) },
-	"port":        func(j *jobSpec, v string) { j.pod.Needs.Ports = []engine.Port{{Number: int32(number(v))}} },
+	"port":        func(j *jobSpec, v string) { j.pod.Needs.Ports = []model.Port{{Number: int32(number(v))}} },
 	"select":      func(j *jobSpec, v string) { j.pod.Needs.Nodes.Selector = label(pair(v)) },
 	"prefer": func(j *jobSpec, v string) {
-		j.pod.Needs.Nodes.Preferred = []engine.NodeTerm{{Labels: label(pair(v)), Weight: 50}}
+		j.pod.Needs.Nodes.Preferred = []model.NodeTerm{{Labels: label(pair(v)), Weight: 50}}
 	},
 	"tolerate": func(j *jobSpec, v string) {
-		j.pod.Needs.Nodes.Tolerations = []engine.Toleration{{Key: v, AnyValue: true}}
+		j.pod.Needs.Nodes.Tolerations = []model.Toleration{{Key: v, AnyValue: true}}
 	},
 	"share": func(j *jobSpec, v string) {
-		j.fraction().Share = amount(v, engine.OneGPU)
+		j.fraction().Share = amount(v, model.OneGPU)
 	},
 	"mib":   func(j *jobSpec, v string) { j.fraction().MiB = int64(number(v)) },
 	"cards": func(j *jobSpec, v string) { j.fraction().Devices = number(v) },
 	"mode":  func(j *jobSpec, v string) { j.fraction().Mode = v },
 	"claim": func(j *jobSpec, v string) {
-		j.pod.Needs.Stocked, j.pod.Needs.OtherGPUs = true, amount(v, engine.OneGPU)
+		j.pod.Needs.Stocked, j.pod.Needs.OtherGPUs = true, amount(v, model.OneGPU)
 	},
-	"volume": func(j *jobSpec, v string) { j.pod.Needs.Nodes.Reach = [][]engine.NodeTerm{{{Labels: label(pair(v))}}} },
+	"volume": func(j *jobSpec, v string) { j.pod.Needs.Nodes.Reach = [][]model.NodeTerm{{{Labels: label(pair(v))}}} },
 	"even": func(j *jobSpec, v string) {
-		term := engine.PodTerm{Labels: label("job", j.family), TopologyKey: v, Namespaces: []string{"ns"}}
-		j.pod.Needs.Spread = append(j.pod.Needs.Spread, engine.SpreadRule{Pods: term, MaxSkew: 1})
+		term := model.PodTerm{Labels: label("job", j.family), TopologyKey: v, Namespaces: []string{"ns"}}
+		j.pod.Needs.Spread = append(j.pod.Needs.Spread, model.SpreadRule{Pods: term, MaxSkew: 1})
 	},
-	"near":        podRule(engine.PodRule{}),
-	"away":        podRule(engine.PodRule{Away: true}),
-	"prefer-near": podRule(engine.PodRule{Weight: 50}),
-	"prefer-away": podRule(engine.PodRule{Away: true, Weight: 50}),
+	"near":        podRule(model.PodRule{}),
+	"away":        podRule(model.PodRule{Away: true}),
+	"prefer-near": podRule(model.PodRule{Weight: 50}),
+	"prefer-away": podRule(model.PodRule{Away: true, Weight: 50}),
 
 	// What the cluster does with them.
 	"on":               func(j *jobSpec, v string) { j.on = strings.Split(v, ",") },
@@ -168,7 +168,7 @@ var jobOptions = map[string]func(*jobSpec, string){
 }
 
 // locality returns that of the last subgroup so far, or else of the group. The topology is "fabric" unless one is named.
-func (j *jobSpec) locality() *engine.Locality {
+func (j *jobSpec) locality() *model.Locality {
 	l := &j.Locality
 	if n := len(j.Subgroups); n > 0 {
 		l = &j.Subgroups[n-1].Locality
@@ -177,27 +177,27 @@ func (j *jobSpec) locality() *engine.Locality {
 	return l
 }
 
-func (j *jobSpec) fraction() *engine.Fraction {
+func (j *jobSpec) fraction() *model.Fraction {
 	f := &j.pod.Needs.Fraction
 	f.Devices = max(f.Devices, 1)
 	return f
 }
 
 // podRule makes an option whose value is job:label.
-func podRule(rule engine.PodRule) func(*jobSpec, string) {
+func podRule(rule model.PodRule) func(*jobSpec, string) {
 	return func(j *jobSpec, v string) {
 		family, key := pair(v)
-		term := engine.PodTerm{Labels: label("job", family), TopologyKey: key, Namespaces: []string{"ns"}}
-		j.pod.Needs.Pods = append(j.pod.Needs.Pods, engine.PodRule{Pods: term, Away: rule.Away, Weight: rule.Weight})
+		term := model.PodTerm{Labels: label("job", family), TopologyKey: key, Namespaces: []string{"ns"}}
+		j.pod.Needs.Pods = append(j.pod.Needs.Pods, model.PodRule{Pods: term, Away: rule.Away, Weight: rule.Weight})
 	}
 }
 
-func label(key, value string) engine.Selector {
-	return engine.Selector{{Key: key, Operator: engine.In, Values: []string{value}}}
+func label(key, value string) model.Selector {
+	return model.Selector{{Key: key, Operator: model.In, Values: []string{value}}}
 }
 
-func rdma(v string) []engine.NamedAmount {
-	return []engine.NamedAmount{{Name: "rdma", Amount: amount(v, 1)}}
+func rdma(v string) []model.NamedAmount {
+	return []model.NamedAmount{{Name: "rdma", Amount: amount(v, 1)}}
 }
 
 func pair(v string) (first, second string) {
@@ -217,7 +217,7 @@ func duration(v string) time.Duration { return must(time.ParseDuration(v)) }
 
 func amount(v string, unit int64) int64 {
 	if v == "any" {
-		return engine.Unlimited
+		return model.Unlimited
 	}
 	return int64(math.Round(must(strconv.ParseFloat(v, 64)) * float64(unit)))
 }

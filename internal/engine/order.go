@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // The next line to try is found by descending the tree and taking the best
@@ -19,7 +21,7 @@ type queueTurn struct {
 	// Its dominant share with and without its next step or, under a budget, its standing and its percent reversed.
 	shareAfter, shareBefore float64
 	history                 float64
-	entitlement             Amounts
+	entitlement             model.Amounts
 }
 
 // footing is the ground on which a queue asks for its next step, best first.
@@ -49,27 +51,27 @@ func (q *queue) Compare(other *queue) int {
 	return cmp.Or(
 		cmp.Compare(a.shareBefore, b.shareBefore),
 		cmp.Compare(a.history, b.history),
-		cmp.Compare(a.entitlement[GPU], b.entitlement[GPU]),
-		cmp.Compare(a.entitlement[CPU], b.entitlement[CPU]),
-		cmp.Compare(a.entitlement[Memory], b.entitlement[Memory]),
+		cmp.Compare(a.entitlement[model.GPU], b.entitlement[model.GPU]),
+		cmp.Compare(a.entitlement[model.CPU], b.entitlement[model.CPU]),
+		cmp.Compare(a.entitlement[model.Memory], b.entitlement[model.Memory]),
 		cmp.Compare(q.serial, other.serial),
 	)
 }
 
 func (q *queue) turnFor(l *line) queueTurn {
 	s := &l.head().step
-	after := q.allocated.plus(s.amounts)
+	after := q.allocated.Plus(s.amounts)
 	t := queueTurn{overShare: q.budget == nil, footing: entitled}
-	for _, r := range resources {
+	for _, r := range model.Resources {
 		t.overShare = t.overShare && q.allocated[r] > q.fair[r]
 		t.pastQuota = t.pastQuota || after[r] > q.Quota[r]
 		t.unentitled = t.unentitled || q.budget == nil && after[r] > 0 && q.entitlement[r] == 0
 	}
 	switch {
 	case q.budget == nil:
-		t.rank, t.entitlement, t.history = q.Rank, q.entitlement, q.history[GPU]
+		t.rank, t.entitlement, t.history = q.Priority, q.entitlement, q.history[model.GPU]
 		t.shareAfter, t.shareBefore = q.dominantShare(after), q.dominantShare(q.allocated)
-		if !after.within(q.entitlement, s.amounts) {
+		if !after.Within(q.entitlement, s.amounts) {
 			t.footing = borrowing
 		}
 	case l.turn.class == debugWork:
@@ -83,10 +85,10 @@ func (q *queue) turnFor(l *line) queueTurn {
 }
 
 // dominantShare returns the largest part of its entitlement that the queue would hold.
-func (q *queue) dominantShare(held Amounts) (share float64) {
-	for _, r := range resources {
+func (q *queue) dominantShare(held model.Amounts) (share float64) {
+	for _, r := range model.Resources {
 		entitlement := float64(q.entitlement[r])
-		if q.entitlement[r] == Unlimited {
+		if q.entitlement[r] == model.Unlimited {
 			entitlement = float64(q.pool.root.fair[r])
 		}
 		if entitlement == 0 {

@@ -1,6 +1,9 @@
 package engine
 
-import "allot.sh/allot/internal/engine/packing"
+import (
+	"allot.sh/allot/internal/engine/packing"
+	"allot.sh/allot/internal/model"
+)
 
 // BinPack gives a pod the place where it takes the least from what the mix
 // (mix.go) could still use. Where nothing is at risk of being stranded, every
@@ -9,9 +12,9 @@ import "allot.sh/allot/internal/engine/packing"
 const (
 	// breakCost is what it costs to go on a node whose GPUs are all free, for each
 	// beyond one. It keeps nodes whole for gangs, whether or not any has been seen.
-	breakCost = OneGPU / 100
+	breakCost = model.OneGPU / 100
 	// grain is the least difference in loss that counts, so that rounding breaks no tie.
-	grain = OneGPU / 1000
+	grain = model.OneGPU / 1000
 )
 
 // harm is what one place for a pod costs. The fields are in order of weight.
@@ -44,7 +47,7 @@ func (p *pool) packs(s *shape) bool {
 	if s.asksGPU() {
 		strategy = p.settings.GPUStrategy
 	}
-	return strategy == BinPack && !s.stocked && s.fraction.Devices <= 1
+	return strategy == model.BinPack && !s.stocked && s.fraction.Devices <= 1
 }
 
 // pack returns the GPU node, of those that the pod likes most, on which it does the least harm, or nil.
@@ -52,9 +55,9 @@ func (pl *placer) pack(p *pod) (best *node) {
 	pl.pool.weigh(p.shape)
 	s, f := p.shape, pl.filterOf(p)
 	var least harm
-	for _, shelf := range pl.pool.peers.shelves[shelfFor(max(s.Amounts[GPU], s.fraction.Share-OneGPU/packing.Steps)):] {
+	for _, shelf := range pl.pool.peers.shelves[shelfFor(max(s.Amounts[model.GPU], s.fraction.Share-model.OneGPU/packing.Steps)):] {
 		for _, set := range shelf {
-			if !s.Amounts.within(set.free, s.Amounts) {
+			if !s.Amounts.Within(set.free, s.Amounts) {
 				continue
 			}
 			gap, found := set.bestGap(s)
@@ -80,7 +83,7 @@ func (pl *placer) pack(p *pod) (best *node) {
 
 // harmless reports whether a pod without GPUs strands none on the node.
 func (p *pool) harmless(s *shape, n *node) bool {
-	if n.Size.Amounts[GPU] == 0 {
+	if n.Size.Amounts[model.GPU] == 0 {
 		return true
 	}
 	p.weigh(s)
@@ -91,7 +94,7 @@ func (p *pool) harmless(s *shape, n *node) bool {
 func (p *pool) weigh(s *shape) {
 	p.sortPeers()
 	for _, scale := range p.mix.scales {
-		scale.claim = scale.Claim(s.Amounts[GPU], s.Amounts[CPU], s.Amounts[Memory])
+		scale.claim = scale.Claim(s.Amounts[model.GPU], s.Amounts[model.CPU], s.Amounts[model.Memory])
 		scale.portion = scale.Step(scale.sample.portion(s))
 	}
 }
@@ -110,20 +113,20 @@ func (set *peers) bestGap(s *shape) (best int64, found bool) {
 		}
 	}
 	if !found {
-		return packing.Steps, set.free[GPU] >= OneGPU
+		return packing.Steps, set.free[model.GPU] >= model.OneGPU
 	}
 	return best, true
 }
 
 // harm judges the shape on these nodes, with its fraction, if it has one, in the gap.
 func (set *peers) harm(s *shape, gap int64) harm {
-	claim, h := set.scale.claim, harm{opens: gap == packing.Steps, gap: gap, free: set.free[CPU]}
+	claim, h := set.scale.claim, harm{opens: gap == packing.Steps, gap: gap, free: set.free[model.CPU]}
 	if s.fraction.Devices > 0 {
 		claim.GPU += set.scale.Taken(gap, set.scale.portion)
 	}
-	loss := set.stock.Loss(claim) + claim.GPU*set.scarcity/1000 + max(set.unbroken/OneGPU-1, 0)*breakCost
+	loss := set.stock.Loss(claim) + claim.GPU*set.scarcity/1000 + max(set.unbroken/model.OneGPU-1, 0)*breakCost
 	if s.asksGPU() {
-		h.free = set.free[GPU]
+		h.free = set.free[model.GPU]
 	}
 	h.loss = (loss + grain/2) / grain
 	return h
@@ -147,10 +150,10 @@ func (n *node) harm(s *shape, views []view) harm {
 // deviceCost ranks putting a portion on a device that has so much left; lower is better.
 func (n *node) deviceCost(left, portion int64) int64 {
 	switch size := n.deviceSize(); {
-	case n.pool.settings.GPUStrategy == Spread:
+	case n.pool.settings.GPUStrategy == model.Spread:
 		return size - left
 	case left == size:
-		return 2 * OneGPU // more than can be taken from a shared one
+		return 2 * model.OneGPU // more than can be taken from a shared one
 	}
 	scale := n.pool.mix.scaleFor(n)
 	return scale.Taken(scale.Step(left), scale.Step(portion))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
 )
 
 // maxPartDepth bounds how deeply subgroups may nest.
@@ -20,12 +21,12 @@ type part struct {
 	located  bool // it or a part below it has a locality
 
 	counts  [states]int32
-	running Amounts // of its bound pods
+	running model.Amounts // of its bound pods
 
 	// In the current trial:
 	doomed       bool // all of it is a victim
 	taken        int  // how many of its pods are victims by themselves
-	takenAmounts Amounts
+	takenAmounts model.Amounts
 	passedOver   bool // left out of the step, since its pods did not fit
 
 	pods    []*pod // in no order
@@ -38,7 +39,7 @@ type part struct {
 func (e *Engine) buildParts(g *group) {
 	g.root, g.strays, g.leaves, g.problem, g.fault = part{min: g.Min}, nil, nil, g.Problem, nil
 	if g.Barred != "" {
-		g.fault = &Reason{Code: Barred, Text: g.Barred}
+		g.fault = &model.Reason{Code: model.Barred, Text: g.Barred}
 	}
 	e.locate(g, &g.root, g.Locality)
 	if len(g.Subgroups) == 0 || g.problem != "" {
@@ -64,7 +65,7 @@ func (e *Engine) buildParts(g *group) {
 	g.leaves = parts
 }
 
-func linkParts(root *part, parts map[string]*part, subgroups []Subgroup) (problem string) {
+func linkParts(root *part, parts map[string]*part, subgroups []model.Subgroup) (problem string) {
 	for _, s := range subgroups {
 		x, parent := parts[s.Name], parts[s.Parent]
 		if s.Parent == "" {

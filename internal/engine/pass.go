@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 
 // Pass decides all that can be decided at this time. Its cost follows what has
 // changed since the last pass: with no change, it does nothing.
-func (e *Engine) Pass(now time.Time) Decisions {
+func (e *Engine) Pass(now time.Time) model.Decisions {
 	e.advance(now)
 	e.disturbed = e.unsettled()
 	e.catchUp()
@@ -45,7 +47,7 @@ func (e *Engine) Pass(now time.Time) Decisions {
 
 	out := e.takeDecisions()
 	if out.Wake = e.nextWake(); e.unsettled() {
-		out.Wake = Sooner(out.Wake, now.Add(time.Millisecond))
+		out.Wake = model.Sooner(out.Wake, now.Add(time.Millisecond))
 	}
 	return out
 }
@@ -134,14 +136,14 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 			continue
 		}
 		if culprit = e.placeInFreeRoom(g, &s, laterOnly); culprit == nil {
-			e.claim(g, NoEviction)
+			e.claim(g, model.NoRule)
 			return true, nil
 		}
 	}
 	if !evict {
 		return false, culprit
 	}
-	if e.evictFor(g, claims, l, Consolidate, Reclaim, Rotate, Preempt) {
+	if e.evictFor(g, claims, l, model.RuleConsolidation, model.RuleReclaim, model.RuleBudget, model.RulePreempt) {
 		return true, nil
 	}
 	if len(steps) > 0 && next == &g.step && e.claimAsSenior(g, &steps[len(steps)-1], claims, l) {
@@ -155,7 +157,7 @@ func (e *Engine) claimAsSenior(g *group, s *step, claims []step, l *line) bool {
 	if !l.seniorityMatters() || e.putOff(l) || !e.elect(g, s, l) {
 		return false
 	}
-	if e.evictFor(g, claims, l, Seniority) {
+	if e.evictFor(g, claims, l, model.RuleSeniority) {
 		return true
 	}
 	if g.plan == nil {
@@ -165,7 +167,7 @@ func (e *Engine) claimAsSenior(g *group, s *step, claims []step, l *line) bool {
 }
 
 // evictFor claims room for one of the steps under the first of the rules that gives it any.
-func (e *Engine) evictFor(g *group, steps []step, l *line, rules ...Rule) bool {
+func (e *Engine) evictFor(g *group, steps []step, l *line, rules ...model.Rule) bool {
 	for _, rule := range rules {
 		for i := range steps {
 			if s := &steps[i]; e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {

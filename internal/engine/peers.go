@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/packing"
+	"allot.sh/allot/internal/model"
 )
 
 // peers is the usable GPU nodes of a pool that have the same room left in the
 // later view. Packing judges each such set once, however many nodes it has.
 type peers struct {
-	free     Amounts
+	free     model.Amounts
 	gaps     []int64 // on its shared GPUs, in the scale's steps, rising
 	stock    packing.Stock
 	scale    *scale
@@ -36,10 +37,10 @@ type peerage struct {
 const shelfCount = 10 + 8
 
 func shelfFor(gpu int64) int {
-	if gpu < OneGPU {
-		return int(max(gpu, 0) * 10 / OneGPU)
+	if gpu < model.OneGPU {
+		return int(max(gpu, 0) * 10 / model.OneGPU)
 	}
-	return int(min(9+gpu/OneGPU, shelfCount-1))
+	return int(min(9+gpu/model.OneGPU, shelfCount-1))
 }
 
 func (p *pool) unsort(n *node) {
@@ -52,7 +53,7 @@ func (p *pool) unsort(n *node) {
 func (p *pool) forgetPeers() {
 	p.peers = peerage{}
 	for _, n := range p.nodes {
-		if n.peers, n.unsorted = nil, false; n.usable() && n.Size.Amounts[GPU] > 0 {
+		if n.peers, n.unsorted = nil, false; n.usable() && n.Size.Amounts[model.GPU] > 0 {
 			p.unsort(n)
 		}
 	}
@@ -76,8 +77,8 @@ func (p *pool) sortPeers() {
 func (p *pool) peersFor(n *node) *peers {
 	all, scale := &p.peers, p.mix.scaleFor(n)
 	free, suitors, unbroken := n.free(), p.mix.suitors(n), int64(0)
-	if n.loads[later].amounts[GPU] == 0 {
-		unbroken = free[GPU]
+	if n.loads[later].amounts[model.GPU] == 0 {
+		unbroken = free[model.GPU]
 	}
 	all.gaps = all.gaps[:0]
 	for _, d := range n.devices {
@@ -86,7 +87,7 @@ func (p *pool) peersFor(n *node) *peers {
 		}
 	}
 	slices.Sort(all.gaps)
-	all.key = all.key[:0].number(free[CPU]).number(free[Memory]).number(free[GPU]).number(unbroken).number(n.GPUMiB).number(suitors)
+	all.key = all.key[:0].number(free[model.CPU]).number(free[model.Memory]).number(free[model.GPU]).number(unbroken).number(n.GPUMiB).number(suitors)
 	for _, gap := range all.gaps {
 		all.key = all.key.number(gap)
 	}
@@ -96,8 +97,8 @@ func (p *pool) peersFor(n *node) *peers {
 
 	set := &peers{free: free, gaps: slices.Clone(all.gaps), scale: scale, unbroken: unbroken, suitors: suitors, key: string(all.key)}
 	p.mix.appraise(set)
-	if set.shelf = shelfFor(free[GPU]); len(set.gaps) > 0 {
-		set.shelf = max(set.shelf, shelfFor(slices.Max(set.gaps)*OneGPU/packing.Steps))
+	if set.shelf = shelfFor(free[model.GPU]); len(set.gaps) > 0 {
+		set.shelf = max(set.shelf, shelfFor(slices.Max(set.gaps)*model.OneGPU/packing.Steps))
 	}
 	if all.byKey == nil {
 		all.byKey = map[string]*peers{}
@@ -129,9 +130,9 @@ func (all *peerage) leave(n *node) {
 // appraise works out what the peers' room is worth to the mix.
 func (m *mix) appraise(set *peers) {
 	set.scale, set.scarcity = m.scaleFor(set.scale.sample), m.scarcity(set.suitors)
-	gpu := max(set.free[GPU], 0)
+	gpu := max(set.free[model.GPU], 0)
 	for _, gap := range set.gaps {
 		gpu += set.scale.Usable(gap)
 	}
-	set.stock = set.scale.Stock(gpu, set.free[CPU], set.free[Memory])
+	set.stock = set.scale.Stock(gpu, set.free[model.CPU], set.free[model.Memory])
 }

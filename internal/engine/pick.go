@@ -3,12 +3,14 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // shortage is what stands in the claimant's way: amounts where they are
 // positive and, if pod is set, whatever else keeps it off the node.
 type shortage struct {
-	amounts Amounts
+	amounts model.Amounts
 	pod     *pod
 	node    *node
 	// evictions says, for each shared GPU that could be cleared for the pod, about how many users must go.
@@ -16,12 +18,12 @@ type shortage struct {
 }
 
 func (s *search) shortageOn(n *node, p *pod) shortage {
-	short := shortage{amounts: p.shape.Amounts.minus(n.free()), pod: p, node: n}
+	short := shortage{amounts: p.shape.Amounts.Minus(n.free()), pod: p, node: n}
 	f := &p.shape.fraction
 	if f.Devices > 0 && !n.hasDevices(p.shape, laterOnly) {
-		short.amounts[GPU] = int64(f.Devices) * OneGPU
+		short.amounts[model.GPU] = int64(f.Devices) * model.OneGPU
 	}
-	if short.amounts[GPU] <= 0 || len(n.devices) == 0 {
+	if short.amounts[model.GPU] <= 0 || len(n.devices) == 0 {
 		return short
 	}
 	short.evictions = map[*device]int{}
@@ -51,7 +53,7 @@ func (short *shortage) relief(victim *pod) (relief float64) {
 	if p == nil {
 		freed = victim.charge
 	}
-	for _, r := range resources {
+	for _, r := range model.Resources {
 		if lack := short.amounts[r]; lack > 0 && (p == nil || p.charge[r] > 0) {
 			relief += float64(min(freed[r], lack)) / float64(lack)
 		}
@@ -61,7 +63,7 @@ func (short *shortage) relief(victim *pod) (relief float64) {
 	}
 	for _, d := range victim.devices {
 		if count := short.evictions[d]; count > 0 {
-			relief += float64(min(OneGPU, short.amounts[GPU])) / float64(short.amounts[GPU]) / float64(count)
+			relief += float64(min(model.OneGPU, short.amounts[model.GPU])) / float64(short.amounts[model.GPU]) / float64(count)
 		}
 	}
 	if p.shape.stocked && victim.shape.stocked {
@@ -133,7 +135,7 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 
 // total returns the relief of a victim that would end the shortage alone.
 func (short *shortage) total() float64 {
-	all := pod{charge: unlimited, shape: &shape{Size: Size{Amounts: unlimited}}}
+	all := pod{charge: unlimited, shape: &shape{Size: model.Size{Amounts: unlimited}}}
 	if short.pod != nil {
 		all.shape.Named = short.pod.shape.Named
 	}
@@ -147,13 +149,13 @@ func bestValueFirst(a, b candidate) int {
 		cmp.Compare(b.value, a.value),
 		cmp.Compare(b.pressure, a.pressure),
 		compareFlags(a.whole, b.whole),
-		cmp.Compare(a.pod.shape.Amounts[GPU], b.pod.shape.Amounts[GPU]),
+		cmp.Compare(a.pod.shape.Amounts[model.GPU], b.pod.shape.Amounts[model.GPU]),
 	); order != 0 {
 		return order
 	}
 	if len(a.pod.devices) > 0 && len(b.pod.devices) > 0 {
 		// One shared GPU is cleared before the next is begun.
-		if order := cmp.Or(cmp.Compare(a.pod.devices[0].id, b.pod.devices[0].id), cmp.Compare(b.pod.charge[GPU], a.pod.charge[GPU])); order != 0 {
+		if order := cmp.Or(cmp.Compare(a.pod.devices[0].id, b.pod.devices[0].id), cmp.Compare(b.pod.charge[model.GPU], a.pod.charge[model.GPU])); order != 0 {
 			return order
 		}
 	} else if order := len(a.pod.devices) - len(b.pod.devices); order != 0 {
@@ -163,7 +165,7 @@ func bestValueFirst(a, b candidate) int {
 }
 
 func smallestFirst(a, b candidate) int {
-	return cmp.Compare(a.pod.charge[GPU]*int64(a.pods), b.pod.charge[GPU]*int64(b.pods))
+	return cmp.Compare(a.pod.charge[model.GPU]*int64(a.pods), b.pod.charge[model.GPU]*int64(b.pods))
 }
 
 // pick takes candidates' pieces, from one node or all, until there is enough, or else takes none.

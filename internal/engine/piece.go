@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // piece is what can be evicted at once without leaving a gang below its
@@ -17,12 +19,12 @@ type piece struct {
 	// several. For a quote these are only the ones on the node in question.
 	lifted   []*pod
 	pods     int
-	amounts  Amounts
+	amounts  model.Amounts
 	guards   []*guard
-	ground   Rule      // on which it may go
-	due      time.Time // from when, if the search looks ahead
-	hardship int       // as its queue stood before it went
-	spared   bool      // given back; it no longer counts
+	ground   model.Rule // on which it may go
+	due      time.Time  // from when, if the search looks ahead
+	hardship int        // as its queue stood before it went
+	spared   bool       // given back; it no longer counts
 }
 
 // pieceOf returns the smallest piece that has the pod, given what the trial has already taken.
@@ -30,10 +32,10 @@ func pieceOf(p *pod) piece {
 	g, x := p.group, p.part
 	pc := piece{group: g, seed: [1]*pod{p}, pods: 1, amounts: p.charge}
 	if p.state == held {
-		pc.holds, pc.pods, pc.amounts = true, 0, Amounts{}
+		pc.holds, pc.pods, pc.amounts = true, 0, model.Amounts{}
 		for other := range g.pods() {
 			if other.state == held {
-				pc.lifted, pc.amounts = append(pc.lifted, other), pc.amounts.plus(other.charge)
+				pc.lifted, pc.amounts = append(pc.lifted, other), pc.amounts.Plus(other.charge)
 			}
 		}
 		slices.SortFunc(pc.lifted, (*pod).Compare)
@@ -65,14 +67,14 @@ func (x *part) dispensable() bool {
 }
 
 // remains adds up the part's bound pods that the trial has not taken.
-func (x *part) remains() (pods int, amounts Amounts) {
+func (x *part) remains() (pods int, amounts model.Amounts) {
 	if x.doomed {
-		return 0, Amounts{}
+		return 0, model.Amounts{}
 	}
-	pods, amounts = x.count(bound)-x.taken, x.running.minus(x.takenAmounts)
+	pods, amounts = x.count(bound)-x.taken, x.running.Minus(x.takenAmounts)
 	for _, child := range x.children {
 		n, a := child.remains()
-		pods, amounts = pods+n, amounts.plus(a)
+		pods, amounts = pods+n, amounts.Plus(a)
 	}
 	return pods, amounts
 }
@@ -96,12 +98,12 @@ func (x *part) doomedWhole() bool {
 func (pc *piece) whole() bool { return pc.part == &pc.group.root }
 
 // firstStepBack returns what the piece's group would first ask for, once it had lost the piece.
-func (pc *piece) firstStepBack() Amounts {
+func (pc *piece) firstStepBack() model.Amounts {
 	if pc.holds {
 		return pc.lifted[0].charge // they may have been taken one at a time
 	}
 	if pc.whole() && pc.pods > 1 {
-		if core, _ := pc.group.minimum(); totalCharge(core)[GPU] > 0 {
+		if core, _ := pc.group.minimum(); totalCharge(core)[model.GPU] > 0 {
 			return totalCharge(core)
 		}
 	}
@@ -110,7 +112,7 @@ func (pc *piece) firstStepBack() Amounts {
 
 // breaksCore reports whether the piece takes from the protected minimum of a semi-preemptible group.
 func (pc *piece) breaksCore() bool {
-	return pc.group.Preemptibility == SemiPreemptible &&
+	return pc.group.Preemptibility == model.SemiPreemptible &&
 		(pc.seed[0].core || pc.whole() || pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core }))
 }
 
@@ -161,20 +163,20 @@ func (pc *piece) setSpared(spared bool) {
 
 // count adds the piece to what is taken and lifts its pods off their nodes, or with a negative sign the reverse.
 func (pc *piece) count(sign int) {
-	amounts := pc.amounts.times(sign)
+	amounts := pc.amounts.Times(sign)
 	switch p := pc.seed[0]; {
 	case pc.holds:
 		pc.group.holdsTaken = sign > 0
 	case pc.part == nil:
 		p.taken = sign > 0
 		p.part.taken += sign
-		p.part.takenAmounts = p.part.takenAmounts.plus(amounts)
+		p.part.takenAmounts = p.part.takenAmounts.Plus(amounts)
 	default:
 		pc.part.doomed = sign > 0
 	}
 	for q := pc.group.queue; q != nil; q = q.parent {
-		if q.taken = q.taken.plus(amounts); pc.group.RunLimit > 0 {
-			q.takenExpiring = q.takenExpiring.plus(amounts)
+		if q.taken = q.taken.Plus(amounts); pc.group.RunLimit > 0 {
+			q.takenExpiring = q.takenExpiring.Plus(amounts)
 		}
 	}
 	for _, b := range pc.guards {

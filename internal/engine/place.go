@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // Bounds on the ways in which a placement is tried again.
@@ -77,9 +78,9 @@ func (pl *placer) hardestFirst(a, b *pod) int {
 	return cmp.Or(
 		compareFlags(follows(a), follows(b)),
 		cmp.Compare(pl.filterOf(a).count, pl.filterOf(b).count),
-		cmp.Compare(b.shape.Amounts[GPU], a.shape.Amounts[GPU]),
-		cmp.Compare(b.shape.Amounts[CPU], a.shape.Amounts[CPU]),
-		cmp.Compare(b.shape.Amounts[Memory], a.shape.Amounts[Memory]),
+		cmp.Compare(b.shape.Amounts[model.GPU], a.shape.Amounts[model.GPU]),
+		cmp.Compare(b.shape.Amounts[model.CPU], a.shape.Amounts[model.CPU]),
+		cmp.Compare(b.shape.Amounts[model.Memory], a.shape.Amounts[model.Memory]),
 		cmp.Compare(a.shape.key, b.shape.key),
 	)
 }
@@ -185,7 +186,7 @@ func (pl *placer) fillNearby(pods []*pod, within bitset.Set) bool {
 	}
 	type domain struct {
 		nodes []*node
-		free  Amounts
+		free  model.Amounts
 	}
 	var domains []*domain
 	byValue, label := map[string]*domain{}, pods[i].attraction().TopologyKey
@@ -196,11 +197,11 @@ func (pl *placer) fillNearby(pods []*pod, within bitset.Set) bool {
 				domains = append(domains, byValue[value])
 			}
 			d := byValue[value]
-			d.nodes, d.free = append(d.nodes, n), d.free.plus(n.free())
+			d.nodes, d.free = append(d.nodes, n), d.free.Plus(n.free())
 		}
 	}
 	slices.SortStableFunc(domains, func(a, b *domain) int {
-		return cmp.Or(cmp.Compare(b.free[GPU], a.free[GPU]), cmp.Compare(b.free[CPU], a.free[CPU]))
+		return cmp.Or(cmp.Compare(b.free[model.GPU], a.free[model.GPU]), cmp.Compare(b.free[model.CPU], a.free[model.CPU]))
 	})
 	for _, d := range domains[:min(len(domains), maxNeighbourhood)] {
 		nodes := bitset.New(len(pl.index))

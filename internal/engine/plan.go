@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // A plan names the nodes on which a senior group will start, once the contracts
@@ -20,23 +21,23 @@ type plan struct {
 	nodes bitset.Set
 	stale bool
 	// freed is what its victims give back to each queue from the group's own up.
-	freed []Amounts
+	freed []model.Amounts
 	// takes is what each queue loses to it, of work with no run limit.
-	takes map[*queue]Amounts
+	takes map[*queue]model.Amounts
 	// entitled says that its group's queues would then be within their entitlements, and so may reclaim.
 	entitled bool
 }
 
 // foresee finds, within some nodes, the placement for the step whose victims are soonest gone.
 // It leaves that in the trial, and returns when they may go and when they will have.
-func (e *Engine) foresee(g *group, s step, l *line, within bitset.Set, planned bool) (p Plan, search *search) {
+func (e *Engine) foresee(g *group, s step, l *line, within bitset.Set, planned bool) (p model.Plan, search *search) {
 	s.within = intersect(s.within, within)
-	search = e.newSearch(g, &s, l, Seniority, inTime)
+	search = e.newSearch(g, &s, l, model.RuleSeniority, inTime)
 	if search.holdsStart = e.now.Add(leastGrace); planned { // it was given that allowance when it was made
 		search.noMargin, search.holdsStart = true, e.now
 	}
 	if !search.run() {
-		return Plan{}, search
+		return model.Plan{}, search
 	}
 	p.Due, p.Start = latest(e.now, g.delayEnds()), e.now
 	grace := leastGrace
@@ -115,16 +116,16 @@ func (e *Engine) claimNodes(p *plan) {
 
 // keep notes what the victims in the trial would free.
 func (p *plan) keep(t *trial) {
-	p.stale, p.entitled, p.freed, p.takes = false, true, p.freed[:0], map[*queue]Amounts{}
+	p.stale, p.entitled, p.freed, p.takes = false, true, p.freed[:0], map[*queue]model.Amounts{}
 	for i := range t.pieces {
 		for q := t.pieces[i].group.queue; q != nil; q = q.parent {
-			p.takes[q] = q.taken.minus(q.takenExpiring)
+			p.takes[q] = q.taken.Minus(q.takenExpiring)
 		}
 	}
 	for q := p.group.queue; q != nil; q = q.parent {
 		p.freed = append(p.freed, q.taken)
 		asked := p.group.step.amounts
-		p.entitled = p.entitled && (q.parent == nil || q.kept().plus(asked).within(q.entitlement, asked))
+		p.entitled = p.entitled && (q.parent == nil || q.kept().Plus(asked).Within(q.entitlement, asked))
 	}
 }
 
@@ -142,7 +143,7 @@ func (e *Engine) forgetPlan(g *group) {
 		}
 	}
 	e.plans = without(e.plans, g.plan)
-	g.plan, g.History.Plan = nil, Plan{}
+	g.plan, g.History.Plan = nil, model.Plan{}
 }
 
 // checkPlans drops the plans that no longer hold. Their groups plan again when they are next served.
@@ -181,7 +182,7 @@ func (e *Engine) stillHolds(p *plan) bool {
 // limited reports whether a limit of the queue, or of one above it, can ever bind.
 func (q *queue) limited() bool {
 	all := q.pool.root.fair
-	for q != nil && all.within(q.Limit, all) {
+	for q != nil && all.Within(q.Limit, all) {
 		q = q.parent
 	}
 	return q != nil
@@ -263,12 +264,12 @@ func exposure(g *group, s *step, senior *group) (safe time.Duration, lawful, owe
 	if own.rivals(other) {
 		keeps, lawful = other.mayKeep(true), senior.contract > 0 && (g.free || own.standing < other.standing)
 	}
-	lasting := other.allocated.minus(other.expiring).minus(senior.plan.takes[other])
+	lasting := other.allocated.Minus(other.expiring).Minus(senior.plan.takes[other])
 	if g.RunLimit == 0 {
-		lasting = lasting.plus(s.amounts)
+		lasting = lasting.Plus(s.amounts)
 	}
-	over := !lasting.within(keeps, s.amounts) || !s.amounts.within(keeps, s.amounts)
-	return safe, lawful && over, other.allocated.plus(s.amounts).within(keeps, s.amounts)
+	over := !lasting.Within(keeps, s.amounts) || !s.amounts.Within(keeps, s.amounts)
+	return safe, lawful && over, other.allocated.Plus(s.amounts).Within(keeps, s.amounts)
 }
 
 // goesBefore reports whether the step is better placed than a senior group: it could take the room from it.
@@ -279,7 +280,7 @@ func goesBefore(g *group, s *step, l *line, senior *group) bool {
 		return true
 	case own == nil:
 		return g.Priority > senior.Priority && !g.free || senior.free && !g.free
-	case own.guarantees(s) && s.amounts[GPU] > 0 && !other.guarantees(&senior.step):
+	case own.guarantees(s) && s.amounts[model.GPU] > 0 && !other.guarantees(&senior.step):
 		return true
 	}
 	return own.rivals(other) && g.contract > 0 && own.displaces(other)
@@ -288,10 +289,10 @@ func goesBefore(g *group, s *step, l *line, senior *group) bool {
 // leavesRoom reports whether the plan's group stays within the limits and quotas that it shares with the step.
 func (p *plan) leavesRoom(g *group, s *step) bool {
 	theirs := &p.group.step
-	both := s.amounts.plus(theirs.amounts)
+	both := s.amounts.Plus(theirs.amounts)
 	for q, i := p.group.queue, 0; q != nil && i < len(p.freed); q, i = q.parent, i+1 {
-		if q.contains(g.queue) && (!q.allocated.minus(p.freed[i]).plus(both).within(q.Limit, s.amounts) ||
-			s.protected && theirs.protected && !q.protected.plus(both).within(q.Quota, s.amounts)) {
+		if q.contains(g.queue) && (!q.allocated.Minus(p.freed[i]).Plus(both).Within(q.Limit, s.amounts) ||
+			s.protected && theirs.protected && !q.protected.Plus(both).Within(q.Quota, s.amounts)) {
 			return false
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // state is where a pod stands with the engine, which runs ahead of its fact.
@@ -51,9 +53,9 @@ type pod struct {
 	node    *node  // nil unless the state has views
 	group   *group // nil for another scheduler's pod
 	part    *part
-	charge  Amounts   // what it costs its queue where it is, or at least will
-	devices []*device // of a fraction or a reservation pod that has a node, or a seat
-	matches []*term   // sorted by serial
+	charge  model.Amounts // what it costs its queue where it is, or at least will
+	devices []*device     // of a fraction or a reservation pod that has a node, or a seat
+	matches []*term       // sorted by serial
 
 	nodeSlot, partSlot int // its place in node.pods and part.pods
 
@@ -66,7 +68,7 @@ type pod struct {
 	guards       []*guard // those that select it, as of guardVersion
 	guardVersion int
 
-	PodInfo
+	model.PodInfo
 }
 
 // Compare gives the order in which a group's pods start. They go in the reverse order.
@@ -95,7 +97,7 @@ func compareFlags(a, b bool) int {
 }
 
 // SetPod adds or changes a pod.
-func (e *Engine) SetPod(fact Pod) {
+func (e *Engine) SetPod(fact model.Pod) {
 	needs := e.acquireShape(&fact.Needs)
 	p := e.pods[fact.ID]
 	if p == nil {
@@ -110,7 +112,7 @@ func (e *Engine) SetPod(fact Pod) {
 			e.setState(p, absent, nil) // its place on the clock changes
 		}
 		// A pod that stops being ready may stop being guarded.
-		if p.Phase == Running && fact.Phase == Unready && len(e.guardsOf(p)) > 0 {
+		if p.Phase == model.Running && fact.Phase == model.Unready && len(e.guardsOf(p)) > 0 {
 			e.guardsEased()
 		}
 		p.PodInfo = fact.PodInfo
@@ -133,7 +135,7 @@ func (e *Engine) SetPod(fact Pod) {
 		to = e.nodeNamed(fact.Node)
 	}
 	if after == bound && before != bound && p.group != nil {
-		p.group.firstBound = Sooner(p.group.firstBound, fact.Bound)
+		p.group.firstBound = model.Sooner(p.group.firstBound, fact.Bound)
 	}
 	if after != p.state || to != p.node || !same {
 		e.setState(p, after, to)
@@ -148,7 +150,7 @@ func (e *Engine) SetPod(fact Pod) {
 }
 
 // RemovePod forgets a pod that has gone or failed.
-func (e *Engine) RemovePod(id PodID) {
+func (e *Engine) RemovePod(id model.PodID) {
 	p := e.pods[id]
 	if p == nil {
 		return
@@ -166,7 +168,7 @@ func (e *Engine) RemovePod(id PodID) {
 }
 
 // sameRole reports whether two facts differ at most in how far the pod has come.
-func sameRole(a, b *PodInfo) bool {
+func sameRole(a, b *model.PodInfo) bool {
 	return a.Group == b.Group && a.Subgroup == b.Subgroup && a.Owner == b.Owner && a.Leader == b.Leader &&
 		a.Reserves == b.Reserves && (a.Node == "" || slices.Equal(a.Devices, b.Devices)) &&
 		a.Rank == b.Rank && a.Index == b.Index && a.Problem == b.Problem && a.Name == b.Name && a.Created.Equal(b.Created) &&
@@ -177,7 +179,7 @@ func sameRole(a, b *PodInfo) bool {
 func (p *pod) stateAfter(before state) state {
 	terminating := !p.Deadline.IsZero()
 	switch {
-	case p.Phase == Succeeded:
+	case p.Phase == model.Succeeded:
 		return done
 	case p.Node != "" && before == stuck:
 		return stuck
@@ -189,7 +191,7 @@ func (p *pod) stateAfter(before state) state {
 		return binding
 	case terminating || p.group == nil:
 		return absent
-	case p.Phase == Gated:
+	case p.Phase == model.Gated:
 		return gated
 	case p.Problem != "" || p.part == p.group.strays && p.group.known:
 		return refused
@@ -273,7 +275,7 @@ func (e *Engine) tally(p *pod, sign int) {
 		}
 		e.watchDevices(p, sign)
 		if p.group == nil && p.Reserves == "" && (p.state == bound || p.state == stuck) {
-			n.foreign = n.foreign.plus(p.charge.times(sign))
+			n.foreign = n.foreign.Plus(p.charge.Times(sign))
 			n.updateOffer()
 			e.sharesStale = true
 		}

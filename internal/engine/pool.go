@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+
+	"allot.sh/allot/internal/model"
 )
 
 // pool is a set of nodes with a queue tree of its own.
@@ -13,12 +15,12 @@ type pool struct {
 
 	// The rest is rebuilt whenever a node's fact changes.
 	version  int // the engine's nodeVersion
-	settings Settings
+	settings model.Settings
 	cards    []cards // by rising size
 	nodes    []*node // sorted by name
 	offers   map[string]*offer
-	gpus     int64   // of the usable nodes
-	largest  Amounts // that any of them has
+	gpus     int64         // of the usable nodes
+	largest  model.Amounts // that any of them has
 	mix      mix
 	peers    peerage
 
@@ -30,8 +32,8 @@ type pool struct {
 
 // offer is what the usable nodes with one set of taints have for Allot's pods.
 type offer struct {
-	taints  []Taint
-	amounts Amounts
+	taints  []model.Taint
+	amounts model.Amounts
 }
 
 func (e *Engine) poolNamed(name string) *pool {
@@ -45,13 +47,13 @@ func (e *Engine) poolNamed(name string) *pool {
 }
 
 // SetPools replaces all pools' own settings.
-func (e *Engine) SetPools(pools []Pool) {
+func (e *Engine) SetPools(pools []model.Pool) {
 	if !reflect.DeepEqual(pools, e.poolFacts) {
 		e.poolFacts, e.nodesChanged = pools, true
 	}
 }
 
-func (e *Engine) settingsOf(pool string) Settings {
+func (e *Engine) settingsOf(pool string) model.Settings {
 	s := e.settings
 	for _, p := range e.poolFacts {
 		if p.Name == pool {
@@ -78,23 +80,23 @@ func (e *Engine) indexNodes() {
 	slices.SortFunc(e.index, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, p := range e.pools {
 		settings := e.settingsOf(p.name)
-		byCPU := ladder{resource: CPU, strategy: settings.CPUStrategy, size: len(e.index)}
+		byCPU := ladder{resource: model.CPU, strategy: settings.CPUStrategy, size: len(e.index)}
 		*p = pool{
 			name: p.name, root: p.root, version: e.nodeVersion, settings: settings, offers: map[string]*offer{},
-			byGPU:     ladder{resource: GPU, strategy: settings.GPUStrategy, size: len(e.index)},
+			byGPU:     ladder{resource: model.GPU, strategy: settings.GPUStrategy, size: len(e.index)},
 			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
 		}
 	}
 	for i, n := range e.index {
 		p := n.pool
-		n.index, n.offer, n.offered, n.rungs, n.freeGPUs, n.unranked = i, nil, Amounts{}, [2]rung{}, 0, true
+		n.index, n.offer, n.offered, n.rungs, n.freeGPUs, n.unranked = i, nil, model.Amounts{}, [2]rung{}, 0, true
 		n.peers, n.unsorted = nil, false
 		p.nodes, p.unranked = append(p.nodes, n), append(p.unranked, n)
 		if !n.usable() {
 			continue
 		}
-		p.gpus += n.Size.Amounts[GPU]
-		for _, r := range resources {
+		p.gpus += n.Size.Amounts[model.GPU]
+		for _, r := range model.Resources {
 			p.largest[r] = max(p.largest[r], n.Size.Amounts[r])
 		}
 		e.key = e.key[:0].hardTaints(n.Taints)
@@ -117,8 +119,8 @@ func (n *node) updateOffer() {
 	if n.offer == nil {
 		return
 	}
-	all := n.Size.Amounts.plus(Amounts{GPU: n.OtherGPUs})
-	for _, r := range resources {
+	all := n.Size.Amounts.Plus(model.Amounts{model.GPU: n.OtherGPUs})
+	for _, r := range model.Resources {
 		offered := max(0, all[r]-n.foreign[r])
 		n.offer.amounts[r] += offered - n.offered[r]
 		n.offered[r] = offered
@@ -127,10 +129,10 @@ func (n *node) updateOffer() {
 
 // capacity is what shares are cut from. A tainted node counts only while some
 // live pod of the pool tolerates it.
-func (e *Engine) capacity(p *pool) (total Amounts) {
+func (e *Engine) capacity(p *pool) (total model.Amounts) {
 	for taints, o := range p.offers {
 		if taints == "" || e.tolerated(o.taints, p) {
-			total = total.plus(o.amounts)
+			total = total.Plus(o.amounts)
 		}
 	}
 	return total
@@ -151,9 +153,9 @@ func (e *Engine) countTolerant(p *pod, sign int) {
 	}
 }
 
-func (e *Engine) tolerated(taints []Taint, in *pool) bool {
+func (e *Engine) tolerated(taints []model.Taint, in *pool) bool {
 	for _, f := range e.filters {
-		if f.live[in.name] > 0 && f.barredBy(taints) == nil {
+		if f.live[in.name] > 0 && f.BarredBy(taints) == nil {
 			return true
 		}
 	}
@@ -166,14 +168,14 @@ func (p *pool) rank() {
 		if n.unranked = false; !n.usable() {
 			continue
 		}
-		if n.Size.Amounts[GPU] == 0 {
+		if n.Size.Amounts[model.GPU] == 0 {
 			p.byCPUOnly.put(n, &n.rungs[0])
 			continue
 		}
 		p.byCPUBesideGPU.put(n, &n.rungs[0])
 		p.byGPU.put(n, &n.rungs[1])
 		p.unsort(n)
-		free := max(0, n.free()[GPU])
+		free := max(0, n.free()[model.GPU])
 		p.freeGPUs += free - n.freeGPUs
 		n.freeGPUs = free
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // TestPromisesAreKept streams jobs at a healthy cluster, with restarts. A job that was
@@ -16,7 +16,7 @@ import (
 func TestPromisesAreKept(t *testing.T) {
 	var kept, void int
 	for seed := range *seeds / 3 {
-		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}, open: map[engine.GroupID]time.Time{}}
+		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}, open: map[model.GroupID]time.Time{}}
 		p.onPass = p.watch
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			if script, err := p.play(p.write()); err != nil {
@@ -33,8 +33,8 @@ func TestPromisesAreKept(t *testing.T) {
 type promises struct {
 	*world
 	author     author
-	open       map[engine.GroupID]time.Time
-	leaving    map[engine.PodID]bool // in this pass
+	open       map[model.GroupID]time.Time
+	leaving    map[model.PodID]bool // in this pass
 	kept, void int
 }
 
@@ -67,9 +67,9 @@ func (p *promises) write() string {
 }
 
 // watch follows the promises through one pass, before its decisions are carried out.
-func (p *promises) watch(d engine.Decisions) {
-	p.leaving = map[engine.PodID]bool{}
-	var takers []engine.GroupID
+func (p *promises) watch(d model.Decisions) {
+	p.leaving = map[model.PodID]bool{}
+	var takers []model.GroupID
 	for _, s := range d.Starts {
 		takers = append(takers, s.Group)
 		if _, promised := p.open[s.Group]; promised {
@@ -106,7 +106,7 @@ func (p *promises) watch(d engine.Decisions) {
 }
 
 // displaced reports whether better-placed work has taken room or seniority, or has come to be in the job's way.
-func (p *promises) displaced(j *job, takers []engine.GroupID) bool {
+func (p *promises) displaced(j *job, takers []model.GroupID) bool {
 	for _, id := range takers {
 		if other := p.jobs[id]; other != j && p.betterPlaced(other, j) {
 			return true
@@ -132,7 +132,7 @@ func (p *promises) displaced(j *job, takers []engine.GroupID) bool {
 func (p *promises) gpusOf(j *job) (gpus int64) {
 	for _, pod := range p.pods {
 		if pod.Group == j.ID && pod.Deadline.IsZero() {
-			gpus += pod.Needs.Size.Amounts[engine.GPU]
+			gpus += pod.Needs.Size.Amounts[model.GPU]
 		}
 	}
 	return gpus
@@ -140,10 +140,10 @@ func (p *promises) gpusOf(j *job) (gpus int64) {
 
 func (p *promises) betterPlaced(other, j *job) bool {
 	free := func(j *job) bool {
-		return len(p.budgets) > 0 && j.Contract == 0 && j.Preemptibility == engine.Preemptible
+		return len(p.budgets) > 0 && j.Contract == 0 && j.Preemptibility == model.Preemptible
 	}
 	if other.Queue == j.Queue {
-		large := p.contractOf(other) > 0 && p.gpusOf(other) > 8*engine.OneGPU
+		large := p.contractOf(other) > 0 && p.gpusOf(other) > 8*model.OneGPU
 		if free(j) != free(other) {
 			return free(j)
 		}
@@ -153,17 +153,17 @@ func (p *promises) betterPlaced(other, j *job) bool {
 	if len(p.budgets) == 0 {
 		return held <= entitlement(theirs) || p.held(j.Queue)+p.gpusOf(j) > entitlement(p.engine.Share(j.Queue))
 	}
-	return held <= theirs.Quota[engine.GPU] ||
+	return held <= theirs.Quota[model.GPU] ||
 		other.Contract > 0 && (j.Contract == 0 || p.engine.Standing(other.Queue).Ratio <= p.engine.Standing(j.Queue).Ratio)
 }
 
 func (p *promises) held(queue string) (gpus int64) {
 	for _, pod := range p.pods {
 		if pod.running() && !p.leaving[pod.ID] && p.jobs[pod.Group].Queue == queue {
-			gpus += pod.Needs.Size.Amounts[engine.GPU]
+			gpus += pod.Needs.Size.Amounts[model.GPU]
 		}
 	}
 	return gpus
 }
 
-func entitlement(s engine.Share) int64 { return max(s.Fair[engine.GPU], s.Quota[engine.GPU]) }
+func entitlement(s model.Share) int64 { return max(s.Fair[model.GPU], s.Quota[model.GPU]) }

@@ -10,14 +10,15 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
 )
 
 type queue struct {
 	sums
-	taken             Amounts // by the current trial's victims, in the whole subtree
-	takenExpiring     Amounts // the part of that which has a run limit
-	fair, entitlement Amounts
-	history           [len(resources)]float64 // what it has held on average, if that shifts its share
+	taken             model.Amounts // by the current trial's victims, in the whole subtree
+	takenExpiring     model.Amounts // the part of that which has a run limit
+	fair, entitlement model.Amounts
+	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
 	funding
 	users    map[string]*user
 	unbooked bool
@@ -27,7 +28,7 @@ type queue struct {
 	parent   *queue
 	children []*queue // by rank, then age
 	pool     *pool
-	fault    *Reason
+	fault    *model.Reason
 	serial   int
 
 	// priorities are those of the queue's own groups that have pods to lose, in rising order.
@@ -45,17 +46,17 @@ type queue struct {
 	next     *line              // its first open line, if it is in its parent's ready
 	turn     queueTurn
 
-	Queue
+	model.Queue
 }
 
-var unlimited = Amounts{Unlimited, Unlimited, Unlimited}
+var unlimited = model.Amounts{model.Unlimited, model.Unlimited, model.Unlimited}
 
 func newRoot(p *pool) *queue {
-	return &queue{pool: p, Queue: Queue{Quota: unlimited, Limit: unlimited}, funding: funding{window: DefaultWindow, maxContract: DefaultMaxContract}}
+	return &queue{pool: p, Queue: model.Queue{Quota: unlimited, Limit: unlimited}, funding: funding{window: model.DefaultWindow, maxContract: model.DefaultMaxContract}}
 }
 
 // SetQueue adds or changes a queue.
-func (e *Engine) SetQueue(fact Queue) {
+func (e *Engine) SetQueue(fact model.Queue) {
 	if q := e.queues[fact.Name]; q == nil || !reflect.DeepEqual(&q.Queue, &fact) {
 		e.queues[fact.Name], e.queuesChanged = &queue{Queue: fact}, true
 	}
@@ -87,7 +88,7 @@ func (e *Engine) buildTrees() {
 		p.root = newRoot(p)
 	}
 	queues := slices.SortedFunc(maps.Values(e.queues), func(a, b *queue) int {
-		return cmp.Or(cmp.Compare(b.Rank, a.Rank), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 	})
 	for i, q := range queues {
 		*q = queue{Queue: q.Queue, serial: i, pool: e.poolNamed(q.Pool)}
@@ -105,39 +106,39 @@ func (e *Engine) buildTrees() {
 }
 
 // faultOf returns what keeps a queue from reaching the top of its pool, if anything does.
-func (e *Engine) faultOf(q *queue) *Reason {
+func (e *Engine) faultOf(q *queue) *model.Reason {
 	var path []string
 	for at := q; ; at = e.queues[at.Parent] {
 		if i := slices.Index(path, at.Name); i >= 0 {
 			cycle := strings.Join(append(path[i:], at.Name), " -> ")
-			return &Reason{Code: InvalidQueue, Queue: at.Name, Text: fmt.Sprintf("its parents form a cycle (%s)", cycle)}
+			return &model.Reason{Code: model.InvalidQueue, Queue: at.Name, Text: fmt.Sprintf("its parents form a cycle (%s)", cycle)}
 		}
 		path = append(path, at.Name)
 		switch parent := e.queues[at.Parent]; {
 		case at.Problem != "":
-			return &Reason{Code: InvalidQueue, Queue: at.Name, Text: at.Problem}
+			return &model.Reason{Code: model.InvalidQueue, Queue: at.Name, Text: at.Problem}
 		case at.Parent == "":
 			return nil
 		case parent == nil || parent.Pool != at.Pool:
-			return &Reason{Code: NoQueue, Queue: at.Parent, Elsewhere: parent != nil}
+			return &model.Reason{Code: model.NoQueue, Queue: at.Parent, Elsewhere: parent != nil}
 		}
 	}
 }
 
 // QueueFault returns why a queue is left out of its tree, if it is.
-func (e *Engine) QueueFault(name string) (Reason, bool) {
+func (e *Engine) QueueFault(name string) (model.Reason, bool) {
 	if q := e.queues[name]; q != nil && q.fault != nil {
 		return *q.fault, true
 	}
-	return Reason{}, false
+	return model.Reason{}, false
 }
 
 // kept is what the queue would hold after the current trial's evictions.
-func (q *queue) kept() Amounts { return q.allocated.minus(q.taken) }
+func (q *queue) kept() model.Amounts { return q.allocated.Minus(q.taken) }
 
 // overLimit returns the lowest queue, from this one up, whose limit the step would pass.
 func (q *queue) overLimit(s *step) *queue {
-	for q != nil && q.kept().plus(s.amounts).within(q.Limit, s.amounts) {
+	for q != nil && q.kept().Plus(s.amounts).Within(q.Limit, s.amounts) {
 		q = q.parent
 	}
 	return q
@@ -147,8 +148,8 @@ func (q *queue) overLimit(s *step) *queue {
 // earlier steps or evictions, and stays within the limits and quotas even if every eviction is refused.
 func (g *group) mayStart(s *step) bool {
 	q := g.queue
-	for q != nil && q.allocated.plus(q.evicted).plus(s.amounts).within(q.Limit, s.amounts) &&
-		(!s.protected || q.protected.plus(q.evicted).plus(s.amounts).within(q.Quota, s.amounts)) {
+	for q != nil && q.allocated.Plus(q.evicted).Plus(s.amounts).Within(q.Limit, s.amounts) &&
+		(!s.protected || q.protected.Plus(q.evicted).Plus(s.amounts).Within(q.Quota, s.amounts)) {
 		q = q.parent
 	}
 	return q == nil && g.counts[held] == 0 && !g.evicting
@@ -159,7 +160,7 @@ func (q *queue) overQuota(s *step) *queue {
 	if !s.protected {
 		return nil
 	}
-	for q != nil && q.protected.plus(s.amounts).within(q.Quota, s.amounts) {
+	for q != nil && q.protected.Plus(s.amounts).Within(q.Quota, s.amounts) {
 		q = q.parent
 	}
 	return q
@@ -193,15 +194,15 @@ func parting(a, b *queue) (aside, bside *queue) {
 }
 
 func (q *queue) preemptMinRuntime() time.Duration {
-	return q.inherited(func(q *Queue) *time.Duration { return q.PreemptMinRuntime }, q.pool.settings.PreemptMinRuntime)
+	return q.inherited(func(q *model.Queue) *time.Duration { return q.PreemptMinRuntime }, q.pool.settings.PreemptMinRuntime)
 }
 
 func (q *queue) reclaimMinRuntime() time.Duration {
-	return q.inherited(func(q *Queue) *time.Duration { return q.ReclaimMinRuntime }, q.pool.settings.ReclaimMinRuntime)
+	return q.inherited(func(q *model.Queue) *time.Duration { return q.ReclaimMinRuntime }, q.pool.settings.ReclaimMinRuntime)
 }
 
 // inherited returns the first setting found from this queue up.
-func (q *queue) inherited(setting func(*Queue) *time.Duration, otherwise time.Duration) time.Duration {
+func (q *queue) inherited(setting func(*model.Queue) *time.Duration, otherwise time.Duration) time.Duration {
 	for ; q != nil; q = q.parent {
 		if d := setting(&q.Queue); d != nil {
 			return *d

@@ -1,6 +1,10 @@
 package engine
 
-import "cmp"
+import (
+	"cmp"
+
+	"allot.sh/allot/internal/model"
+)
 
 // quote is what it would cost to make room for one more pod on a node.
 type quote struct {
@@ -68,7 +72,7 @@ func (s *search) costSince(m mark) cost {
 			c.stopped++
 		}
 		c.hardship, c.tier = max(c.hardship, pc.hardship), max(c.tier, s.tier(pc.group))
-		c.pods, c.gpus = c.pods+pc.pods, c.gpus+pc.amounts[GPU]
+		c.pods, c.gpus = c.pods+pc.pods, c.gpus+pc.amounts[model.GPU]
 	}
 	return c
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"math"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // reopenLines opens the blocked lines that what has changed since the last round could help.
@@ -46,7 +48,7 @@ type backlog struct {
 func (q *queue) sleeps(roomFreed bool) bool {
 	b := &q.backlog
 	if !b.current {
-		*b = backlog{current: true, priority: math.MinInt, least: MaxAmount}
+		*b = backlog{current: true, priority: math.MinInt, least: model.MaxAmount}
 		for l := range q.stalled.All() {
 			b.restless = b.restless || l.owed || l.options || l.contract > 0 || l.obstacles != obstacles{}
 			b.priority, b.least = max(b.priority, l.priority), min(b.least, l.step.gpus)
@@ -54,7 +56,7 @@ func (q *queue) sleeps(roomFreed bool) bool {
 	}
 	q.pool.rank()
 	return !b.restless && b.least > 0 && q.overtakers+q.pool.root.bounded == 0 && (q.senior == nil || q.senior.plan == nil) &&
-		q.tier(b.priority) == 0 && q.allocated[GPU]+b.least > q.fair[GPU] && (!roomFreed || b.least > q.pool.freeGPUs)
+		q.tier(b.priority) == 0 && q.allocated[model.GPU]+b.least > q.fair[model.GPU] && (!roomFreed || b.least > q.pool.freeGPUs)
 }
 
 // couldHaveVictims reports whether a change in who holds or asks for what could give the line victims.

@@ -1,6 +1,9 @@
 package engine
 
-import "allot.sh/allot/internal/engine/bitset"
+import (
+	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
+)
 
 // Counting comes before placing: a domain with too little room is refused
 // without trying a pod. A count may be too high, since it leaves out ports and
@@ -15,14 +18,14 @@ type demand struct {
 
 func demandOf(pods []*pod) demand {
 	counts := map[*shape]int{}
-	var all Amounts
+	var all model.Amounts
 	for run := range alike(pods) {
 		counts[run[0].shape] += len(run)
-		all = all.plus(run[0].charge.times(len(run)))
+		all = all.Plus(run[0].charge.Times(len(run)))
 	}
-	r := CPU
-	if all[GPU] > 0 {
-		r = GPU
+	r := model.CPU
+	if all[model.GPU] > 0 {
+		r = model.GPU
 	}
 	var d demand
 	for run := range alike(pods) {
@@ -90,28 +93,28 @@ func (pl *placer) roomOn(n *node, s *shape) int {
 	if pl.search == nil {
 		count := n.Slots
 		for _, v := range pl.views {
-			count = min(count, n.Slots-n.loads[v].slots, roomFor(s, n.Size.Amounts.minus(n.loads[v].amounts)), n.fractionRoom(s, v))
+			count = min(count, n.Slots-n.loads[v].slots, roomFor(s, n.Size.Amounts.Minus(n.loads[v].amounts)), n.fractionRoom(s, v))
 		}
 		return count
 	}
 	free := n.Size.Amounts
 	for _, p := range n.pods {
 		if p.state != leaving && p.Reserves == "" && !pl.search.exposed(p.group) {
-			if free = free.minus(p.shape.Amounts); !s.Amounts.within(free, s.Amounts) {
+			if free = free.Minus(p.shape.Amounts); !s.Amounts.Within(free, s.Amounts) {
 				return 0
 			}
 		}
 	}
-	return min(n.Slots, roomFor(s, free), n.fractionsIn(s, free[GPU]))
+	return min(n.Slots, roomFor(s, free), n.fractionsIn(s, free[model.GPU]))
 }
 
 // plenty is a count that nothing needs more than, and that can be summed over all nodes.
 const plenty = 1 << 30
 
 // roomFor returns how many pods of the shape the amounts would hold.
-func roomFor(s *shape, free Amounts) int {
+func roomFor(s *shape, free model.Amounts) int {
 	n := int64(plenty)
-	for _, r := range resources {
+	for _, r := range model.Resources {
 		if s.Amounts[r] > 0 {
 			n = min(n, max(0, free[r])/s.Amounts[r])
 		}

@@ -1,35 +1,39 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"allot.sh/allot/internal/model"
+)
 
 // This file says when a search for victims is worth making, and victims.go who
 // may be one. How they are chosen is in search.go.
 
 // obstacles records what stood between a line and its victims, for its verdict.
 type obstacles struct {
-	delayed        bool      // by its own preemption delay
-	protectedUntil time.Time // the soonest end of a minimum runtime that was in the way
-	guard          string    // a disruption budget that was
-	lane           bool      // the debug lane
-	plan           GroupID   // a senior group whose nodes it kept off
+	delayed        bool          // by its own preemption delay
+	protectedUntil time.Time     // the soonest end of a minimum runtime that was in the way
+	guard          string        // a disruption budget that was
+	lane           bool          // the debug lane
+	plan           model.GroupID // a senior group whose nodes it kept off
 }
 
 // mayEvict is the quick test of whether a search under the rule could succeed, and is due.
-func (e *Engine) mayEvict(g *group, s *step, rule Rule, l *line) bool {
+func (e *Engine) mayEvict(g *group, s *step, rule model.Rule, l *line) bool {
 	var possible bool
 	switch q := g.queue; rule {
-	case Consolidate:
+	case model.RuleConsolidation:
 		q.pool.rank()
-		possible = q.pool.settings.GPUStrategy == BinPack && q.pool.settings.CPUStrategy == BinPack &&
+		possible = q.pool.settings.GPUStrategy == model.BinPack && q.pool.settings.CPUStrategy == model.BinPack &&
 			!s.protected && !g.free && s.gpus > 0 && s.gpus <= q.pool.freeGPUs && q.overLimit(s) == nil
-	case Reclaim:
+	case model.RuleReclaim:
 		possible = e.hasClaim(q, s)
-	case Rotate:
+	case model.RuleBudget:
 		possible = g.contract > 0 && q.couldRotate(s, l.turn.class == debugWork)
-	case Preempt:
+	case model.RulePreempt:
 		possible = !g.NeverPreempts && q.tier(g.Priority) > 0
-	case Seniority:
-		possible = e.due(g) || g.goesFirst() || q.overtakers > 0 && s.amounts[GPU] <= q.couldFree(g, s)
+	case model.RuleSeniority:
+		possible = e.due(g) || g.goesFirst() || q.overtakers > 0 && s.amounts[model.GPU] <= q.couldFree(g, s)
 	}
 	switch {
 	case !possible:
@@ -53,7 +57,7 @@ func (e *Engine) putOff(l *line) bool {
 // couldRotate reports whether a step with a contract could find its GPUs among free ones and those that yield to it.
 func (q *queue) couldRotate(s *step, debug bool) bool {
 	yielding := q.yielding(debug)
-	return yielding > 0 && s.amounts[GPU] > 0 && s.amounts[GPU] <= yielding+q.pool.spareGPUs()
+	return yielding > 0 && s.amounts[model.GPU] > 0 && s.amounts[model.GPU] <= yielding+q.pool.spareGPUs()
 }
 
 // yielding returns the most GPUs that a leaf's work with a contract could take on the strength of its budgets.
@@ -78,7 +82,7 @@ func (q *queue) yielding(debug bool) int64 {
 func (q *queue) couldFree(g *group, s *step) int64 {
 	gpus := q.pool.spareGPUs() + q.overtaking
 	if q.tier(g.Priority) > 0 {
-		gpus += q.allocated[GPU] - q.protected[GPU]
+		gpus += q.allocated[model.GPU] - q.protected[model.GPU]
 	}
 	if g.contract > 0 {
 		gpus += q.yielding(false)
@@ -87,7 +91,7 @@ func (q *queue) couldFree(g *group, s *step) int64 {
 		owed := own.guarantees(s)
 		for _, other := range own.parent.children {
 			if other != own && other.overdrawn(own, owed, s) {
-				gpus += other.allocated[GPU] - other.protected[GPU]
+				gpus += other.allocated[model.GPU] - other.protected[model.GPU]
 			}
 		}
 	}
@@ -97,19 +101,19 @@ func (q *queue) couldFree(g *group, s *step) int64 {
 // spareGPUs is what is neither allocated nor held, on shared GPUs too.
 func (p *pool) spareGPUs() int64 {
 	p.rank()
-	return max(p.freeGPUs, p.root.fair[GPU]-p.root.allocated[GPU])
+	return max(p.freeGPUs, p.root.fair[model.GPU]-p.root.allocated[model.GPU])
 }
 
 // overdrawn reports whether the queue holds more than it may keep from a sibling that asks for the step.
 // Between rivals, only a guarantee is reclaimed.
 func (q *queue) overdrawn(own *queue, owed bool, s *step) bool {
-	return (owed || !own.rivals(q)) && q.allocated != q.protected && !q.allocated.within(q.mayKeep(owed), s.amounts)
+	return (owed || !own.rivals(q)) && q.allocated != q.protected && !q.allocated.Within(q.mayKeep(owed), s.amounts)
 }
 
 // hasClaim reports whether the step keeps its leaf within its fair share, while
 // some queue beside its path to the root holds more than it may keep.
 func (e *Engine) hasClaim(leaf *queue, s *step) bool {
-	for _, r := range [...]Resource{GPU, CPU, Memory} {
+	for _, r := range [...]model.Resource{model.GPU, model.CPU, model.Memory} {
 		if asked := s.amounts[r]; asked > 0 && leaf.allocated[r]+asked > leaf.fair[r] {
 			return false
 		}
@@ -127,17 +131,17 @@ func (e *Engine) hasClaim(leaf *queue, s *step) bool {
 
 // guarantees reports whether the queue's quota covers what it holds and the step too.
 func (q *queue) guarantees(s *step) bool {
-	return q.allocated.plus(s.amounts).within(q.Quota, s.amounts)
+	return q.allocated.Plus(s.amounts).Within(q.Quota, s.amounts)
 }
 
 // guaranteed reports whether the queue's quota covers all the GPUs that it holds.
-func (q *queue) guaranteed() bool { return q.allocated[GPU] <= q.Quota[GPU] }
+func (q *queue) guaranteed() bool { return q.allocated[model.GPU] <= q.Quota[model.GPU] }
 
 // mayKeep returns what the queue is safe in holding: only its quota against a
 // sibling that asks for its own, and otherwise its entitlement.
-func (q *queue) mayKeep(againstQuota bool) Amounts {
+func (q *queue) mayKeep(againstQuota bool) model.Amounts {
 	if !againstQuota {
 		return q.entitlement
 	}
-	return Amounts{min(q.Quota[CPU], q.Limit[CPU]), min(q.Quota[Memory], q.Limit[Memory]), min(q.Quota[GPU], q.Limit[GPU])}
+	return model.Amounts{min(q.Quota[model.CPU], q.Limit[model.CPU]), min(q.Quota[model.Memory], q.Limit[model.Memory]), min(q.Quota[model.GPU], q.Limit[model.GPU])}
 }

@@ -6,6 +6,7 @@ import (
 
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
 )
 
 // One search serves every rule. It asks each node what it would cost to make
@@ -17,7 +18,7 @@ type search struct {
 	group  *group
 	step   *step
 	line   *line
-	rule   Rule
+	rule   model.Rule
 	scope  *queue // victims come from below it
 	serial int
 	reach  reach
@@ -41,10 +42,10 @@ const (
 	atBest         // also at the queue's own work of no higher priority
 )
 
-func (e *Engine) newSearch(g *group, s *step, l *line, rule Rule, r reach) *search {
+func (e *Engine) newSearch(g *group, s *step, l *line, rule model.Rule, r reach) *search {
 	e.serial++
 	return &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: g.queue.pool.root, serial: e.serial, reach: r,
-		noMargin: rule == Seniority && g.goesFirst()}
+		noMargin: rule == model.RuleSeniority && g.goesFirst()}
 }
 
 const (
@@ -56,7 +57,7 @@ const (
 
 // findVictims leaves in the trial a proved placement for the step and the
 // evictions that it takes, or else nothing.
-func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
+func (e *Engine) findVictims(g *group, s *step, rule model.Rule, l *line) bool {
 	try := func(s *step, narrow func(*search)) bool {
 		search := e.newSearch(g, s, l, rule, rightNow)
 		if narrow(search); search.run() {
@@ -67,10 +68,10 @@ func (e *Engine) findVictims(g *group, s *step, rule Rule, l *line) bool {
 		return false
 	}
 	// Victims under a limit clear both it and the nodes.
-	if full := g.queue.overLimit(s); full != nil && rule == Reclaim && try(s, func(s *search) { s.scope = full }) {
+	if full := g.queue.overLimit(s); full != nil && rule == model.RuleReclaim && try(s, func(s *search) { s.scope = full }) {
 		return true
 	}
-	if rule == Seniority && e.due(g) {
+	if rule == model.RuleSeniority && e.due(g) {
 		planned := *s
 		if planned.within = intersect(s.within, g.plan.nodes); try(&planned, func(s *search) { s.noMargin = true }) {
 			return true
@@ -196,7 +197,7 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 		return false
 	}
 	s.trial.seat(seat{p, q.node, laterOnly, within})
-	if s.rule != Consolidate {
+	if s.rule != model.RuleConsolidation {
 		return true
 	}
 	var moved []*pod
@@ -233,14 +234,14 @@ func (s *search) disturbedSince(m mark, n *node) []*node {
 // clearLimits takes further victims, from any node, while the step would pass a limit.
 func (s *search) clearLimits() bool {
 	for full := s.group.queue.overLimit(s.step); full != nil; full = s.group.queue.overLimit(s.step) {
-		after := func() Amounts { return full.kept().plus(s.step.amounts) }
-		short := shortage{amounts: after().minus(full.Limit)}
+		after := func() model.Amounts { return full.kept().Plus(s.step.amounts) }
+		short := shortage{amounts: after().Minus(full.Limit)}
 		var list []candidate
 		for _, n := range s.group.queue.pool.nodes {
 			list = s.addCandidates(list, n, &short)
 		}
 		list = slices.DeleteFunc(list, func(c candidate) bool { return !full.contains(c.pod.group.queue) })
-		if !s.pick(list, nil, func() bool { return after().within(full.Limit, s.step.amounts) }) {
+		if !s.pick(list, nil, func() bool { return after().Within(full.Limit, s.step.amounts) }) {
 			return false
 		}
 	}

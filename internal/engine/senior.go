@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // A queue's senior group is the first of its blocked groups that would start once
@@ -15,14 +17,14 @@ import (
 // goesFirst reports whether the group has a contract, needs more than a node and has never started. Smaller
 // work can start in any gap and it cannot, so it goes first within its priority, and as a senior needs no margin.
 func (g *group) goesFirst() bool {
-	return g.contract > 0 && g.History.Started.IsZero() && !g.running && g.step.amounts[GPU] > g.oneNode
+	return g.contract > 0 && g.History.Started.IsZero() && !g.running && g.step.amounts[model.GPU] > g.oneNode
 }
 
 // couldBeSenior is the part of being eligible that takes no search.
 func (e *Engine) couldBeSenior(g *group) bool {
 	q, s := g.queue, &g.step
 	if g.running || g.counts[held] > 0 || g.NeverPreempts || g.roams() || q.overQuota(s) != nil ||
-		!s.amounts.within(q.pool.root.fair, s.amounts) {
+		!s.amounts.Within(q.pool.root.fair, s.amounts) {
 		return false
 	}
 	for at := q; at.parent != nil; at = at.parent {
@@ -34,7 +36,7 @@ func (e *Engine) couldBeSenior(g *group) bool {
 		default:
 			bound = at.mayKeep(true)
 		}
-		if !s.amounts.within(bound, s.amounts) {
+		if !s.amounts.Within(bound, s.amounts) {
 			return false
 		}
 	}
@@ -60,7 +62,7 @@ func (e *Engine) noteOvertaking(g *group) {
 
 // overtakes reports whether the group, by taking room now, passes one that may have seniority over it.
 func (e *Engine) overtakes(g *group) bool {
-	if g.Preemptibility == NonPreemptible || g.mending() || g.Preemptibility == SemiPreemptible && !g.running {
+	if g.Preemptibility == model.NonPreemptible || g.mending() || g.Preemptibility == model.SemiPreemptible && !g.running {
 		return false
 	}
 	for l := range g.queue.stalled.All() {
@@ -77,7 +79,7 @@ func (e *Engine) overtakes(g *group) bool {
 
 // yieldsTo reports whether the group must make way for another of its queue in any case, having neither contract nor guarantee.
 func (g *group) yieldsTo(other *group) bool {
-	return g.free && other.contract > 0 && g.queue.Quota[GPU] == 0
+	return g.free && other.contract > 0 && g.queue.Quota[model.GPU] == 0
 }
 
 // outranks reports whether the group comes before what another of its queue starts next.
@@ -147,7 +149,7 @@ func (e *Engine) resign(q *queue) {
 
 // eligible reports whether the step would fit if all that could ever make way for it did.
 func (e *Engine) eligible(g *group, s *step, l *line) bool {
-	search := e.newSearch(g, s, l, Seniority, atBest)
+	search := e.newSearch(g, s, l, model.RuleSeniority, atBest)
 	defer func() { e.rest.wasted += search.visits }()
 	if !search.couldSeat() {
 		return false

@@ -1,24 +1,27 @@
 package engine
 
-import "allot.sh/allot/internal/engine/bitset"
+import (
+	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
+)
 
 // shape is one distinct Needs, shared by the pods that have it. Shapes, filters
 // and terms go when their last pod does, which bounds what is cached in them.
 type shape struct {
-	Size
-	ports     []Port
+	model.Size
+	ports     []model.Port
 	filter    *filter
 	rules     []rule
 	spreads   []*spread
-	fraction  Fraction
+	fraction  model.Fraction
 	otherGPUs int64
 	stocked   bool
-	inventory Inventory
+	inventory model.Inventory
 
 	key    string
 	serial int
 	refs   int
-	pods   []NamedAmount // by pool, if it asks for GPUs
+	pods   []model.NamedAmount // by pool, if it asks for GPUs
 
 	// roomyIn is the pool last found to have a node large enough, and crampedIn
 	// the one found to have none, as of nodeVersion.
@@ -26,11 +29,11 @@ type shape struct {
 	nodeVersion        int
 }
 
-func (s *shape) asksGPU() bool { return s.Amounts[GPU] > 0 || s.fraction.Devices > 0 }
+func (s *shape) asksGPU() bool { return s.Amounts[model.GPU] > 0 || s.fraction.Devices > 0 }
 
 // filter is one distinct NodeRules and, as of nodeVersion, what it makes of each node.
 type filter struct {
-	NodeRules
+	model.NodeRules
 	key  string
 	refs int
 	live map[string]int // unfinished pods by pool; kept only if there are tolerations
@@ -42,7 +45,7 @@ type filter struct {
 	bestLiking  int
 }
 
-func (e *Engine) acquireShape(needs *Needs) *shape {
+func (e *Engine) acquireShape(needs *model.Needs) *shape {
 	e.key = e.key[:0].needs(needs)
 	s := e.shapes[string(e.key)]
 	if s == nil {
@@ -56,7 +59,7 @@ func (e *Engine) acquireShape(needs *Needs) *shape {
 		}
 		for _, r := range needs.Spread {
 			// Like a required affinity, a spread can be met by placing another pod.
-			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireRule(PodRule{Pods: r.Pods}).term})
+			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireRule(model.PodRule{Pods: r.Pods}).term})
 		}
 	}
 	s.refs++
@@ -79,7 +82,7 @@ func (e *Engine) releaseShape(s *shape) {
 	}
 }
 
-func (e *Engine) acquireFilter(rules *NodeRules) *filter {
+func (e *Engine) acquireFilter(rules *model.NodeRules) *filter {
 	e.key = e.key[:0].nodeRules(rules)
 	f := e.filters[string(e.key)]
 	if f == nil {
@@ -104,7 +107,7 @@ func (e *Engine) refreshFilter(f *filter) *filter {
 			continue
 		}
 		f.allowed.Add(i)
-		liking[i] = f.liking(&n.Node)
+		liking[i] = f.Liking(&n.Node)
 		if f.count++; f.count == 1 {
 			f.bestLiking = liking[i]
 		}

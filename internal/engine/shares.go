@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/fairshare"
+	"allot.sh/allot/internal/model"
 )
 
 // shareUnits are the amounts that fair shares are rounded to.
-var shareUnits = Amounts{CPU: 1, Memory: 1, GPU: OneGPU}
+var shareUnits = model.Amounts{model.CPU: 1, model.Memory: 1, model.GPU: model.OneGPU}
 
 func (e *Engine) cutShares() {
 	e.sharesStale, e.claimsChanged = false, true
 	for _, p := range e.pools {
 		capacity := e.capacity(p)
-		e.roomFreed = e.roomFreed || capacity[GPU] > p.root.fair[GPU] // more may be under long contracts
+		e.roomFreed = e.roomFreed || capacity[model.GPU] > p.root.fair[model.GPU] // more may be under long contracts
 		p.root.fair = capacity
 		if e.divide(p.root); len(e.budgeted) > 0 {
-			p.root.allotment = gpus(p.root.fair[GPU])
+			p.root.allotment = gpus(p.root.fair[model.GPU])
 			e.allot(p.root)
 		}
 	}
@@ -25,11 +26,11 @@ func (e *Engine) cutShares() {
 
 // divide cuts the queue's fair share among its children, and so on down.
 func (e *Engine) divide(parent *queue) {
-	for _, r := range resources {
+	for _, r := range model.Resources {
 		claims, weightOf := e.claims[:0], weightsOf(parent, r)
 		for _, q := range parent.children {
 			claims = append(claims, fairshare.Claim{
-				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Rank: q.Rank,
+				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Rank: q.Priority,
 				Usage: q.history[r] / float64(max(1, parent.pool.root.fair[r])),
 			})
 		}
@@ -48,20 +49,20 @@ func (e *Engine) divide(parent *queue) {
 }
 
 // Shares returns where each valid queue stood at the end of the last pass, sorted by name.
-func (e *Engine) Shares() []Share {
-	var shares []Share
+func (e *Engine) Shares() []model.Share {
+	var shares []model.Share
 	for _, q := range e.queues {
 		if q.parent != nil {
 			shares = append(shares, q.share())
 		}
 	}
-	slices.SortFunc(shares, func(a, b Share) int { return cmp.Compare(a.Queue, b.Queue) })
+	slices.SortFunc(shares, func(a, b model.Share) int { return cmp.Compare(a.Queue, b.Queue) })
 	return shares
 }
 
-func (q *queue) share() Share {
-	return Share{
+func (q *queue) share() model.Share {
+	return model.Share{
 		Queue: q.Name, Quota: q.Quota, Limit: q.Limit, Fair: q.fair,
-		Requested: q.allocated.plus(q.asked), Allocated: q.allocated, Protected: q.protected,
+		Requested: q.allocated.Plus(q.asked), Allocated: q.allocated, Protected: q.protected,
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // Snapshot is every fact that an engine holds, as plain data. Each list is sorted
@@ -13,15 +15,15 @@ import (
 type Snapshot struct {
 	// Time is when the facts were true.
 	Time              time.Time
-	Settings          Settings
-	Pools             []Pool
-	Topologies        []Topology
-	Nodes             []Node
-	Queues            []Queue
-	Groups            []Group
-	Pods              []Pod
-	DisruptionBudgets []DisruptionBudget
-	Budgets           []Budget
+	Settings          model.Settings
+	Pools             []model.Pool
+	Topologies        []model.Topology
+	Nodes             []model.Node
+	Queues            []model.Queue
+	Groups            []model.Group
+	Pods              []model.Pod
+	DisruptionBudgets []model.DisruptionBudget
+	Budgets           []model.Budget
 	Usage             Usage
 }
 
@@ -70,8 +72,8 @@ func byKey[K cmp.Ordered, V any](m map[K]V) []V {
 }
 
 // factOf returns the pod's fact, with what the engine has decided for it written in.
-func (e *Engine) factOf(p *pod) Pod {
-	fact := Pod{p.PodInfo, p.shape.needs()}
+func (e *Engine) factOf(p *pod) model.Pod {
+	fact := model.Pod{PodInfo: p.PodInfo, Needs: p.shape.needs()}
 	fact.Nominated = ""
 	switch {
 	case p.state == held:
@@ -88,10 +90,10 @@ func (e *Engine) factOf(p *pod) Pod {
 }
 
 // needs is the reverse of acquireShape.
-func (s *shape) needs() Needs {
-	needs := Needs{Size: s.Size, Ports: s.ports, Nodes: s.filter.NodeRules, Fraction: s.fraction, OtherGPUs: s.otherGPUs, Stocked: s.stocked}
+func (s *shape) needs() model.Needs {
+	needs := model.Needs{Size: s.Size, Ports: s.ports, Nodes: s.filter.NodeRules, Fraction: s.fraction, OtherGPUs: s.otherGPUs, Stocked: s.stocked}
 	for _, r := range s.rules {
-		needs.Pods = append(needs.Pods, PodRule{Pods: r.term.PodTerm, Away: r.away, Weight: r.weight})
+		needs.Pods = append(needs.Pods, model.PodRule{Pods: r.term.PodTerm, Away: r.away, Weight: r.weight})
 	}
 	for _, r := range s.spreads {
 		needs.Spread = append(needs.Spread, r.SpreadRule)
@@ -102,10 +104,10 @@ func (s *shape) needs() Needs {
 // Restore returns a new engine that holds the snapshot's facts. It has decided
 // nothing yet, but shares, homes and lines are as of the snapshot's time. With a
 // nil inventory, every node has what stocked pods need.
-func Restore(s *Snapshot, inventory Inventory) *Engine {
+func Restore(s *Snapshot, inventory model.Inventory) *Engine {
 	e := New(s.Settings)
-	e.pods, e.groups = make(map[PodID]*pod, len(s.Pods)), make(map[GroupID]*group, len(s.Groups))
-	e.SetInventory(cmp.Or[Inventory](inventory, fullStock{}))
+	e.pods, e.groups = make(map[model.PodID]*pod, len(s.Pods)), make(map[model.GroupID]*group, len(s.Groups))
+	e.SetInventory(cmp.Or[model.Inventory](inventory, fullStock{}))
 	e.SetPools(s.Pools)
 	setEach(s.Topologies, e.SetTopology)
 	setEach(s.Nodes, e.SetNode)
@@ -130,16 +132,16 @@ func setEach[T any](facts []T, set func(T)) {
 
 type fullStock struct{}
 
-func (fullStock) Refusal(PodID, string, []PodID) string { return "" }
+func (fullStock) Refusal(model.PodID, string, []model.PodID) string { return "" }
 
 // Waiting returns the groups that are in line in each queue, in the order in which they are tried.
-func (e *Engine) Waiting() map[string][]GroupID {
+func (e *Engine) Waiting() map[string][]model.GroupID {
 	var groups []*group
 	for _, l := range e.lines {
 		groups = slices.AppendSeq(groups, l.members.All())
 	}
 	slices.SortFunc(groups, func(a, b *group) int { return cmp.Or(a.line.compareKinds(b.line), a.Compare(b)) })
-	waiting := map[string][]GroupID{}
+	waiting := map[string][]model.GroupID{}
 	for _, g := range groups {
 		waiting[g.queue.Name] = append(waiting[g.queue.Name], g.ID)
 	}
@@ -147,9 +149,9 @@ func (e *Engine) Waiting() map[string][]GroupID {
 }
 
 // Charge returns what a pod costs its queue where it is or, if it waits, the least that it will.
-func (e *Engine) Charge(id PodID) Amounts {
+func (e *Engine) Charge(id model.PodID) model.Amounts {
 	if p := e.pods[id]; p != nil {
 		return p.charge
 	}
-	return Amounts{}
+	return model.Amounts{}
 }

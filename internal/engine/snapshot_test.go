@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // A copy that has been through JSON must hold the same facts as its original, and decide the same.
@@ -53,19 +54,19 @@ func TestRestoredSnapshotDecidesAlike(t *testing.T) {
 }
 
 func TestSnapshotKeepsAllOfAPodsNeeds(t *testing.T) {
-	term := engine.PodTerm{TopologyKey: "rack", Namespaces: []string{"a"}}
-	needs := engine.Needs{
-		Size: engine.Size{Amounts: engine.Amounts{1, 2, 0}}, Ports: []engine.Port{{Number: 80}},
-		Nodes: engine.NodeRules{Tolerations: []engine.Toleration{{Key: "k"}}}, Pods: []engine.PodRule{{Pods: term, Away: true, Weight: 3}},
-		Spread: []engine.SpreadRule{{Pods: term, MaxSkew: 1}}, Fraction: engine.Fraction{Devices: 1, Share: 5}, OtherGPUs: 7, Stocked: true,
+	term := model.PodTerm{TopologyKey: "rack", Namespaces: []string{"a"}}
+	needs := model.Needs{
+		Size: model.Size{Amounts: model.Amounts{1, 2, 0}}, Ports: []model.Port{{Number: 80}},
+		Nodes: model.NodeRules{Tolerations: []model.Toleration{{Key: "k"}}}, Pods: []model.PodRule{{Pods: term, Away: true, Weight: 3}},
+		Spread: []model.SpreadRule{{Pods: term, MaxSkew: 1}}, Fraction: model.Fraction{Devices: 1, Share: 5}, OtherGPUs: 7, Stocked: true,
 	}
 	for i, value := 0, reflect.ValueOf(needs); i < value.NumField(); i++ {
 		if value.Field(i).IsZero() {
 			t.Fatalf("set Needs.%s here, and see that shape.needs gives it back", value.Type().Field(i).Name)
 		}
 	}
-	e := engine.New(engine.DefaultSettings())
-	e.SetPod(engine.Pod{PodInfo: engine.PodInfo{ID: "p", Group: "g"}, Needs: needs})
+	e := engine.New(model.DefaultSettings())
+	e.SetPod(model.Pod{PodInfo: model.PodInfo{ID: "p", Group: "g"}, Needs: needs})
 	if got := e.Snapshot().Pods[0].Needs; !reflect.DeepEqual(got, needs) {
 		t.Fatalf("got %+v, want %+v", got, needs)
 	}

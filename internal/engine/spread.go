@@ -1,10 +1,14 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"allot.sh/allot/internal/model"
+)
 
 // spread is a SpreadRule whose term is shared. Pods that are leaving do not count.
 type spread struct {
-	SpreadRule
+	model.SpreadRule
 	term *term
 
 	// The values of the topology key among the nodes of one pool, as of its version.
@@ -30,7 +34,7 @@ func (s *spread) leastIn(in *pool, f *filter) int {
 		s.pool, s.poolVersion, s.values, s.termVersion = in, in.version, nil, -1
 		for _, n := range in.nodes {
 			value, keyed := n.Labels[s.term.TopologyKey]
-			if keyed && (s.IgnoreSelector || f.selects(&n.Node)) && (!s.HonourTaints || f.barredBy(n.Taints) == nil) {
+			if keyed && (s.IgnoreSelector || f.Selects(&n.Node)) && (!s.HonourTaints || f.BarredBy(n.Taints) == nil) {
 				s.values = append(s.values, value)
 			}
 		}

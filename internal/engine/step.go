@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // step is the pods that a group takes next, all or none.
 type step struct {
 	pods      []*pod
-	amounts   Amounts    // as charged
-	gpus      int64      // the whole ones among that
-	byMemory  bool       // its charge depends on the size of the GPUs
-	within    bitset.Set // the nodes on which it is charged no more than that; nil for all
-	protected bool       // they may not be evicted once they run
+	amounts   model.Amounts // as charged
+	gpus      int64         // the whole ones among that
+	byMemory  bool          // its charge depends on the size of the GPUs
+	within    bitset.Set    // the nodes on which it is charged no more than that; nil for all
+	protected bool          // they may not be evicted once they run
 }
 
 // source says which pods a step may be made of.
@@ -59,17 +60,17 @@ func drawWaiting(to []*pod, leaf *part, n int, eligible func(*pod) bool) []*pod 
 // met, one more pod or subgroup. It has no pods if there are too few to draw on.
 func (g *group) nextStep(from source) (s step) {
 	if g.root.satisfied(from.have) {
-		s.pods, s.protected = g.root.grow(from), g.Preemptibility == NonPreemptible
+		s.pods, s.protected = g.root.grow(from), g.Preemptibility == model.NonPreemptible
 	} else {
 		s.pods, _ = g.root.complete(nil, from)
-		s.protected = g.Preemptibility != Preemptible
+		s.protected = g.Preemptibility != model.Preemptible
 	}
 	for _, p := range s.pods {
 		charge := p.charge
 		if p.wish != nil {
 			charge = p.shape.chargeOn(p.wish.GPUMiB)
 		}
-		s.amounts, s.gpus, s.byMemory = s.amounts.plus(charge), s.gpus+p.shape.Amounts[GPU], s.byMemory || p.shape.fraction.MiB > 0
+		s.amounts, s.gpus, s.byMemory = s.amounts.Plus(charge), s.gpus+p.shape.Amounts[model.GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}
 	return s
 }
@@ -149,16 +150,16 @@ func (g *group) minimum() (pods []*pod, complete bool) {
 	return g.root.complete(nil, allocatedPods)
 }
 
-func totalCharge(pods []*pod) (total Amounts) {
+func totalCharge(pods []*pod) (total model.Amounts) {
 	for _, p := range pods {
-		total = total.plus(p.charge)
+		total = total.Plus(p.charge)
 	}
 	return total
 }
 
 // markCore flags the pods that make up a semi-preemptible group's minimum, and
 // returns their size. While the minimum is not met, that is all that it has.
-func (g *group) markCore() Amounts {
+func (g *group) markCore() model.Amounts {
 	core, complete := g.minimum()
 	for p := range g.pods() {
 		p.core = !complete && p.state.allocated()

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/model"
 )
 
 // topology is a Topology and, as of nodeVersion, the tree of domains that it
 // makes of the nodes that have all its labels.
 type topology struct {
-	Topology
+	model.Topology
 	nodeVersion int
 	// nodes is sorted by path, so that each domain is a range of it.
 	nodes []*node
@@ -39,7 +40,7 @@ type locality struct {
 }
 
 // SetTopology adds or changes a topology.
-func (e *Engine) SetTopology(fact Topology) {
+func (e *Engine) SetTopology(fact model.Topology) {
 	if t := e.topologies[fact.Name]; t == nil || !reflect.DeepEqual(t.Topology, fact) {
 		e.topologies[fact.Name] = &topology{Topology: fact}
 		e.relocateGroups()
@@ -64,14 +65,14 @@ func (e *Engine) relocateGroups() {
 }
 
 // locate gives a part its locality, or the group its fault.
-func (e *Engine) locate(g *group, x *part, spec Locality) {
+func (e *Engine) locate(g *group, x *part, spec model.Locality) {
 	if spec.Topology == "" {
 		return
 	}
 	l, problem := e.resolve(spec)
 	if problem != "" {
 		if g.fault == nil {
-			g.fault = &Reason{Code: InvalidLocality, Text: problem, Subgroup: x.name}
+			g.fault = &model.Reason{Code: model.InvalidLocality, Text: problem, Subgroup: x.name}
 		}
 		return
 	}
@@ -80,13 +81,13 @@ func (e *Engine) locate(g *group, x *part, spec Locality) {
 	}
 }
 
-func (e *Engine) resolve(spec Locality) (l *locality, problem string) {
+func (e *Engine) resolve(spec model.Locality) (l *locality, problem string) {
 	t := e.topologies[spec.Topology]
 	if t == nil {
 		return nil, fmt.Sprintf("Requested topology %s does not exist", spec.Topology)
 	}
 	level := func(field, name string) int {
-		i := slices.IndexFunc(t.Levels, func(l Level) bool { return l.Label == name || l.Alias == name })
+		i := slices.IndexFunc(t.Levels, func(l model.Level) bool { return l.Label == name || l.Alias == name })
 		if name == "" {
 			return 0
 		}

@@ -5,7 +5,25 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/ledger"
+	"allot.sh/allot/internal/model"
 )
+
+// Usage is the ledger as an earlier engine left it.
+type Usage struct {
+	// Through is when the entries end. Pods that are on nodes when the first pass
+	// comes are charged from then, or from their bind if that is later.
+	Through time.Time
+	Entries []ledger.Entry
+	// Ended lists the pods that have ended since, as far as they are known.
+	Ended []Run
+}
+
+// Run is a stretch of time for which one of a group's pods held resources.
+type Run struct {
+	Group    model.GroupID
+	Amounts  model.Amounts
+	From, To time.Time
+}
 
 // Usage is booked as rates: each pass ends by telling the ledger what has changed
 // hands. What is read from the ledger is sampled, so that order stays put in between.
@@ -17,7 +35,7 @@ const (
 	reviewsPerAge        = 8
 	minReview, maxReview = 5 * time.Second, 5 * time.Minute
 	// userMemory is the least time for which users' hours are kept, so that the caller can store them.
-	userMemory = DefaultWindow
+	userMemory = model.DefaultWindow
 )
 
 // books is the ledger, and what it has yet to be told.
@@ -47,8 +65,8 @@ func (e *Engine) Usage(from time.Time) Usage {
 }
 
 // rateOf converts amounts to the ledger's units.
-func rateOf(held Amounts, charged int64) ledger.Tally {
-	return ledger.Tally{GPU: gpus(held[GPU]), CPU: float64(held[CPU]) / 1000, Memory: float64(held[Memory]) / (1 << 30), Charged: gpus(charged)}
+func rateOf(held model.Amounts, charged int64) ledger.Tally {
+	return ledger.Tally{GPU: gpus(held[model.GPU]), CPU: float64(held[model.CPU]) / 1000, Memory: float64(held[model.Memory]) / (1 << 30), Charged: gpus(charged)}
 }
 
 func (q *queue) rate() ledger.Tally {
@@ -90,7 +108,7 @@ func (e *Engine) chargePast() {
 	if past.Through.IsZero() {
 		return
 	}
-	through := latest(past.Through, e.now.Add(-MaxWindow))
+	through := latest(past.Through, e.now.Add(-model.MaxWindow))
 	runs := slices.Clone(past.Ended)
 	// Equal runs are booked as one, which is quicker and makes the sums the same in any order.
 	for _, g := range e.groupsInOrder() {
@@ -104,13 +122,13 @@ func (e *Engine) chargePast() {
 			if !found {
 				own = slices.Insert(own, i, Run{Group: g.ID, From: from, To: e.now})
 			}
-			own[i].Amounts = own[i].Amounts.plus(p.charge)
+			own[i].Amounts = own[i].Amounts.Plus(p.charge)
 		}
 		runs = append(runs, own...)
 	}
 	for _, run := range runs {
 		if g := e.groups[run.Group]; g != nil && g.queue != nil {
-			e.chargeRun(g, run.Amounts, latest(run.From, through), Sooner(run.To, e.now))
+			e.chargeRun(g, run.Amounts, latest(run.From, through), model.Sooner(run.To, e.now))
 		}
 	}
 	for _, q := range e.budgeted {
@@ -119,7 +137,7 @@ func (e *Engine) chargePast() {
 	e.books.standingsAt, e.books.historyAt = time.Time{}, time.Time{}
 }
 
-func (e *Engine) chargeRun(g *group, held Amounts, from, to time.Time) {
+func (e *Engine) chargeRun(g *group, held model.Amounts, from, to time.Time) {
 	rate := rateOf(held, 0)
 	if g.contract > 0 {
 		rate.Charged = rate.GPU
@@ -154,7 +172,7 @@ func (e *Engine) readLedger() {
 		e.readHistory()
 	}
 	if due(&b.prunedAt, time.Hour) {
-		b.Forget(e.now.Add(-MaxWindow), e.now.Add(-max(e.settings.Window, userMemory)), e.now)
+		b.Forget(e.now.Add(-model.MaxWindow), e.now.Add(-max(e.settings.Window, userMemory)), e.now)
 	}
 }
 
@@ -162,7 +180,7 @@ func (e *Engine) readHistory() {
 	for _, q := range e.queues {
 		if e.settings.HistoryWeight > 0 {
 			mean := e.books.Mean(q.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife)
-			q.history, e.sharesStale = [...]float64{CPU: mean.CPU * 1000, Memory: mean.Memory * (1 << 30), GPU: mean.GPU * OneGPU}, true
+			q.history, e.sharesStale = [...]float64{model.CPU: mean.CPU * 1000, model.Memory: mean.Memory * (1 << 30), model.GPU: mean.GPU * model.OneGPU}, true
 		}
 		if e.settings.UserFairness {
 			for _, u := range q.users {

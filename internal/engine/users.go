@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/ledger"
+	"allot.sh/allot/internal/model"
 )
 
 const (
@@ -20,7 +21,7 @@ type user struct {
 	name   string
 	groups int
 
-	occupied           Amounts
+	occupied           model.Amounts
 	charged, allocated int64 // GPUs
 	unbooked           bool
 
@@ -56,8 +57,8 @@ func (e *Engine) readUser(u *user) {
 func (e *Engine) chargeUser(c *charge, sign int) {
 	u := c.user
 	u.groups += sign
-	u.occupied, u.charged = u.occupied.plus(c.occupied.times(sign)), u.charged+c.charged*int64(sign)
-	u.allocated += c.allocated[GPU] * int64(sign)
+	u.occupied, u.charged = u.occupied.Plus(c.occupied.Times(sign)), u.charged+c.charged*int64(sign)
+	u.allocated += c.allocated[model.GPU] * int64(sign)
 	if !u.unbooked {
 		u.unbooked, e.books.users = true, append(e.books.users, u)
 	}

@@ -4,14 +4,16 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"allot.sh/allot/internal/model"
 )
 
 // This file says who may evict whom.
 
 // side is what a search has worked out about one leaf that it may take victims from.
 type side struct {
-	search      int  // the serial of that search
-	ground      Rule // on which its work may go; NoEviction for none
+	search      int        // the serial of that search
+	ground      model.Rule // on which its work may go; NoEviction for none
 	minRuntime  time.Duration
 	pressure    float64 // the leaf's dominant share when the search began, or its side's standing
 	onePriority bool    // all that it can lose has the same priority
@@ -28,29 +30,29 @@ func (s *search) sideOf(leaf *queue) *side {
 		return d
 	}
 	*d = side{search: s.serial, pressure: leaf.dominantShare(leaf.allocated), onePriority: len(leaf.priorities) <= 1}
-	debug := s.line.turn.class == debugWork && s.rule == Rotate
+	debug := s.line.turn.class == debugWork && s.rule == model.RuleBudget
 	switch mine := s.group.queue; {
 	case !s.scope.contains(leaf):
-	case s.rule == Consolidate:
+	case s.rule == model.RuleConsolidation:
 		// A pod that left a queue over its limit could not come back.
 		if !leaf.pastLimit() {
-			d.ground = Consolidate
+			d.ground = model.RuleConsolidation
 		}
-		d.minRuntime = leaf.inherited(func(q *Queue) *time.Duration { return q.MoveMinRuntime }, max(leaf.preemptMinRuntime(), leaf.reclaimMinRuntime()))
+		d.minRuntime = leaf.inherited(func(q *model.Queue) *time.Duration { return q.MoveMinRuntime }, max(leaf.preemptMinRuntime(), leaf.reclaimMinRuntime()))
 	case leaf == mine:
-		if d.minRuntime, d.displaced = leaf.preemptMinRuntime(), debug; s.rule != Reclaim {
+		if d.minRuntime, d.displaced = leaf.preemptMinRuntime(), debug; s.rule != model.RuleReclaim {
 			d.ground = s.rule
 		}
-		if leaf.budget != nil && s.rule != Preempt {
+		if leaf.budget != nil && s.rule != model.RulePreempt {
 			d.pressure = leaf.standing
 		}
-	case s.rule != Preempt && !leaf.contains(mine):
+	case s.rule != model.RulePreempt && !leaf.contains(mine):
 		d.own, d.other = parting(mine, leaf)
 		d.owed, d.minRuntime = d.own.guarantees(s.step), d.other.reclaimMinRuntime()
-		if s.rule != Rotate && d.other.overdrawn(d.own, d.owed, s.step) {
-			d.ground = Reclaim
-		} else if s.rule != Reclaim && d.own.rivals(d.other) && s.group.contract > 0 {
-			d.ground, d.pressure = Rotate, d.other.standing
+		if s.rule != model.RuleBudget && d.other.overdrawn(d.own, d.owed, s.step) {
+			d.ground = model.RuleReclaim
+		} else if s.rule != model.RuleReclaim && d.own.rivals(d.other) && s.group.contract > 0 {
+			d.ground, d.pressure = model.RuleBudget, d.other.standing
 			d.displaced = debug || d.own.displaces(d.other) || s.noMargin && d.own.standing < d.other.standing
 		}
 	}
@@ -59,7 +61,7 @@ func (s *search) sideOf(leaf *queue) *side {
 
 // pastLimit reports whether the queue, or one above it, holds more than its limit.
 func (q *queue) pastLimit() bool {
-	for q != nil && q.allocated.within(q.Limit, q.allocated) {
+	for q != nil && q.allocated.Within(q.Limit, q.allocated) {
 		q = q.parent
 	}
 	return q != nil
@@ -67,9 +69,9 @@ func (q *queue) pastLimit() bool {
 
 // groundFor returns the rule under which the claimant may take from the group, once
 // the group's protections have ended; NoEviction if there is none.
-func (s *search) groundFor(g *group) Rule {
-	if g.Preemptibility == NonPreemptible {
-		return NoEviction
+func (s *search) groundFor(g *group) model.Rule {
+	if g.Preemptibility == model.NonPreemptible {
+		return model.NoRule
 	}
 	d, claimant := s.sideOf(g.queue), s.group
 	yields := claimant.contract > 0 && g.queue.funded && (g.contract == 0 || d.displaced && g.running)
@@ -77,24 +79,24 @@ func (s *search) groundFor(g *group) Rule {
 	keeps := (!claimant.free || g.contract == 0) && (g.charged.debugger == nil || s.line.turn.class == debugWork)
 	outranked := keeps && g.Priority < claimant.Priority
 	switch {
-	case d.ground == Consolidate && !s.mayMove(g), d.ground == Rotate && !yields, d.ground == Preempt && !outranked:
-		return NoEviction
-	case d.ground != Seniority:
+	case d.ground == model.RuleConsolidation && !s.mayMove(g), d.ground == model.RuleBudget && !yields, d.ground == model.RulePreempt && !outranked:
+		return model.NoRule
+	case d.ground != model.RuleSeniority:
 		return d.ground
 	case outranked:
-		return Preempt
+		return model.RulePreempt
 	case keeps && g.overtook(claimant):
-		return Seniority
+		return model.RuleSeniority
 	case yields:
-		return Rotate
+		return model.RuleBudget
 	}
-	return NoEviction
+	return model.NoRule
 }
 
 // mayMove refuses work with a contract, to which a move would give a new one.
 func (s *search) mayMove(g *group) bool {
 	return g.schedulable() && !g.root.located && g.contract == 0 &&
-		(g.Mobility == MoveAlways || g.Mobility == MoveIfFair && (!g.queue.guaranteed() || s.group.queue.guarantees(s.step)))
+		(g.Mobility == model.MoveAlways || g.Mobility == model.MoveIfFair && (!g.queue.guaranteed() || s.group.queue.guarantees(s.step)))
 }
 
 // exposed reports whether the search may count on anything of this group.
@@ -103,9 +105,9 @@ func (s *search) exposed(g *group) bool {
 	case g == nil || g == s.group || g.queue == nil:
 		return false
 	case s.reach == rightNow:
-		return !g.underContract && s.groundFor(g) != NoEviction
+		return !g.underContract && s.groundFor(g) != model.NoRule
 	}
-	return !s.leaves(g).IsZero() || s.groundFor(g) != NoEviction
+	return !s.leaves(g).IsZero() || s.groundFor(g) != model.NoRule
 }
 
 // leaves returns when a search that looks ahead takes the group to go by itself; zero for never.
@@ -123,29 +125,29 @@ func (s *search) leaves(g *group) time.Time {
 // It notes in the piece on what ground and from when, and which guards that draws on.
 func (s *search) lawful(pc *piece) bool {
 	g, seed := pc.group, pc.seed[0]
-	if pc.ground = s.groundFor(g); pc.ground != NoEviction && s.spares(pc) {
-		pc.ground = NoEviction
+	if pc.ground = s.groundFor(g); pc.ground != model.NoRule && s.spares(pc) {
+		pc.ground = model.NoRule
 	}
 	if pc.holds {
 		if safe := max(g.contract, s.sideOf(g.queue).minRuntime); s.reach == inTime && safe > 0 && !g.running {
 			pc.due = s.holdsStart.Add(safe)
 		}
 		// A group's evictions must first be stored as being for it.
-		return pc.ground != NoEviction && pc.ground != Consolidate && (!g.evicting && s.robbed[g] < maxRobbed || s.reach != rightNow)
+		return pc.ground != model.NoRule && pc.ground != model.RuleConsolidation && (!g.evicting && s.robbed[g] < maxRobbed || s.reach != rightNow)
 	}
 	if g.counts[binding] > 0 {
 		s.line.owed, s.unsure = true, true
 		return false
 	}
-	if pc.due = s.leaves(g); pc.ground != NoEviction {
-		pc.due = Sooner(pc.due, s.safeUntil(pc))
+	if pc.due = s.leaves(g); pc.ground != model.NoRule {
+		pc.due = model.Sooner(pc.due, s.safeUntil(pc))
 	}
 	if pc.due.IsZero() {
 		return false
 	}
 	if s.reach == rightNow && pc.due.After(s.now) {
-		if s.clock.retry = Sooner(s.clock.retry, pc.due); pc.due.After(g.sparedUntil) {
-			s.line.obstacles.protectedUntil = Sooner(s.line.obstacles.protectedUntil, pc.due)
+		if s.clock.retry = model.Sooner(s.clock.retry, pc.due); pc.due.After(g.sparedUntil) {
+			s.line.obstacles.protectedUntil = model.Sooner(s.line.obstacles.protectedUntil, pc.due)
 		}
 		return false
 	}
@@ -164,11 +166,11 @@ func (s *search) spares(pc *piece) bool {
 	switch d := s.sideOf(pc.group.queue); {
 	case pc.breaksCore():
 		return true
-	case pc.ground == Consolidate:
+	case pc.ground == model.RuleConsolidation:
 		return !pc.seed[0].movable() || pc.pods > 1 && pc.group.fixed > 0
-	case pc.ground == Seniority:
+	case pc.ground == model.RuleSeniority:
 		return !pc.overtook(s.group)
-	case pc.ground == Reclaim && !s.reclaimable(pc, d), pc.ground == Rotate && !s.pastGuarantees(pc, d):
+	case pc.ground == model.RuleReclaim && !s.reclaimable(pc, d), pc.ground == model.RuleBudget && !s.pastGuarantees(pc, d):
 		s.outOfShare = true
 		return true
 	}
@@ -194,10 +196,10 @@ func (p *pod) movable() bool {
 }
 
 // holdings returns what a queue holds just before the piece goes. A plan cannot count on work with a run limit to keep it over its share.
-func (s *search) holdings(q *queue, pc *piece) Amounts {
+func (s *search) holdings(q *queue, pc *piece) model.Amounts {
 	kept := q.kept()
 	if s.reach == inTime {
-		for _, r := range resources {
+		for _, r := range model.Resources {
 			kept[r] = max(kept[r]-q.expiring[r]+q.takenExpiring[r], pc.amounts[r])
 		}
 	}
@@ -209,21 +211,21 @@ func (s *search) holdings(q *queue, pc *piece) Amounts {
 func (s *search) reclaimable(pc *piece, d *side) bool {
 	asked, before := s.step.amounts, s.holdings(d.other, pc)
 	keeps := d.other.mayKeep(d.owed)
-	if before.within(keeps, asked) {
+	if before.Within(keeps, asked) {
 		return false
 	}
 	// A gang that is over only by its surplus could reclaim its minimum, and two such would take turns for ever.
-	other := before.minus(pc.amounts)
-	if stops := pc.whole() || pc.holds && !pc.group.running; stops && s.group.lostRoom() && other.within(keeps, asked) {
-		if core, complete := pc.group.minimum(); complete && other.plus(totalCharge(core)).within(keeps, asked) {
+	other := before.Minus(pc.amounts)
+	if stops := pc.whole() || pc.holds && !pc.group.running; stops && s.group.lostRoom() && other.Within(keeps, asked) {
+		if core, complete := pc.group.minimum(); complete && other.Plus(totalCharge(core)).Within(keeps, asked) {
 			return false
 		}
 	}
-	if s.rule == Seniority {
+	if s.rule == model.RuleSeniority {
 		return true // its own side is judged once its own victims are known, by overreaches
 	}
-	own := d.own.kept().plus(asked)
-	for _, r := range resources {
+	own := d.own.kept().Plus(asked)
+	for _, r := range model.Resources {
 		if asked[r] > 0 && own[r] > d.own.fair[r] && saturation(own[r], d.own.fair[r]) >= saturation(other[r], d.other.fair[r]) {
 			return false
 		}
@@ -240,7 +242,7 @@ func saturation(held, fair int64) float64 {
 
 // pastGuarantees reports whether the piece's queue, and each queue up to where it parts from the claimant, holds more than its quota.
 func (s *search) pastGuarantees(pc *piece, d *side) bool {
-	for q := pc.group.queue; !s.holdings(q, pc).within(q.mayKeep(true), s.step.amounts); q = q.parent {
+	for q := pc.group.queue; !s.holdings(q, pc).Within(q.mayKeep(true), s.step.amounts); q = q.parent {
 		if q == d.other || d.other == nil {
 			return true
 		}
@@ -252,16 +254,16 @@ func (s *search) pastGuarantees(pc *piece, d *side) bool {
 // could take it straight back on the strength of its quota.
 func (s *search) reversible(pc *piece) bool {
 	d := s.sideOf(pc.group.queue)
-	if d.other == nil || pc.ground == NoEviction || d.owed {
+	if d.other == nil || pc.ground == model.NoRule || d.owed {
 		return false
 	}
 	step := pc.firstStepBack()
-	if step == (Amounts{}) {
+	if step == (model.Amounts{}) {
 		return false
 	}
-	back, quota := d.other.kept().plus(step), d.other.mayKeep(true)
+	back, quota := d.other.kept().Plus(step), d.other.mayKeep(true)
 	// Its side may be past its quota only in something that the piece does not use.
-	return back.within(quota, s.step.amounts) || back.within(quota, step) && !d.own.kept().plus(s.step.amounts).within(d.own.mayKeep(true), step)
+	return back.Within(quota, s.step.amounts) || back.Within(quota, step) && !d.own.kept().Plus(s.step.amounts).Within(d.own.mayKeep(true), step)
 }
 
 // lostRoom reports whether the group has ever been evicted, or outbid.
@@ -271,12 +273,12 @@ func (g *group) lostRoom() bool { return !g.History.Evicted.IsZero() || g.outbid
 // evicting in its turn, grow its queue past its entitlement or, under a budget, out of its quota.
 // That could be taken again, and so on for ever. A contract or a plan puts time between the turns.
 func (s *search) relapses() bool {
-	if s.rule != Preempt && s.rule != Seniority || !s.group.lostRoom() || s.group.contract > 0 || s.group.plan != nil {
+	if s.rule != model.RulePreempt && s.rule != model.RuleSeniority || !s.group.lostRoom() || s.group.contract > 0 || s.group.plan != nil {
 		return false
 	}
 	for q := s.group.queue; q.parent != nil; q = q.parent {
-		after, grows := q.kept().plus(s.step.amounts), s.step.amounts.minus(q.taken)
-		if !after.within(q.entitlement, grows) || q.budget != nil && q.guaranteed() && !after.within(q.mayKeep(true), grows) {
+		after, grows := q.kept().Plus(s.step.amounts), s.step.amounts.Minus(q.taken)
+		if !after.Within(q.entitlement, grows) || q.budget != nil && q.guaranteed() && !after.Within(q.mayKeep(true), grows) {
 			return true
 		}
 	}
@@ -285,12 +287,12 @@ func (s *search) relapses() bool {
 
 // overreaches reports whether a senior group would reclaim what its side is not entitled to.
 func (s *search) overreaches() bool {
-	return s.rule == Seniority && slices.ContainsFunc(s.trial.pieces, func(pc piece) bool {
-		if pc.spared || pc.ground != Reclaim {
+	return s.rule == model.RuleSeniority && slices.ContainsFunc(s.trial.pieces, func(pc piece) bool {
+		if pc.spared || pc.ground != model.RuleReclaim {
 			return false
 		}
 		for q, own := s.group.queue, s.sideOf(pc.group.queue).own; q != own.parent; q = q.parent {
-			if !q.kept().plus(s.step.amounts).within(q.entitlement, s.step.amounts) {
+			if !q.kept().Plus(s.step.amounts).Within(q.entitlement, s.step.amounts) {
 				return true
 			}
 		}
@@ -305,19 +307,19 @@ func (s *search) hardship(g *group) int {
 	d, ground := s.sideOf(g.queue), s.groundFor(g)
 	if s.reach != rightNow {
 		due := s.leaves(g)
-		if ground != NoEviction {
-			due = Sooner(due, s.safeUntil(&piece{group: g, part: &g.root}))
+		if ground != model.NoRule {
+			due = model.Sooner(due, s.safeUntil(&piece{group: g, part: &g.root}))
 		}
 		return int(due.Sub(s.now) / time.Second)
 	}
 	switch leaf, asked := g.queue, s.step.amounts; {
-	case ground != Reclaim && (g.contract == 0 || ground == Preempt):
+	case ground != model.RuleReclaim && (g.contract == 0 || ground == model.RulePreempt):
 		return 0
-	case ground != Reclaim && d.pressure >= 1:
+	case ground != model.RuleReclaim && d.pressure >= 1:
 		return 1
-	case ground != Reclaim || leaf.kept().within(leaf.mayKeep(true), asked):
+	case ground != model.RuleReclaim || leaf.kept().Within(leaf.mayKeep(true), asked):
 		return 2
-	case leaf.kept().within(leaf.entitlement, asked) || d.other.kept().within(d.other.entitlement, asked):
+	case leaf.kept().Within(leaf.entitlement, asked) || d.other.kept().Within(d.other.entitlement, asked):
 		return 1
 	}
 	return 0
@@ -326,7 +328,7 @@ func (s *search) hardship(g *group) int {
 // tier places a victim's priority within its own queue. Taking a higher one
 // first would only make it preempt the lower ones in turn.
 func (s *search) tier(g *group) int {
-	if s.rule == Consolidate || s.sideOf(g.queue).onePriority {
+	if s.rule == model.RuleConsolidation || s.sideOf(g.queue).onePriority {
 		return 0
 	}
 	return g.queue.tier(g.Priority)

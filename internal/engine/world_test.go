@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -15,22 +16,22 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // world plays the cluster around an engine: it stores the facts, carries out the
 // decisions, lets evicted pods take their time to stop, and recreates them.
 type world struct {
-	settings engine.Settings
+	settings model.Settings
 	engine   *engine.Engine
 	now      time.Time
 	wake     time.Time
 	random   *rand.Rand
 	serial   int
 
-	nodes      map[string]engine.Node
-	queues     map[string]engine.Queue
-	topologies map[string]engine.Topology
-	jobs       map[engine.GroupID]*job
-	pods       map[engine.PodID]*pod
+	nodes      map[string]model.Node
+	queues     map[string]model.Queue
+	topologies map[string]model.Topology
+	jobs       map[model.GroupID]*job
+	pods       map[model.PodID]*pod
 	guards     map[string]*guard
-	budgets    map[string]engine.Budget
+	budgets    map[string]model.Budget
 
-	onPass    func(engine.Decisions)
+	onPass    func(model.Decisions)
 	log       []entry
 	devices   []string
 	evictions int
@@ -38,7 +39,7 @@ type world struct {
 
 // job is a group, and how the cluster treats its pods.
 type job struct {
-	engine.Group
+	model.Group
 	family                       string // the name that its copies share
 	refuseBinds, refuseEvictions bool
 	// As the world has seen it: when its run began, and how long it has run in all.
@@ -47,7 +48,7 @@ type job struct {
 }
 
 type pod struct {
-	engine.Pod
+	model.Pod
 	family   string
 	stop     time.Duration // how long it really takes to stop
 	recreate string        // "now", "late" (once it has gone) or "never"
@@ -55,7 +56,7 @@ type pod struct {
 }
 
 type guard struct {
-	engine.DisruptionBudget
+	model.DisruptionBudget
 	family       string
 	minAvailable int
 }
@@ -67,9 +68,9 @@ func failf(format string, args ...any) { panic(fault(fmt.Sprintf(format, args...
 
 func newWorld() *world {
 	w := &world{
-		settings: engine.DefaultSettings(), topologies: map[string]engine.Topology{}, now: epoch, random: rand.New(rand.NewPCG(1, 1)),
-		nodes: map[string]engine.Node{}, queues: map[string]engine.Queue{}, jobs: map[engine.GroupID]*job{},
-		pods: map[engine.PodID]*pod{}, guards: map[string]*guard{}, budgets: map[string]engine.Budget{},
+		settings: model.DefaultSettings(), topologies: map[string]model.Topology{}, now: epoch, random: rand.New(rand.NewPCG(1, 1)),
+		nodes: map[string]model.Node{}, queues: map[string]model.Queue{}, jobs: map[model.GroupID]*job{},
+		pods: map[model.PodID]*pod{}, guards: map[string]*guard{}, budgets: map[string]model.Budget{},
 	}
 	w.engine = w.fresh()
 	return w
@@ -126,14 +127,14 @@ func (w *world) birth() time.Time {
 
 func (w *world) create(p pod) {
 	p.Created = w.birth()
-	p.ID = engine.PodID(fmt.Sprintf("%05d", w.serial))
+	p.ID = model.PodID(fmt.Sprintf("%05d", w.serial))
 	w.pods[p.ID] = &p
 	w.engine.SetPod(p.Pod)
 }
 
 func (w *world) replace(p pod) {
 	if w.jobs[p.Group] != nil {
-		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = engine.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
+		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = model.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
 		p.Devices = nil
 		p.stop = min(p.stop, p.Grace) // being stuck is an accident, not a habit
 		w.create(p)
@@ -153,7 +154,7 @@ func (w *world) remove(p *pod) {
 	w.engine.RemovePod(p.ID)
 }
 
-func (p *pod) occupies() bool { return p.Node != "" && p.Phase != engine.Succeeded }
+func (p *pod) occupies() bool { return p.Node != "" && p.Phase != model.Succeeded }
 func (p *pod) running() bool  { return p.occupies() && p.Deadline.IsZero() }
 
 // run lets the time pass, with a pass at each moment at which something happens.
@@ -202,7 +203,7 @@ func (w *world) settle() {
 	failf("the engine does not settle")
 }
 
-func decisions(d engine.Decisions) int {
+func decisions(d model.Decisions) int {
 	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed) + len(d.Idle)
 }
 
@@ -227,7 +228,7 @@ func (w *world) reconcile() {
 	}
 }
 
-func (w *world) carryOut(d engine.Decisions) {
+func (w *world) carryOut(d model.Decisions) {
 	for _, id := range d.Changed {
 		if j := w.jobs[id]; j != nil {
 			j.History = w.engine.History(id)
@@ -259,7 +260,7 @@ func (w *world) carryOut(d engine.Decisions) {
 }
 
 // Refusal plays an inventory in which each node has its OtherGPUs to be claimed.
-func (w *world) Refusal(id engine.PodID, node string, beside []engine.PodID) string {
+func (w *world) Refusal(id model.PodID, node string, beside []model.PodID) string {
 	left := w.nodes[node].OtherGPUs - w.pods[id].Needs.OtherGPUs
 	for _, other := range beside {
 		left -= w.pods[other].Needs.OtherGPUs
@@ -270,12 +271,12 @@ func (w *world) Refusal(id engine.PodID, node string, beside []engine.PodID) str
 	return ""
 }
 
-func (w *world) bind(p *pod, to engine.Placement) {
+func (w *world) bind(p *pod, to model.Placement) {
 	node := to.Node
 	for _, device := range to.Devices {
 		if !slices.ContainsFunc(inOrder(w.pods), func(r *pod) bool { return r.Reserves == device }) {
-			w.create(pod{family: "reservation", recreate: "never", stop: time.Second, Pod: engine.Pod{PodInfo: engine.PodInfo{
-				Name: "reservation", Reserves: device, Node: node, Phase: engine.Running, Grace: time.Second,
+			w.create(pod{family: "reservation", recreate: "never", stop: time.Second, Pod: model.Pod{PodInfo: model.PodInfo{
+				Name: "reservation", Reserves: device, Node: node, Phase: model.Running, Grace: time.Second,
 			}}})
 		}
 	}
@@ -285,12 +286,12 @@ func (w *world) bind(p *pod, to engine.Placement) {
 		w.engine.BindFailed(p.ID, "denied by policy", w.now)
 		return
 	}
-	p.Phase, p.Node, p.Devices, p.Nominated, p.Bound = engine.Running, node, to.Devices, "", w.now
+	p.Phase, p.Node, p.Devices, p.Nominated, p.Bound = model.Running, node, to.Devices, "", w.now
 	w.engine.SetPod(p.Pod)
 }
 
 // evict stops at the first refusal.
-func (w *world) evict(evictions []engine.Eviction) {
+func (w *world) evict(evictions []model.Eviction) {
 	for i, v := range evictions {
 		if w.jobs[v.Group].refuseEvictions {
 			w.note("eviction of %s refused", w.pods[v.Pod].Name)

@@ -13,9 +13,9 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/nodeagent/gpu"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
-	"allot.sh/allot/internal/shutdown"
 )
 
 const (

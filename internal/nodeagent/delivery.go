@@ -11,10 +11,10 @@ import (
 	nri "github.com/containerd/nri/pkg/api"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/nodeagent/gpu"
 	"allot.sh/allot/internal/nodeagent/mps"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 const (
@@ -29,13 +29,13 @@ const (
 
 // fraction is a container's grant, sized for this node's GPUs.
 type fraction struct {
-	*facts.GPUGrant
+	*translate.GPUGrant
 	limits gpu.Limits // on each
 }
 
 // fractionOf returns nil for a container that has none.
 func (h Host) fractionOf(c *container) (*fraction, error) {
-	grant, problem := facts.GPUGrantOf(c.pod.ObjectMeta, c.name)
+	grant, problem := translate.GPUGrantOf(c.pod.ObjectMeta, c.name)
 	if problem != "" {
 		return nil, errors.New(problem)
 	}
@@ -54,7 +54,7 @@ func (h Host) fractionOf(c *container) (*fraction, error) {
 	}
 	request, limit := grant.RequestMiB, grant.LimitMiB
 	if request == 0 {
-		request, limit = max(grant.Share*cardMiB/engine.OneGPU, 1), max(grant.LimitShare*cardMiB/engine.OneGPU, 1)
+		request, limit = max(grant.Share*cardMiB/model.OneGPU, 1), max(grant.LimitShare*cardMiB/model.OneGPU, 1)
 	}
 	if request > cardMiB {
 		return nil, fmt.Errorf("it requests %d MiB of a GPU that has %d MiB", request, cardMiB)
@@ -77,7 +77,7 @@ func (f *fraction) refusal(o *offer) error {
 	switch {
 	case o.wait != nil:
 		return o.wait
-	case !facts.Enforces(o.level, f.Enforcement):
+	case !translate.Enforces(o.level, f.Enforcement):
 		return fmt.Errorf("its annotation %s demands %s, and this node has %s", api.GPUEnforcementKey, f.Enforcement, o.level)
 	case f.SMSharing && !o.mps:
 		return fmt.Errorf("it asks for sm-sharing, but %w", o.noMPS)

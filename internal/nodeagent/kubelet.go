@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/sharing"
+	"allot.sh/allot/internal/scheduler/sharing"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // kubelet knows which GPUs the device plugin has given to which containers.
@@ -54,7 +54,7 @@ func (k *kubelet) allocations(ctx context.Context) (allocations, error) {
 		for _, c := range pod.GetContainers() {
 			name := containerName{pod.GetNamespace(), pod.GetName(), c.GetName()}
 			for _, devices := range c.GetDevices() {
-				if devices.GetResourceName() != string(facts.NvidiaGPU) {
+				if devices.GetResourceName() != string(translate.NvidiaGPU) {
 					continue
 				}
 				for _, id := range devices.GetDeviceIds() {

@@ -13,21 +13,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/explain"
-	"allot.sh/allot/internal/inventory"
-	"allot.sh/allot/internal/status"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/inventory"
+	"allot.sh/allot/internal/scheduler/status"
 )
 
 // placed is a pod with the place that the engine chose for it.
 type placed struct {
-	engine.Placement
+	model.Placement
 	pod         *corev1.Pod
 	annotations map[string]string // for its Binding
 	bound       bool
 }
 
-func (s *Scheduler) resolve(placements []engine.Placement) []placed {
+func (s *Scheduler) resolve(placements []model.Placement) []placed {
 	list := make([]placed, len(placements))
 	for i, p := range placements {
 		list[i] = placed{Placement: p, pod: s.mirror.Pod(p.Pod)}
@@ -37,7 +37,7 @@ func (s *Scheduler) resolve(placements []engine.Placement) []placed {
 
 // bind starts a step. The whole step's volumes, claims and shared GPUs are made
 // ready before its first bind; that can take long, so such a step waits apart.
-func (s *Scheduler) bind(start engine.Start) {
+func (s *Scheduler) bind(start model.Start) {
 	pods, home, reservation := s.resolve(start.Pods), s.engine.Home(start.Group), s.mirror.Inventory.Reserve(start.Pods)
 	for i := range pods {
 		pods[i].annotations = map[string]string{api.PodGroupAnnotation: s.mirror.Group(start.Group).Name, api.ReceivedResourceTypeAnnotation: "Regular"}
@@ -58,7 +58,7 @@ func (s *Scheduler) bind(start engine.Start) {
 			defer s.prepareFailed(pods, err)
 		}
 		if reservation != nil {
-			var unbound []engine.PodID
+			var unbound []model.PodID
 			for _, p := range pods {
 				if !p.bound {
 					unbound = append(unbound, p.Pod)
@@ -100,7 +100,7 @@ func (s *Scheduler) prepareFailed(pods []placed, err error) {
 }
 
 // bindAll binds in parallel. After a failure, the pods not yet begun are left waiting.
-func (s *Scheduler) bindAll(pods []placed, home engine.Home) (wait func() bool) {
+func (s *Scheduler) bindAll(pods []placed, home model.Home) (wait func() bool) {
 	return s.writer.each(len(pods), func(i int) bool {
 		p := &pods[i]
 		if err := s.bindPod(p); err != nil {
@@ -110,7 +110,7 @@ func (s *Scheduler) bindAll(pods []placed, home engine.Home) (wait func() bool) 
 		p.bound = true
 		s.Metrics.boundPods.WithLabelValues(home.Queue).Inc()
 		s.Reporter.PodEvent(p.pod, corev1.EventTypeNormal, status.ReasonScheduled,
-			fmt.Sprintf("Successfully assigned pod %s to node %s at node-pool %s", name(p.pod), p.Node, explain.PoolName(home.Pool)))
+			fmt.Sprintf("Successfully assigned pod %s to node %s at node-pool %s", name(p.pod), p.Node, message.PoolName(home.Pool)))
 		return true
 	}, func(i int) { s.bindCancelled(pods[i].Pod) })
 }
@@ -134,7 +134,7 @@ func (s *Scheduler) bindFailed(p *placed, err error) {
 	}
 }
 
-func (s *Scheduler) bindCancelled(id engine.PodID) {
+func (s *Scheduler) bindCancelled(id model.PodID) {
 	s.inbox.Post(func() { s.engine.BindCancelled(id) })
 }
 

@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // victim is one eviction of a claim, with all that carrying it out needs.
 type victim struct {
-	engine.Eviction
+	model.Eviction
 	pod   *corev1.Pod
 	group *v2alpha2.PodGroup
 	// first marks one victim of each group, so that the group is counted once.
@@ -26,10 +26,10 @@ type victim struct {
 
 // claim stores a claim's holds and then evicts its victims. If anything is
 // refused it stops, and the engine plans again.
-func (s *Scheduler) claim(c engine.Claim) {
+func (s *Scheduler) claim(c model.Claim) {
 	holds, victims := s.resolve(c.Holds), s.victimsOf(c)
 	s.afterEarlierClaims(c.Group, func() {
-		if !s.recordHolds(holds) || c.Rule == engine.Consolidate && !s.recordMoves(victims) {
+		if !s.recordHolds(holds) || c.Rule == model.RuleConsolidation && !s.recordMoves(victims) {
 			for _, v := range victims {
 				s.evictionFailed(v)
 			}
@@ -54,8 +54,8 @@ func (s *Scheduler) claim(c engine.Claim) {
 	})
 }
 
-func (s *Scheduler) victimsOf(c engine.Claim) []victim {
-	victims, seen := make([]victim, len(c.Evictions)), map[engine.GroupID]bool{}
+func (s *Scheduler) victimsOf(c model.Claim) []victim {
+	victims, seen := make([]victim, len(c.Evictions)), map[model.GroupID]bool{}
 	notices := s.noticesFor(c)
 	for i, e := range c.Evictions {
 		v := victim{Eviction: e, pod: s.mirror.Pod(e.Pod), group: s.mirror.Group(e.Group), first: !seen[e.Group]}
@@ -81,7 +81,7 @@ func (s *Scheduler) recordMoves(victims []victim) bool {
 
 // evict goes through the Eviction API, which checks disruption budgets, marks
 // the pod with DisruptionTarget and gives it its whole grace period.
-func (s *Scheduler) evict(v victim, rule engine.Rule) bool {
+func (s *Scheduler) evict(v victim, rule model.Rule) bool {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(v.pod.UID))},

@@ -8,14 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // A hold is stored as its pod's status.nominatedNodeName, so that it outlives a crash.
 
 // afterEarlierClaims runs the task once the group's earlier ones are done, so
 // that its holds are written and cleared in the order decided.
-func (s *Scheduler) afterEarlierClaims(id engine.GroupID, task func()) {
+func (s *Scheduler) afterEarlierClaims(id model.GroupID, task func()) {
 	before, finished := s.lastClaim[id], make(chan struct{})
 	s.lastClaim[id] = finished
 	s.writer.tasks.Go(func() {
@@ -49,8 +49,8 @@ func (s *Scheduler) recordHolds(holds []placed) bool {
 
 // release clears the record of holds that have lapsed. One that is left behind
 // does no harm, since a restart checks each hold again.
-func (s *Scheduler) release(ids []engine.PodID) {
-	byGroup := map[engine.GroupID][]*corev1.Pod{}
+func (s *Scheduler) release(ids []model.PodID) {
+	byGroup := map[model.GroupID][]*corev1.Pod{}
 	for _, pod := range s.podsByID(ids) {
 		byGroup[s.mirror.GroupOf(pod)] = append(byGroup[s.mirror.GroupOf(pod)], pod)
 	}

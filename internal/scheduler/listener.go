@@ -3,15 +3,15 @@ package scheduler
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // listener keeps status in step with the facts that the mirror reports.
 type listener struct{ *Scheduler }
 
-func (l listener) GroupSet(fact *engine.Group) {
+func (l listener) GroupSet(fact *model.Group) {
 	l.recordHome(fact.ID)
-	if _, was := l.semi[fact.ID]; fact.Preemptibility == engine.SemiPreemptible {
+	if _, was := l.semi[fact.ID]; fact.Preemptibility == model.SemiPreemptible {
 		l.semi[fact.ID] = true
 	} else if was {
 		delete(l.semi, fact.ID)
@@ -19,9 +19,9 @@ func (l listener) GroupSet(fact *engine.Group) {
 	}
 }
 
-func (l listener) GroupRemoved(id engine.GroupID) { delete(l.semi, id) }
+func (l listener) GroupRemoved(id model.GroupID) { delete(l.semi, id) }
 
-func (l listener) MembersChanged(id engine.GroupID) {
+func (l listener) MembersChanged(id model.GroupID) {
 	if _, semi := l.semi[id]; semi {
 		l.semi[id] = true
 	}
@@ -32,10 +32,10 @@ func (l listener) Warn(pod *corev1.Pod, reason, message string) {
 }
 
 // recordHome passes on where a stored group is charged.
-func (s *Scheduler) recordHome(id engine.GroupID) {
+func (s *Scheduler) recordHome(id model.GroupID) {
 	if group := s.mirror.Group(id); group != nil && group.UID != "" {
 		home := s.engine.Home(id)
-		s.Reporter.Charge(id, home.Queue, s.engine.Preemptibility(id) == engine.NonPreemptible)
+		s.Reporter.Charge(id, home.Queue, s.engine.Preemptibility(id) == model.NonPreemptible)
 		if s.mirror.Sample(id) != nil { // otherwise it may be another scheduler's
 			s.mirror.Org.RecordHome(group, home)
 		}

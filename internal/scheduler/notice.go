@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/explain"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
 )
 
 // notice is what a victim is told, once it has been evicted.
@@ -18,14 +18,14 @@ type notice struct {
 }
 
 // noticesFor returns the way to word each of a claim's evictions.
-func (s *Scheduler) noticesFor(c engine.Claim) func(victim) notice {
+func (s *Scheduler) noticesFor(c model.Claim) func(victim) notice {
 	claimant := s.mirror.Group(c.Group)
 	annotations := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
-	if c.Rule != engine.CleanUp && c.Rule != engine.Drain && c.Rule != engine.Expire {
+	if c.Rule != model.RuleBrokenGang && c.Rule != model.RuleDrain && c.Rule != model.RuleRunLimit {
 		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
 	}
-	e := explain.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(claimant.Spec.Queue)}
-	if c.Rule == engine.CleanUp {
+	e := message.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(claimant.Spec.Queue)}
+	if c.Rule == model.RuleBrokenGang {
 		_, e.Min = s.engine.Gang(c.Group)
 	}
 	if node := s.Cluster.Nodes.Get("", c.Node); node != nil {
@@ -37,7 +37,7 @@ func (s *Scheduler) noticesFor(c engine.Claim) func(victim) notice {
 	}
 }
 
-func (s *Scheduler) announceEviction(v victim, rule engine.Rule) {
+func (s *Scheduler) announceEviction(v victim, rule model.Rule) {
 	s.Metrics.evictedPods.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
 	if v.first && v.Whole {
 		s.Metrics.evictedGroups.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
@@ -50,7 +50,7 @@ func (s *Scheduler) announceEviction(v victim, rule engine.Rule) {
 }
 
 // announceUnfunded tells a group that has just started that its contract does not protect it.
-func (s *Scheduler) announceUnfunded(start engine.Start) {
+func (s *Scheduler) announceUnfunded(start model.Start) {
 	message := fmt.Sprintf("%s gives no protection, since neither queue %s nor any above it has a Budget",
 		api.MinRuntimeAnnotation, s.engine.Home(start.Group).Queue)
 	s.Reporter.PodEvent(s.mirror.Pod(start.Pods[0].Pod), corev1.EventTypeWarning, "NoBudget", message)
@@ -60,7 +60,7 @@ func (s *Scheduler) announceUnfunded(start engine.Start) {
 }
 
 // recordHistory has what the engine remembers of a group stored, and tells a gang that has broken.
-func (s *Scheduler) recordHistory(id engine.GroupID) {
+func (s *Scheduler) recordHistory(id model.GroupID) {
 	history, group := s.engine.History(id), s.mirror.Group(id)
 	if group == nil {
 		return

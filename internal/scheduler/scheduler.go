@@ -12,13 +12,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/internal/cluster"
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/mirror"
-	"allot.sh/allot/internal/sharing"
-	"allot.sh/allot/internal/status"
-	"allot.sh/allot/internal/usage"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/sharing"
+	"allot.sh/allot/internal/scheduler/status"
+	"allot.sh/allot/internal/scheduler/translate"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 // newsInterval is the least time between two rounds of asking the engine for verdicts.
@@ -26,8 +27,8 @@ const newsInterval = 200 * time.Millisecond
 
 // Options say what a Scheduler schedules, and how.
 type Options struct {
-	Cluster  *cluster.Cluster
-	Settings engine.Settings
+	Cluster  *kube.Cluster
+	Settings model.Settings
 	// Ours reports whether a pod names this scheduler.
 	Ours func(*corev1.Pod) bool
 	// Names are all that pods may call Allot, even one that is left to KAI for now.
@@ -37,7 +38,7 @@ type Options struct {
 	// Namespace and Image are Allot's own, for the pods that reserve shared GPUs.
 	Namespace, Image string
 	Metrics          *Metrics
-	DrainOn          facts.DrainTriggers
+	DrainOn          translate.DrainTriggers
 }
 
 // Scheduler schedules one cluster's pods, once.
@@ -58,9 +59,9 @@ type Scheduler struct {
 	engine *engine.Engine
 	mirror *mirror.Mirror
 	// semi holds the semi-preemptible groups, and whether their core may have changed.
-	semi map[engine.GroupID]bool
+	semi map[model.GroupID]bool
 	// lastClaim is closed when each group's latest writes about holds are done.
-	lastClaim map[engine.GroupID]chan struct{}
+	lastClaim map[model.GroupID]chan struct{}
 	// standingsAt is when budgets and drains were last reported.
 	standingsAt time.Time
 }
@@ -69,7 +70,7 @@ type Scheduler struct {
 func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	s := &Scheduler{
 		Options: o, log: o.Cluster.Log, inbox: mirror.NewInbox(), writer: newWriter(), engine: engine.New(o.Settings),
-		semi: map[engine.GroupID]bool{}, lastClaim: map[engine.GroupID]chan struct{}{},
+		semi: map[model.GroupID]bool{}, lastClaim: map[model.GroupID]chan struct{}{},
 	}
 	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, BesideKAI: o.BesideKAI, Created: func(pod *corev1.Pod) {
 		s.inbox.Post(func() { s.mirror.Foresee(pod) })
@@ -144,14 +145,14 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 				wake = now.Add(newsInterval)
 			}
 		}
-		wake = engine.Sooner(wake, decisions.Wake)
+		wake = model.Sooner(wake, decisions.Wake)
 		if alarm.Stop(); !wake.IsZero() {
 			alarm.Reset(time.Until(wake))
 		}
 	}
 }
 
-func (s *Scheduler) carryOut(d *engine.Decisions) {
+func (s *Scheduler) carryOut(d *model.Decisions) {
 	for _, start := range d.Starts {
 		if s.bind(start); start.Unfunded {
 			s.announceUnfunded(start)
@@ -190,10 +191,10 @@ func (s *Scheduler) report(now time.Time) time.Time {
 		}
 	}
 	s.Reporter.Queues(s.engine.Shares(), s.engine.QueueFault)
-	return engine.Sooner(again, s.reportStandings(now))
+	return model.Sooner(again, s.reportStandings(now))
 }
 
-func (s *Scheduler) podsByID(ids []engine.PodID) []*corev1.Pod {
+func (s *Scheduler) podsByID(ids []model.PodID) []*corev1.Pod {
 	pods := make([]*corev1.Pod, len(ids))
 	for i, id := range ids {
 		pods[i] = s.mirror.Pod(id)

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // parallelSuspensions is few, because the workloads' controllers have rate limits of their own.
@@ -16,11 +16,11 @@ const parallelSuspensions = 16
 // suspend stops the groups that go whole by suspending their workloads, where it
 // can, and returns the victims that are left. It takes either the groups that
 // have a disruption budget or those that have none.
-func (s *Scheduler) suspend(victims []victim, rule engine.Rule, guarded bool) []victim {
+func (s *Scheduler) suspend(victims []victim, rule model.Rule, guarded bool) []victim {
 	if s.Suspend == nil {
 		return victims
 	}
-	groups, hasBudget := map[engine.GroupID][]*corev1.Pod{}, map[engine.GroupID]bool{}
+	groups, hasBudget := map[model.GroupID][]*corev1.Pod{}, map[model.GroupID]bool{}
 	byPod := map[*corev1.Pod]victim{}
 	for _, v := range victims {
 		if v.Whole {
@@ -36,10 +36,10 @@ func (s *Scheduler) suspend(victims []victim, rule engine.Rule, guarded bool) []
 			continue
 		}
 		suspensions.Go(func() error {
-			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == engine.Expire) {
+			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == model.RuleRunLimit) {
 				stopped.Store(pod, true)
 				v := byPod[pod]
-				if rule == engine.Expire {
+				if rule == model.RuleRunLimit {
 					v.message += ". The workload is suspended; to go on, raise the limit and resume it"
 				}
 				s.announceEviction(v, rule)

@@ -13,7 +13,7 @@ import (
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/cli"
-	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // budget adds or changes the budget of the queue $-name.
@@ -138,7 +138,7 @@ func (r *rig) expectDrain(parts ...string) {
 	r.expectText(func() string {
 		stored, err := r.Client.CoreV1().Nodes().Get(r.Context(), r.name+"-a", metav1.GetOptions{})
 		r.must(err)
-		if c := facts.DrainedCondition(stored); c != nil {
+		if c := translate.DrainedCondition(stored); c != nil {
 			return fmt.Sprintf("%s [%s] %s", c.Status, c.Reason, c.Message)
 		}
 		return "none"
@@ -206,7 +206,7 @@ func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
 	}
 	set(false, "1h")
 	group := r.expectBound("w", 1)[0].Annotations[api.PodGroupAnnotation]
-	ran := func() time.Duration { return facts.Group(new(r.group(group)), nil).History.Ran }
+	ran := func() time.Duration { return translate.Group(new(r.group(group)), nil).History.Ran }
 	started := r.timeIn(group, api.LastStartAnnotation)
 	r.expectText(func() string { return fmt.Sprint(r.group(group).Status.ResourcesStatus.Allocated) }, "nvidia.com/gpu")
 	time.Sleep(time.Until(started.Add(3 * time.Second)))
@@ -224,7 +224,7 @@ func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
 	r.expectEvent(group, "has run for its allot.sh/max-runtime. The workload is suspended", "evictor-action-type:maxruntime")
 	r.expectJob("w", "suspend=true marked=false active=0 failed=0.")
 	r.expectText(func() string { return fmt.Sprint(ran() >= limit) }, "true")
-	h := facts.Group(new(r.group(group)), nil).History
+	h := translate.Group(new(r.group(group)), nil).History
 	if second := h.Counted.Sub(h.Started); (h.Ran - first - second).Abs() > 1100*time.Millisecond {
 		r.Errorf("runs of %v and %v add up to %v", first, second, h.Ran)
 	}

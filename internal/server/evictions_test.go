@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 func heldRoomOutlivesARestart(r *rig) {
@@ -27,7 +27,7 @@ func heldRoomOutlivesARestart(r *rig) {
 	r.start()
 	r.expect("owed-0>a quick-0! slow-0!")
 	r.expectVerdict("owed", "[Pipelined]")
-	if pod := r.pod("slow-0"); *pod.DeletionGracePeriodSeconds != 600 || facts.Condition(pod, corev1.DisruptionTarget) == nil {
+	if pod := r.pod("slow-0"); *pod.DeletionGracePeriodSeconds != 600 || translate.Condition(pod, corev1.DisruptionTarget) == nil {
 		r.Errorf("the victim has %d s to stop and the conditions %v", *pod.DeletionGracePeriodSeconds, pod.Status.Conditions)
 	}
 

@@ -16,7 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 var (
@@ -34,7 +34,7 @@ const (
 // no pod go before it has looked at a consistent list with that pod in it (storm_test.go).
 func TestFaults(t *testing.T) {
 	s := &storm{rig: newRig(t, startCluster(t), "storm"), random: rand.New(rand.NewPCG(*faultSeed, 0)), jobs: map[string]job{}, hits: map[string]int{}}
-	s.options.Settings = new(engine.DefaultSettings())
+	s.options.Settings = new(model.DefaultSettings())
 	s.options.Settings.BrokenGrace = 2 * time.Second
 	for range 3 {
 		s.addNode()

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"allot.sh/allot/internal/metrics"
-	"allot.sh/allot/internal/mirror"
-	"allot.sh/allot/internal/web"
+	"allot.sh/allot/internal/inspect/metrics"
+	"allot.sh/allot/internal/inspect/web"
+	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 // The dashboard's own budget of requests to the API server, most of them reviews of rights.

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/mirror"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 var errKAIChanged = errors.New("a KAI scheduler has started or stopped")
@@ -19,7 +19,7 @@ type kaiWatch struct {
 	changed chan struct{}
 }
 
-func watchForKAI(c *cluster.Cluster) *kaiWatch {
+func watchForKAI(c *kube.Cluster) *kaiWatch {
 	w := &kaiWatch{changed: make(chan struct{}, 1)}
 	c.Pods.OnChange(func(before, after *corev1.Pod) {
 		switch was, is := mirror.RunsKAI(before), mirror.RunsKAI(after); {

@@ -27,7 +27,7 @@ func (s *server) whileLeading(ctx context.Context, serve func(ctx, abort context
 	leading := make(chan context.Context, 1)
 	lease := &fence{holds: s.Lease * 2 / 3, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: s.Namespace, Name: leaseName},
-		Client:     s.kube.CoordinationV1(),
+		Client:     s.client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 	}}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{

@@ -27,7 +27,7 @@ import (
 	"allot.sh/allot/api"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/server"

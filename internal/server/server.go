@@ -19,17 +19,17 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/grouper"
-	"allot.sh/allot/internal/install"
-	"allot.sh/allot/internal/mirror"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/controller/suspender"
+	"allot.sh/allot/internal/inspect/survey"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/kube/shutdown"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/nodeagent/monitor"
 	"allot.sh/allot/internal/scheduler"
-	"allot.sh/allot/internal/shutdown"
-	"allot.sh/allot/internal/survey"
-	"allot.sh/allot/internal/suspender"
+	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // reachTimeout bounds the first request to the API server.
@@ -47,9 +47,9 @@ type Options struct {
 	Image string
 	// Names are the scheduler names that pods may use; DefaultNames if empty.
 	Names    []string
-	Settings *engine.Settings
+	Settings *model.Settings
 	// DrainOn lists the conditions and taints on which a node is drained.
-	DrainOn facts.DrainTriggers
+	DrainOn translate.DrainTriggers
 	// LeaderElect makes this one of several replicas, of which one works at a time.
 	LeaderElect bool
 	// Lease and StallThreshold are DefaultLease and DefaultStallThreshold if zero.
@@ -63,19 +63,19 @@ func DefaultNames() []string { return []string{"allot", mirror.KAIName} }
 
 type server struct {
 	Options
-	kube    kubernetes.Interface
+	client  kubernetes.Interface
 	metrics *scheduler.Metrics
 	leading prometheus.Gauge
 	survey  survey.Survey
 	health  health
 	// watches run on every replica, so that a standby is warm. The scheduler and the dashboard share them.
-	watches *cluster.Cluster
+	watches *kube.Cluster
 }
 
 // Run serves until the context ends, and then returns nil.
 func Run(ctx context.Context, o Options) error {
 	o.Namespace = cmp.Or(o.Namespace, install.DefaultNamespace)
-	o.Settings = cmp.Or(o.Settings, new(engine.DefaultSettings()))
+	o.Settings = cmp.Or(o.Settings, new(model.DefaultSettings()))
 	o.Lease, o.StallThreshold = cmp.Or(o.Lease, DefaultLease), cmp.Or(o.StallThreshold, DefaultStallThreshold)
 	if len(o.Names) == 0 {
 		o.Names = DefaultNames()
@@ -85,12 +85,12 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func run(ctx context.Context, o Options) error {
-	kube, err := reach(ctx, o.Config)
+	client, err := reach(ctx, o.Config)
 	if err != nil {
 		return err
 	}
 	registry := prometheus.NewRegistry()
-	s := &server{Options: o, kube: kube, metrics: scheduler.NewMetrics(registry)}
+	s := &server{Options: o, client: client, metrics: scheduler.NewMetrics(registry)}
 	s.leading = prometheus.NewGauge(prometheus.GaugeOpts{Name: "allot_leader", Help: "1 on the replica that schedules, 0 on a standby."})
 	s.health.threshold = o.StallThreshold
 	registry.MustRegister(s.leading, s.health.metric())
@@ -106,7 +106,7 @@ func run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if s.watches, err = cluster.New(o.Config, o.Log); err != nil {
+	if s.watches, err = kube.New(o.Config, o.Log); err != nil {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
@@ -130,7 +130,7 @@ func run(ctx context.Context, o Options) error {
 }
 
 func (s *server) checkAPI(ctx context.Context) {
-	if ask(ctx, s.kube, s.health.interval()) == nil {
+	if ask(ctx, s.client, s.health.interval()) == nil {
 		s.health.api.beat()
 	}
 }

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"allot.sh/allot/internal/install"
-	"allot.sh/allot/internal/usage"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 // storm is the cluster of TestFaults, and what must hold in it.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/engine/ledger"
-	"allot.sh/allot/internal/usage"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 // ran adds a job that was bound at one time and, unless the phase is Running, ended at another.
@@ -104,7 +104,7 @@ func (r *rig) startMortal(fatal func(*http.Request) bool) (dead *atomic.Bool) {
 }
 
 func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
-	settings := engine.DefaultSettings()
+	settings := model.DefaultSettings()
 	settings.HistoryWeight = 1
 	r.options.Namespace, r.options.Settings, r.options.LeaderElect = r.name, &settings, true
 	r.node("a")

@@ -15,7 +15,7 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 )

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // Capacity is the GPUs that a scenario's jobs can have, in millionths of a device.
@@ -20,9 +20,9 @@ func (s *Scenario) Capacity() Capacity {
 	ours, others := map[string]int64{}, map[string]int64{}
 	for i := range facts.Pods {
 		p := &facts.Pods[i]
-		held := p.Needs.Size.Amounts[engine.GPU] + p.Needs.OtherGPUs
+		held := p.Needs.Size.Amounts[model.GPU] + p.Needs.OtherGPUs
 		switch {
-		case p.Phase == engine.Succeeded:
+		case p.Phase == model.Succeeded:
 		case p.Group == "" && p.Reserves == "":
 			others[p.Node] += held
 		default:
@@ -32,7 +32,7 @@ func (s *Scenario) Capacity() Capacity {
 	c := Capacity{Nodes: len(facts.Nodes), byPool: map[string]int64{}}
 	for i := range facts.Nodes {
 		n := &facts.Nodes[i]
-		size := n.Size.Amounts[engine.GPU] + n.OtherGPUs
+		size := n.Size.Amounts[model.GPU] + n.OtherGPUs
 		available := max(0, size-others[n.Name])
 		if n.Unusable != "" || n.Drain != "" {
 			available = ours[n.Name]
@@ -46,8 +46,8 @@ func (s *Scenario) Capacity() Capacity {
 // family is the queues that share a parent or, at the top, a pool.
 type family struct{ pool, parent string }
 
-func familiesOf(queues []engine.Queue) map[family][]*engine.Queue {
-	families := map[family][]*engine.Queue{}
+func familiesOf(queues []model.Queue) map[family][]*model.Queue {
+	families := map[family][]*model.Queue{}
 	for i := range queues {
 		q := &queues[i]
 		families[family{q.Pool, q.Parent}] = append(families[family{q.Pool, q.Parent}], q)
@@ -68,7 +68,7 @@ func (s *Scenario) allocate() map[string]float64 {
 	var divide func(among family, gpus float64)
 	divide = func(among family, gpus float64) {
 		budgeted := 0.0
-		var rest []*engine.Queue
+		var rest []*model.Queue
 		for _, q := range families[among] {
 			if percent, has := percents[q.Name]; has {
 				budgeted += percent
@@ -79,28 +79,28 @@ func (s *Scenario) allocate() map[string]float64 {
 		parts := partsOf(rest)
 		for _, q := range families[among] {
 			part := percents[q.Name]/max(100, budgeted) + parts[q.Name]*max(0, 1-budgeted/100)
-			allocations[q.Name] = min(gpus*part, float64(q.Limit[engine.GPU])/engine.OneGPU)
+			allocations[q.Name] = min(gpus*part, float64(q.Limit[model.GPU])/model.OneGPU)
 			divide(family{q.Pool, q.Name}, allocations[q.Name])
 		}
 	}
 	byPool := s.Capacity().byPool
 	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
-		divide(family{pool: pool}, float64(byPool[pool])/engine.OneGPU)
+		divide(family{pool: pool}, float64(byPool[pool])/model.OneGPU)
 	}
 	return allocations
 }
 
 // partsOf returns fractions that add up to 1, by the first measure that tells the queues apart.
-func partsOf(queues []*engine.Queue) map[string]float64 {
-	quota := func(q *engine.Queue) float64 { return float64(q.Quota[engine.GPU]) }
-	weight := func(q *engine.Queue) float64 { return q.Weight[engine.GPU] }
+func partsOf(queues []*model.Queue) map[string]float64 {
+	quota := func(q *model.Queue) float64 { return float64(q.Quota[model.GPU]) }
+	weight := func(q *model.Queue) float64 { return q.Weight[model.GPU] }
 	parts := map[string]float64{}
-	for _, measure := range []func(*engine.Queue) float64{quota, weight, func(*engine.Queue) float64 { return 1 }} {
+	for _, measure := range []func(*model.Queue) float64{quota, weight, func(*model.Queue) float64 { return 1 }} {
 		sum := 0.0
 		for _, q := range queues {
 			sum += measure(q)
 		}
-		if sum > 0 && sum < engine.Unlimited {
+		if sum > 0 && sum < model.Unlimited {
 			for _, q := range queues {
 				parts[q.Name] = measure(q) / sum
 			}

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/snapshot"
+	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/model"
 )
 
 func queueManifest(name, gpu string) string {
@@ -43,16 +44,16 @@ const jobsHeader = "job,queue,submit,duration,pods,gpus,min_runtime,max_runtime\
 
 func TestAPolicyIsTriedOnASnapshot(t *testing.T) {
 	taken := time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
-	size := func(gpus int64) engine.Size {
-		return engine.Size{Amounts: engine.Amounts{engine.GPU: gpus * engine.OneGPU}}
+	size := func(gpus int64) model.Size {
+		return model.Size{Amounts: model.Amounts{model.GPU: gpus * model.OneGPU}}
 	}
-	pod := func(id, group, node string) engine.Pod {
-		p := engine.Pod{
-			PodInfo: engine.PodInfo{ID: engine.PodID(id), Name: id, Group: engine.GroupID(group), Owner: group, Node: node, Grace: 20 * time.Second},
-			Needs:   engine.Needs{Size: size(2)},
+	pod := func(id, group, node string) model.Pod {
+		p := model.Pod{
+			PodInfo: model.PodInfo{ID: model.PodID(id), Name: id, Group: model.GroupID(group), Owner: group, Node: node, Grace: 20 * time.Second},
+			Needs:   model.Needs{Size: size(2)},
 		}
 		if node != "" {
-			p.Phase, p.Bound = engine.Running, taken.Add(-time.Hour)
+			p.Phase, p.Bound = model.Running, taken.Add(-time.Hour)
 		}
 		return p
 	}
@@ -60,11 +61,11 @@ func TestAPolicyIsTriedOnASnapshot(t *testing.T) {
 	going.Deadline = taken.Add(5 * time.Second)
 	var file bytes.Buffer
 	if err := snapshot.Write(&file, engine.Snapshot{
-		Time: taken, Settings: engine.DefaultSettings(),
-		Nodes:  []engine.Node{{Name: "n", Slots: 10, Size: size(8)}},
-		Queues: []engine.Queue{borrowingQueue("a", 8), borrowingQueue("b", 0)},
-		Groups: []engine.Group{{ID: "elastic", Queue: "a", Min: 1}, {ID: "gang", Queue: "b", Min: 2}},
-		Pods:   []engine.Pod{pod("e1", "elastic", "n"), pod("e2", "elastic", "n"), pod("e3", "elastic", "n"), pod("g1", "gang", ""), pod("g2", "gang", ""), going},
+		Time: taken, Settings: model.DefaultSettings(),
+		Nodes:  []model.Node{{Name: "n", Slots: 10, Size: size(8)}},
+		Queues: []model.Queue{borrowingQueue("a", 8), borrowingQueue("b", 0)},
+		Groups: []model.Group{{ID: "elastic", Queue: "a", Min: 1}, {ID: "gang", Queue: "b", Min: 2}},
+		Pods:   []model.Pod{pod("e1", "elastic", "n"), pod("e2", "elastic", "n"), pod("e3", "elastic", "n"), pod("g1", "gang", ""), pod("g2", "gang", ""), going},
 	}, false); err != nil {
 		t.Fatal(err)
 	}
@@ -126,14 +127,14 @@ func TestDerivedPoliciesGiveTheSameAllocations(t *testing.T) {
 	for i, want := range []struct {
 		quota           int64
 		weight, history float64
-		budgets         []engine.Budget
+		budgets         []model.Budget
 	}{
-		{quota: 12 * engine.OneGPU},
+		{quota: 12 * model.OneGPU},
 		{weight: 12, history: 1},
-		{weight: 12, budgets: []engine.Budget{{Queue: "a", Percent: 75}, {Queue: "b", Percent: 25}}},
+		{weight: 12, budgets: []model.Budget{{Queue: "a", Percent: 75}, {Queue: "b", Percent: 25}}},
 	} {
 		s := scenarios[i]
-		if a := s.Queues[0]; a.Quota[engine.GPU] != want.quota || a.Weight[engine.GPU] != want.weight || s.Settings.HistoryWeight != want.history ||
+		if a := s.Queues[0]; a.Quota[model.GPU] != want.quota || a.Weight[model.GPU] != want.weight || s.Settings.HistoryWeight != want.history ||
 			!reflect.DeepEqual(s.Budgets, want.budgets) || s.Allocations["b"] != 4 || s.Jobs[0].Contract != time.Hour || s.Jobs[1].Contract != 10*time.Minute {
 			t.Errorf("got %+v", s)
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // sharedGPUs numbers the GPUs that hold fractions, node by node. The engine
@@ -17,7 +17,7 @@ type sharedGPU struct {
 }
 
 // enter notes a bound pod, and returns its place: "node", or "node/index" for a fraction.
-func (s sharedGPUs) enter(pod *engine.Pod) string {
+func (s sharedGPUs) enter(pod *model.Pod) string {
 	if len(pod.Devices) == 0 {
 		return pod.Node
 	}
@@ -33,7 +33,7 @@ func (s sharedGPUs) enter(pod *engine.Pod) string {
 	return fmt.Sprintf("%s/%d", pod.Node, i)
 }
 
-func (s sharedGPUs) leave(pod *engine.Pod) {
+func (s sharedGPUs) leave(pod *model.Pod) {
 	if len(pod.Devices) == 0 {
 		return
 	}
@@ -43,6 +43,6 @@ func (s sharedGPUs) leave(pod *engine.Pod) {
 	}
 }
 
-func (s sharedGPUs) index(pod *engine.Pod) int {
+func (s sharedGPUs) index(pod *model.Pod) int {
 	return slices.IndexFunc(s[pod.Node], func(gpu sharedGPU) bool { return gpu.id == pod.Devices[0] })
 }

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -61,7 +61,7 @@ func (t team) week(random *rand.Rand) []trace.Job {
 			Duration: between(t.typical/2, t.typical*3/2),
 			Priority: trace.DefaultPriority,
 			Pods:     oneOf(t.pods),
-			Size:     engine.Amounts{engine.GPU: int64(oneOf(t.gpus)) * engine.OneGPU},
+			Size:     model.Amounts{model.GPU: int64(oneOf(t.gpus)) * model.OneGPU},
 		}
 	}
 	return jobs

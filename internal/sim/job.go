@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -16,7 +16,7 @@ import (
 type job struct {
 	*Record
 	state state
-	pods  []engine.Pod  // as last reported to the engine
+	pods  []model.Pod   // as last reported to the engine
 	done  time.Duration // the work of its runs that have stopped
 
 	due  time.Duration // when it releases its GPUs, if it is on the agenda
@@ -31,7 +31,7 @@ const (
 	leaving
 )
 
-func (j *job) id() engine.GroupID { return engine.GroupID(j.Name) }
+func (j *job) id() model.GroupID { return model.GroupID(j.Name) }
 
 func (j *job) lastRun() *Run { return &j.Runs[len(j.Runs)-1] }
 
@@ -67,8 +67,8 @@ func (r *replay) wait(j *job) {
 	}
 }
 
-func (r *replay) start(j *job, placements []engine.Placement) {
-	placeOf := make(map[engine.PodID]engine.Placement, len(placements))
+func (r *replay) start(j *job, placements []model.Placement) {
+	placeOf := make(map[model.PodID]model.Placement, len(placements))
 	for _, placement := range placements {
 		placeOf[placement.Pod] = placement
 	}
@@ -76,7 +76,7 @@ func (r *replay) start(j *job, placements []engine.Placement) {
 	for i := range j.pods {
 		pod := &j.pods[i]
 		pod.Node, pod.Devices = placeOf[pod.ID].Node, placeOf[pod.ID].Devices
-		pod.Phase, pod.Bound = engine.Running, r.clock()
+		pod.Phase, pod.Bound = model.Running, r.clock()
 		r.engine.SetPod(*pod)
 		run.Places[i] = r.shared.enter(pod)
 	}
@@ -91,7 +91,7 @@ func (r *replay) start(j *job, placements []engine.Placement) {
 }
 
 // evict tells a whole job to leave, since no gang works on without one of its pods.
-func (r *replay) evict(j *job, rule engine.Rule) {
+func (r *replay) evict(j *job, rule model.Rule) {
 	if j.state != working {
 		return
 	}
@@ -118,7 +118,7 @@ func (r *replay) release(j *job) {
 		j.stopWork(r.now)
 		r.countWorking(j, -1)
 		run.Outcome = Finished
-	case run.Rule == engine.Expire:
+	case run.Rule == model.RuleRunLimit:
 		run.Outcome = Expired
 	default:
 		run.Outcome = Evicted

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/explain"
-	"allot.sh/allot/internal/facts"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -33,17 +34,17 @@ func (s *Scenario) derive(policy string) {
 	s.Queues, s.Budgets = slices.Clone(s.Queues), s.budgetsUnder(policy)
 	needQuota := s.queuesWithProtectedWork()
 	for _, siblings := range familiesOf(s.Queues) {
-		stated := slices.ContainsFunc(siblings, func(q *engine.Queue) bool { return q.Quota[engine.GPU] > 0 })
+		stated := slices.ContainsFunc(siblings, func(q *model.Queue) bool { return q.Quota[model.GPU] > 0 })
 		for _, q := range siblings {
-			quota, allocation := &q.Quota[engine.GPU], s.Allocations[q.Name]
+			quota, allocation := &q.Quota[model.GPU], s.Allocations[q.Name]
 			switch {
 			case policy == Quota && !stated:
-				*quota = int64(math.Floor(allocation+1e-9)) * engine.OneGPU
-			case policy != Quota && *quota != engine.Unlimited && !needQuota[q.Name]:
+				*quota = int64(math.Floor(allocation+1e-9)) * model.OneGPU
+			case policy != Quota && *quota != model.Unlimited && !needQuota[q.Name]:
 				*quota = 0
 			}
-			if q.Weight[engine.GPU] = allocation; policy == Quota {
-				q.Weight[engine.GPU] = 0
+			if q.Weight[model.GPU] = allocation; policy == Quota {
+				q.Weight[model.GPU] = 0
 			}
 		}
 	}
@@ -55,19 +56,19 @@ func (s *Scenario) derive(policy string) {
 }
 
 // budgetsUnder keeps the budgets that there are, and gives every other queue its allocation as one.
-func (s *Scenario) budgetsUnder(policy string) []engine.Budget {
+func (s *Scenario) budgetsUnder(policy string) []model.Budget {
 	if policy != Budgets {
 		return nil
 	}
-	var derived []engine.Budget
+	var derived []model.Budget
 	byPool := s.Capacity().byPool
 	for _, q := range s.Queues {
 		whole := s.Allocations[q.Parent]
 		if q.Parent == "" {
-			whole = float64(byPool[q.Pool]) / engine.OneGPU
+			whole = float64(byPool[q.Pool]) / model.OneGPU
 		}
 		if whole > 0 {
-			derived = append(derived, engine.Budget{Queue: q.Name, Percent: 100 * s.Allocations[q.Name] / whole})
+			derived = append(derived, model.Budget{Queue: q.Name, Percent: 100 * s.Allocations[q.Name] / whole})
 		}
 	}
 	return overlay(derived, s.Budgets, budgetName)
@@ -79,13 +80,13 @@ func (s *Scenario) queuesWithProtectedWork() map[string]bool {
 	for _, q := range s.Queues {
 		parents[q.Name] = q.Parent
 	}
-	note := func(queue string, preemptibility engine.Preemptibility) {
-		for ; preemptibility != engine.Preemptible && queue != "" && !found[queue]; queue = parents[queue] {
+	note := func(queue string, preemptibility model.Preemptibility) {
+		for ; preemptibility != model.Preemptible && queue != "" && !found[queue]; queue = parents[queue] {
 			found[queue] = true
 		}
 	}
 	for i := range s.Jobs {
-		note(pools.resolve(s.Jobs[i].Queue), facts.PreemptibilityAt(s.Jobs[i].Priority))
+		note(pools.resolve(s.Jobs[i].Queue), translate.PreemptibilityAt(s.Jobs[i].Priority))
 	}
 	for _, g := range s.facts().Groups {
 		note(g.Queue, g.Preemptibility)
@@ -104,8 +105,8 @@ func giveContracts(jobs []trace.Job, length time.Duration) {
 
 func hasContract(j trace.Job) bool { return j.Contract > 0 }
 
-func queueName(q *engine.Queue) (string, *time.Time)   { return q.Name, &q.Created }
-func budgetName(b *engine.Budget) (string, *time.Time) { return b.Queue, &b.Created }
+func queueName(q *model.Queue) (string, *time.Time)   { return q.Name, &q.Created }
+func budgetName(b *model.Budget) (string, *time.Time) { return b.Queue, &b.Created }
 
 // overlay applies changes as a cluster would: each replaces the object of its name, which keeps its age, or is added.
 func overlay[T any](base, changes []T, identify func(*T) (name string, created *time.Time)) []T {
@@ -136,14 +137,14 @@ func (s *Scenario) warnOfFaults(warn trace.Warn) {
 	for _, q := range s.Queues {
 		parents[q.Name], served[q.Pool] = q.Parent, true
 		if fault, faulty := e.QueueFault(q.Name); faulty {
-			warn(fmt.Sprintf("nothing can start in queue %q: %s", q.Name, explain.QueueFault(q.Name, q.Pool, fault)))
+			warn(fmt.Sprintf("nothing can start in queue %q: %s", q.Name, message.QueueFault(q.Name, q.Pool, fault)))
 		} else if _, has := pools[q.Pool]; !has {
-			warn(fmt.Sprintf("the node pool %q has queues and no nodes", explain.PoolName(q.Pool)))
+			warn(fmt.Sprintf("the node pool %q has queues and no nodes", message.PoolName(q.Pool)))
 		}
 	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		if !served[pool] && pools[pool] > 0 {
-			warn(fmt.Sprintf("the node pool %q has no queue, so its GPUs stay idle", explain.PoolName(pool)))
+			warn(fmt.Sprintf("the node pool %q has no queue, so its GPUs stay idle", message.PoolName(pool)))
 		}
 	}
 	for _, standing := range e.Standings() {

@@ -12,24 +12,24 @@ import (
 
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 // policyIn returns the queues and budgets among some manifests, and warns of all else.
-func policyIn(objects []manifest.Object, warn trace.Warn) (queues []engine.Queue, budgets []engine.Budget, err error) {
+func policyIn(objects []manifest.Object, warn trace.Warn) (queues []model.Queue, budgets []model.Budget, err error) {
 	ignored := map[string]int{}
 	for _, object := range objects {
 		switch kind := object.Kind.GroupKind(); kind {
 		case v2.GroupVersion.WithKind("Queue").GroupKind():
-			queue, err := factOf(object, v2.GroupVersion, facts.Queue, func(q engine.Queue) string { return q.Problem })
+			queue, err := factOf(object, v2.GroupVersion, translate.Queue, func(q model.Queue) string { return q.Problem })
 			if queues = append(queues, queue); err != nil {
 				return nil, nil, err
 			}
 		case allot.GroupVersion.WithKind("Budget").GroupKind():
-			budget, err := factOf(object, allot.GroupVersion, facts.Budget, func(b engine.Budget) string { return b.Problem })
+			budget, err := factOf(object, allot.GroupVersion, translate.Budget, func(b model.Budget) string { return b.Problem })
 			if budgets = append(budgets, budget); err != nil {
 				return nil, nil, err
 			}
@@ -67,7 +67,7 @@ func factOf[T, F any](object manifest.Object, version schema.GroupVersion, trans
 
 // queuesOf returns a queue for each one that the jobs name. They divide the nodes' GPUs,
 // rounded down, equally or by the GPU time that they ask for, and may borrow without limit.
-func queuesOf(jobs []trace.Job, nodes []trace.Node, byDemand bool) []engine.Queue {
+func queuesOf(jobs []trace.Job, nodes []trace.Node, byDemand bool) []model.Queue {
 	parts, whole := map[string]float64{}, 0.0
 	var last time.Duration
 	for i := range jobs {
@@ -87,26 +87,26 @@ func queuesOf(jobs []trace.Job, nodes []trace.Node, byDemand bool) []engine.Queu
 			parts[name], whole = 1, whole+1
 		}
 	}
-	gpus := float64(trace.GPUs(nodes) / engine.OneGPU)
-	var queues []engine.Queue
+	gpus := float64(trace.GPUs(nodes) / model.OneGPU)
+	var queues []model.Queue
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		queues = append(queues, borrowingQueue(name, int(gpus*parts[name]/whole+1e-9)))
 	}
 	return queues
 }
 
-func borrowingQueue(name string, gpus int) engine.Queue {
+func borrowingQueue(name string, gpus int) model.Queue {
 	terms := func(quota int) v2.QueueResource {
 		return v2.QueueResource{Quota: float64(quota), Limit: v2.Unlimited, OverQuotaWeight: 1}
 	}
 	resources := v2.QueueResources{GPU: terms(gpus), CPU: terms(v2.Unlimited), Memory: terms(v2.Unlimited)}
-	return facts.Queue(&v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}})
+	return translate.Queue(&v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}})
 }
 
 // queuePools holds the pool of each queue that exists.
 type queuePools map[string]string
 
-func poolsOf(queues []engine.Queue) queuePools {
+func poolsOf(queues []model.Queue) queuePools {
 	pools := queuePools{}
 	for _, queue := range queues {
 		pools[queue.Name] = queue.Pool

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/explain"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -28,7 +29,7 @@ type replay struct {
 	arrivals []trace.Job   // those still to come, soonest first
 	agenda   agenda
 
-	jobs      map[engine.GroupID]*job
+	jobs      map[model.GroupID]*job
 	residents residents
 	records   []*Record
 	shared    sharedGPUs
@@ -69,7 +70,7 @@ func Replay(ctx context.Context, scenario Scenario) Result {
 // patience is how long a replay goes on without progress. The engine wakes for ever while usage may
 // help blocked work, but once all earlier usage has left the window and a protection has run out, it will not.
 func (s *Scenario) patience() time.Duration {
-	window, protection := max(engine.DefaultWindow, s.Settings.Window), max(engine.DefaultMaxContract, s.Settings.PreemptMinRuntime, s.Settings.ReclaimMinRuntime)
+	window, protection := max(model.DefaultWindow, s.Settings.Window), max(model.DefaultMaxContract, s.Settings.PreemptMinRuntime, s.Settings.ReclaimMinRuntime)
 	for _, b := range s.Budgets {
 		window, protection = max(window, *cmp.Or(b.Window, &window)), max(protection, *cmp.Or(b.MaxContract, &protection))
 	}
@@ -78,7 +79,7 @@ func (s *Scenario) patience() time.Duration {
 			protection = max(protection, *cmp.Or(length, &protection))
 		}
 	}
-	return min(window, engine.MaxWindow) + min(protection, trace.MaxTime)
+	return min(window, model.MaxWindow) + min(protection, trace.MaxTime)
 }
 
 // facts returns what the engine knows before the first job comes.
@@ -109,7 +110,7 @@ func newReplay(scenario *Scenario) *replay {
 		queues:   poolsOf(scenario.Queues),
 		grace:    scenario.Grace,
 		arrivals: slices.Clone(scenario.Jobs),
-		jobs:     map[engine.GroupID]*job{},
+		jobs:     map[model.GroupID]*job{},
 		shared:   sharedGPUs{},
 	}
 	slices.SortStableFunc(r.arrivals, func(a, b trace.Job) int { return cmp.Compare(a.Submit, b.Submit) })
@@ -158,7 +159,7 @@ func (r *replay) step() {
 	}
 }
 
-func (r *replay) carryOut(decisions *engine.Decisions) {
+func (r *replay) carryOut(decisions *model.Decisions) {
 	for _, start := range decisions.Starts {
 		if j := r.jobs[start.Group]; j != nil {
 			r.start(j, start.Pods)
@@ -185,9 +186,9 @@ func (r *replay) carryOut(decisions *engine.Decisions) {
 func (r *replay) result(ending Ending) Result {
 	r.closeResidents()
 	for _, record := range r.records {
-		switch j := r.jobs[engine.GroupID(record.Name)]; {
+		switch j := r.jobs[model.GroupID(record.Name)]; {
 		case len(record.Runs) == 0:
-			record.Reason, record.Message = r.why(engine.GroupID(record.Name))
+			record.Reason, record.Message = r.why(model.GroupID(record.Name))
 		case j == nil: // it has ended, or is a resident
 		case j.state == working:
 			j.stopWork(r.now)
@@ -199,10 +200,10 @@ func (r *replay) result(ending Ending) Result {
 	return Result{End: r.now, Ending: ending, Jobs: r.records}
 }
 
-func (r *replay) why(id engine.GroupID) (reason, message string) {
+func (r *replay) why(id model.GroupID) (reason, text string) {
 	verdict := r.engine.Verdict(id)
 	if len(verdict.Reasons) == 0 {
 		return "Waiting", "The replay ended before the job's turn came."
 	}
-	return explain.Code(verdict.Reasons[0]), explain.Message(verdict, verdict.Reasons[0])
+	return message.Code(verdict.Reasons[0]), message.Message(verdict, verdict.Reasons[0])
 }

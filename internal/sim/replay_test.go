@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 // scenarioOf loads rows of a trace. Its queues get equal quotas.
@@ -158,7 +158,7 @@ settled at 110`,
 	}, {
 		name: "under budgets, a job that can never start does not keep the replay going", nodes: "1x8",
 		jobs:   "huge,a,0,1,2,8,,,60\nsmall,a,0,100,1,1,,,60",
-		change: func(s *Scenario) { s.Budgets = []engine.Budget{{Queue: "a", Percent: 100}} },
+		change: func(s *Scenario) { s.Budgets = []model.Budget{{Queue: "a", Percent: 100}} },
 		want: `
 huge never started
 small 0-100 finished node-0
@@ -213,7 +213,7 @@ func TestCancellingEndsAReplay(t *testing.T) {
 
 func TestTheExampleCouldReallyHappen(t *testing.T) {
 	scenario := example()
-	scenario.Settings, scenario.Grace = engine.DefaultSettings(), 30*time.Second
+	scenario.Settings, scenario.Grace = model.DefaultSettings(), 30*time.Second
 	result := Replay(t.Context(), scenario)
 	if !reflect.DeepEqual(result, Replay(t.Context(), scenario)) {
 		t.Error("two replays differ")
@@ -228,8 +228,8 @@ func TestTheExampleCouldReallyHappen(t *testing.T) {
 		for _, run := range job.Runs {
 			work += run.Work
 			for i, node := range run.Places {
-				changes[node][run.Start] += job.PodSize(i)[engine.GPU]
-				changes[node][run.End] -= job.PodSize(i)[engine.GPU]
+				changes[node][run.Start] += job.PodSize(i)[model.GPU]
+				changes[node][run.End] -= job.PodSize(i)[model.GPU]
 			}
 		}
 		if work != job.Duration {
@@ -239,7 +239,7 @@ func TestTheExampleCouldReallyHappen(t *testing.T) {
 	for _, node := range scenario.Nodes {
 		var held int64
 		for _, at := range slices.Sorted(maps.Keys(changes[node.Name])) {
-			if held += changes[node.Name][at]; held > node.Size[engine.GPU] {
+			if held += changes[node.Name][at]; held > node.Size[model.GPU] {
 				t.Fatalf("%s is overfull at %s", node.Name, at)
 			}
 		}

@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
 )
 
 // residents are the pods of the cluster that a replay starts from. Nothing says when they would
 // finish, so they never do. Their groups may be elastic, so they come and go one by one.
 type residents struct {
-	pods     map[engine.PodID]*resident
+	pods     map[model.PodID]*resident
 	leaving  []*resident // soonest first
 	replaced int
 }
 
 type resident struct {
-	engine.Pod
+	model.Pod
 	record *Record // nil if the pod is not Allot's, or was on its way out already
 	run    int     // its index in the record's Runs, once it has a node
 	due    time.Duration
@@ -27,8 +28,8 @@ type resident struct {
 
 // settleIn makes a record of each group that has a pod to run.
 func (r *replay) settleIn(facts *engine.Snapshot) {
-	r.residents.pods = map[engine.PodID]*resident{}
-	records := map[engine.GroupID]*Record{}
+	r.residents.pods = map[model.PodID]*resident{}
+	records := map[model.GroupID]*Record{}
 	for i := range facts.Groups {
 		g := &facts.Groups[i]
 		records[g.ID] = &Record{Resident: true, Job: trace.Job{
@@ -39,7 +40,7 @@ func (r *replay) settleIn(facts *engine.Snapshot) {
 	for i := range facts.Pods {
 		p := &resident{Pod: facts.Pods[i]}
 		switch record := records[p.Group]; {
-		case p.Phase == engine.Gated || p.Phase == engine.Succeeded:
+		case p.Phase == model.Gated || p.Phase == model.Succeeded:
 		case !p.Deadline.IsZero():
 			r.expectGone(p)
 		case record != nil:
@@ -47,7 +48,7 @@ func (r *replay) settleIn(facts *engine.Snapshot) {
 				record.Pods, r.records = 1, append(r.records, record)
 			}
 			p.record, r.residents.pods[p.ID] = record, p
-			if record.Size[engine.GPU] += r.engine.Charge(p.ID)[engine.GPU]; p.Node != "" {
+			if record.Size[model.GPU] += r.engine.Charge(p.ID)[model.GPU]; p.Node != "" {
 				r.openRun(p, true)
 			}
 		}
@@ -58,14 +59,14 @@ func (r *replay) settleIn(facts *engine.Snapshot) {
 func (r *replay) openRun(p *resident, inherited bool) {
 	p.run = len(p.record.Runs)
 	p.record.Runs = append(p.record.Runs, Run{
-		Start: r.now, GPUs: r.engine.Charge(p.ID)[engine.GPU], Inherited: inherited, Outcome: Running, Places: []string{r.shared.enter(&p.Pod)},
+		Start: r.now, GPUs: r.engine.Charge(p.ID)[model.GPU], Inherited: inherited, Outcome: Running, Places: []string{r.shared.enter(&p.Pod)},
 	})
 }
 
-func (r *replay) startResidents(placements []engine.Placement) {
+func (r *replay) startResidents(placements []model.Placement) {
 	for _, placement := range placements {
 		p := r.residents.pods[placement.Pod]
-		p.Node, p.Devices, p.Nominated, p.Phase, p.Bound = placement.Node, placement.Devices, "", engine.Running, r.clock()
+		p.Node, p.Devices, p.Nominated, p.Phase, p.Bound = placement.Node, placement.Devices, "", model.Running, r.clock()
 		r.engine.SetPod(p.Pod)
 		if len(p.record.Runs) == 0 {
 			r.progressed = r.now
@@ -74,7 +75,7 @@ func (r *replay) startResidents(placements []engine.Placement) {
 	}
 }
 
-func (r *replay) evictResident(id engine.PodID, rule engine.Rule) {
+func (r *replay) evictResident(id model.PodID, rule model.Rule) {
 	p := r.residents.pods[id]
 	if p == nil || !p.Deadline.IsZero() {
 		return
@@ -104,12 +105,12 @@ func (r *replay) releaseResidents() {
 		r.shared.leave(&p.Pod)
 		delete(all.pods, p.ID)
 		run := &p.record.Runs[p.run]
-		if run.End, run.Outcome = r.now, Evicted; run.Rule == engine.Expire {
+		if run.End, run.Outcome = r.now, Evicted; run.Rule == model.RuleRunLimit {
 			run.Outcome = Expired
 		} else if p.Owner != "" {
 			all.replaced++
-			p.ID, p.Created = engine.PodID(fmt.Sprint("replacement/", all.replaced)), r.clock()
-			p.Phase, p.Node, p.Nominated, p.Devices, p.Bound, p.Deadline = engine.Pending, "", "", nil, time.Time{}, time.Time{}
+			p.ID, p.Created = model.PodID(fmt.Sprint("replacement/", all.replaced)), r.clock()
+			p.Phase, p.Node, p.Nominated, p.Devices, p.Bound, p.Deadline = model.Pending, "", "", nil, time.Time{}, time.Time{}
 			all.pods[p.ID] = p
 			r.engine.SetPod(p.Pod)
 		}
@@ -122,7 +123,7 @@ func (r *replay) closeResidents() {
 		start, end time.Duration
 		inherited  bool
 		outcome    Outcome
-		rule       engine.Rule
+		rule       model.Rule
 	}
 	for _, record := range r.records {
 		if !record.Resident {
@@ -132,7 +133,7 @@ func (r *replay) closeResidents() {
 		places := map[course]int{}
 		for _, run := range record.Runs {
 			if run.Outcome == Running {
-				if run.End = r.now; run.Rule == engine.NoEviction {
+				if run.End = r.now; run.Rule == model.NoRule {
 					run.Work = r.now - run.Start
 				}
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -21,10 +22,10 @@ type Scenario struct {
 	Allocations map[string]float64
 
 	Nodes    []trace.Node
-	Queues   []engine.Queue
-	Budgets  []engine.Budget
+	Queues   []model.Queue
+	Budgets  []model.Budget
 	Jobs     []trace.Job // in any order; names are unique
-	Settings engine.Settings
+	Settings model.Settings
 	// Grace is how long an evicted job still holds its GPUs. It does no work meanwhile.
 	Grace time.Duration
 	// Until is when to stop, at most trace.MaxTime. Zero means when nothing more can happen.
@@ -72,8 +73,8 @@ type Run struct {
 	GPUs       int64         // in millionths of a device
 	Inherited  bool          // it began before the replay did
 	Outcome    Outcome
-	Rule       engine.Rule // under which it was told to leave, if it was
-	Places     []string    // of each pod: "node", or "node/index" for a fraction of a GPU
+	Rule       model.Rule // under which it was told to leave, if it was
+	Places     []string   // of each pod: "node", or "node/index" for a fraction of a GPU
 }
 
 // Outcome says how a run ended.

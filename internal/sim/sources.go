@@ -11,9 +11,10 @@ import (
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/manifest"
+	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/trace"
-	"allot.sh/allot/internal/snapshot"
+	"allot.sh/allot/internal/workload/manifest"
 )
 
 const stdinPath = "-"
@@ -36,7 +37,7 @@ type Sources struct {
 	// Contract, unless nil, is given to the jobs that have none.
 	Contract *time.Duration
 	// Adjust, unless nil, changes the cluster's settings or the default ones.
-	Adjust func(engine.Settings) engine.Settings
+	Adjust func(model.Settings) model.Settings
 }
 
 // Load returns a scenario for each policy. It gives each warning once.
@@ -85,7 +86,7 @@ func (s Sources) IsExample() bool { return s.Trace == "" && s.Snapshot == "" && 
 
 // base reads what all policies have in common.
 func (s Sources) base(stdin io.Reader, warn trace.Warn) (base Scenario, err error) {
-	base = Scenario{Cluster: s.Cluster, Settings: engine.DefaultSettings()}
+	base = Scenario{Cluster: s.Cluster, Settings: model.DefaultSettings()}
 	if s.IsExample() {
 		generated := example()
 		base.Nodes, base.Jobs = generated.Nodes, generated.Jobs
@@ -128,14 +129,14 @@ func (s Sources) base(stdin io.Reader, warn trace.Warn) (base Scenario, err erro
 }
 
 func checkCluster(cluster *engine.Snapshot, jobs []trace.Job, warn trace.Warn) error {
-	taken := map[engine.GroupID]bool{}
+	taken := map[model.GroupID]bool{}
 	for i := range cluster.Groups {
 		taken[cluster.Groups[i].ID] = true
 	}
-	if i := slices.IndexFunc(jobs, func(j trace.Job) bool { return taken[engine.GroupID(j.Name)] }); i >= 0 {
+	if i := slices.IndexFunc(jobs, func(j trace.Job) bool { return taken[model.GroupID(j.Name)] }); i >= 0 {
 		return fmt.Errorf("the trace's job %q has the name of a group in the cluster", jobs[i].Name)
 	}
-	if slices.ContainsFunc(cluster.Pods, func(p engine.Pod) bool { return p.Needs.Stocked }) {
+	if slices.ContainsFunc(cluster.Pods, func(p model.Pod) bool { return p.Needs.Stocked }) {
 		warn("some pods claim devices or volumes; the replay takes every node to have those")
 	}
 	return nil
@@ -152,7 +153,7 @@ func (s Sources) complete(scenario *Scenario) {
 		// A Budget's name has no capitals, and a trace's queue may.
 		for i := range scenario.Queues {
 			lower := strings.ToLower(scenario.Queues[i].Name)
-			if slices.ContainsFunc(scenario.Budgets, func(b engine.Budget) bool { return b.Queue == lower }) && !poolsOf(scenario.Queues).has(lower) {
+			if slices.ContainsFunc(scenario.Budgets, func(b model.Budget) bool { return b.Queue == lower }) && !poolsOf(scenario.Queues).has(lower) {
 				scenario.Queues[i].Name = lower
 			}
 		}

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/localcluster/example"

@@ -14,9 +14,9 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/engine"
-	"allot.sh/allot/internal/facts"
-	"allot.sh/allot/internal/suspender"
+	"allot.sh/allot/internal/controller/suspender"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 const reasonIdle = "IdleTimeout"
@@ -56,15 +56,15 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 
 // underContract reports whether a group is still safe from every eviction. Only a Budget makes a contract hold.
 func (m *Monitor) underContract(group *v2alpha2.PodGroup, pod *corev1.Pod, now time.Time) bool {
-	g := facts.Group(facts.WithTermsOf(pod, group), nil)
+	g := translate.Group(translate.WithTermsOf(pod, group), nil)
 	funded := func(queue string) bool { return m.Cluster.Budgets.Get("", queue) != nil }
 	return slices.ContainsFunc(m.lineage(g.Queue), funded) && now.Before(g.History.Started.Add(g.Contract))
 }
 
 // mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.
 func mayHoldGPUs(pod *corev1.Pod) bool {
-	needs := facts.Pod(pod, facts.Membership{}).Needs
-	return needs.Size.Amounts[engine.GPU] > 0 || needs.OtherGPUs > 0 || needs.Fraction.Devices > 0 || len(pod.Spec.ResourceClaims) > 0
+	needs := translate.Pod(pod, translate.Membership{}).Needs
+	return needs.Size.Amounts[model.GPU] > 0 || needs.OtherGPUs > 0 || needs.Fraction.Devices > 0 || len(pod.Spec.ResourceClaims) > 0
 }
 
 // timeouts returns those that queues set themselves.

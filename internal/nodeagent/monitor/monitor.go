@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/grouper"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/objects"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
-	"allot.sh/allot/internal/objects"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // Options are what a Monitor needs.
 type Options struct {
-	Cluster   *cluster.Cluster
+	Cluster   *kube.Cluster
 	Namespace string // Allot's own
 	Groups    *grouper.Grouper
 	// Ours reports whether Allot schedules a pod.

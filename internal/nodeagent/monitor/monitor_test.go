@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/cluster"
-	"allot.sh/allot/internal/grouper"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/charttest"
 	"allot.sh/allot/internal/localcluster/clustertest"
@@ -38,7 +38,7 @@ func newRig(t *testing.T) *rig {
 	local := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true, Nodes: []*corev1.Node{localcluster.Node("ours", 16), localcluster.Node("theirs", 1)}})
 	r := &rig{T: t, kubectl: charttest.Kubectl(t, local.Kubeconfig), now: time.Now().Truncate(time.Second)}
 	r.must(install.Install(t.Context(), local.Config, install.DefaultNamespace))
-	c, err := cluster.New(local.Config, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	c, err := kube.New(local.Config, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	r.must(err)
 	ours := func(*corev1.Pod) bool { return true }
 	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(_ *corev1.Pod, message string) { t.Log(message) }})

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/records"
 	"allot.sh/allot/internal/sandbox/snapshot"
-	"allot.sh/allot/internal/shutdown"
 )
 
 const (

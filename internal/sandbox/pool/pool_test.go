@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/api/sandbox/v1alpha1"
-	"allot.sh/allot/internal/install"
+	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/sandbox"

@@ -13,11 +13,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/records"
 	"allot.sh/allot/internal/sandbox/snapshot"
-	"allot.sh/allot/internal/shutdown"
 )
 
 // DefaultTenant is made when a gateway first starts with no tenants of its own.

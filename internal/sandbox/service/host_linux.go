@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/cell"
 	"allot.sh/allot/internal/sandbox/gvisor"
 	"allot.sh/allot/internal/sandbox/machine"
 	"allot.sh/allot/internal/sandbox/microvm"
 	"allot.sh/allot/internal/sandbox/worker"
-	"allot.sh/allot/internal/shutdown"
 )
 
 // maxCellsPath leaves room for runsc's socket, whose whole path may have 107 bytes.

@@ -13,11 +13,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/snapshot"
 	"allot.sh/allot/internal/sandbox/worker"
-	"allot.sh/allot/internal/shutdown"
 )
 
 // DrainTimeout is how long a worker that is told to stop tries to suspend its sandboxes.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -32,7 +32,7 @@ func changesOf(jobs []*sim.Record) []Change {
 			if job.Resident && !run.Inherited {
 				changes = append(changes, change)
 			}
-			if job.Resident && run.Rule != engine.NoEviction {
+			if job.Resident && run.Rule != model.NoRule {
 				change.Seconds, change.Action, change.Rule = (run.Start + run.Work).Seconds(), evicts, run.Rule.String()
 				changes = append(changes, change)
 			}

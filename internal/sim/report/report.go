@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -114,7 +114,7 @@ func after(from time.Duration, jobs []*sim.Record) (left []*sim.Record) {
 		for i := range cut.Runs {
 			run := &cut.Runs[i]
 			if run.End < from {
-				run.Rule = engine.NoEviction
+				run.Rule = model.NoRule
 			}
 			run.Work = max(0, run.Work-max(0, from-run.Start))
 			run.Start, run.End = max(from, run.Start), max(from, run.End)
@@ -126,8 +126,8 @@ func after(from time.Duration, jobs []*sim.Record) (left []*sim.Record) {
 	return left
 }
 
-func newQueue(queue engine.Queue, jobs []*sim.Record, heldByAll float64) Queue {
-	quota := queue.Quota[engine.GPU]
+func newQueue(queue model.Queue, jobs []*sim.Record, heldByAll float64) Queue {
+	quota := queue.Quota[model.GPU]
 	held, _ := gpuHours(jobs)
 	row := Queue{
 		Name:         queue.Name,
@@ -136,7 +136,7 @@ func newQueue(queue engine.Queue, jobs []*sim.Record, heldByAll float64) Queue {
 		SharePercent: percent(held, heldByAll),
 		Usage:        usageOf(jobs),
 	}
-	if quota != engine.Unlimited {
+	if quota != model.Unlimited {
 		row.QuotaGPUs = devices(quota)
 	}
 	row.PeakGPUs, row.BorrowedGPUHours = peakAndBorrowed(jobs, quota)
@@ -144,7 +144,7 @@ func newQueue(queue engine.Queue, jobs []*sim.Record, heldByAll float64) Queue {
 }
 
 // jobsUnder returns, for each queue, its jobs and those of the queues below it.
-func jobsUnder(queues []engine.Queue, jobs []*sim.Record) map[string][]*sim.Record {
+func jobsUnder(queues []model.Queue, jobs []*sim.Record) map[string][]*sim.Record {
 	parents := map[string]string{}
 	for _, queue := range queues {
 		parents[queue.Name] = queue.Parent

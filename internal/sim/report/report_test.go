@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 	"allot.sh/allot/internal/sim/trace"
 )
@@ -13,9 +13,9 @@ import (
 const hour = time.Hour
 
 func job(name, queue string, gpus int64, submit time.Duration, runs ...sim.Run) *sim.Record {
-	size := engine.Amounts{engine.GPU: gpus * engine.OneGPU}
+	size := model.Amounts{model.GPU: gpus * model.OneGPU}
 	for i := range runs {
-		runs[i].GPUs = size[engine.GPU]
+		runs[i].GPUs = size[model.GPU]
 	}
 	return &sim.Record{Job: trace.Job{Name: name, Queue: queue, Submit: submit, Pods: 1, Size: size}, Runs: runs}
 }
@@ -28,15 +28,15 @@ func blocked(name, reason, message string) *sim.Record {
 
 // tenHours is a replay on 8 GPUs, from hour 1 to hour 11, whose figures can be checked by hand.
 func tenHours() (sim.Scenario, sim.Result) {
-	four := engine.Amounts{engine.GPU: 4 * engine.OneGPU}
-	scenario := sim.Scenario{Nodes: trace.EqualNodes(1, 8), Allocations: map[string]float64{"org": 8, "red": 4, "blue": 4}, Queues: []engine.Queue{
+	four := model.Amounts{model.GPU: 4 * model.OneGPU}
+	scenario := sim.Scenario{Nodes: trace.EqualNodes(1, 8), Allocations: map[string]float64{"org": 8, "red": 4, "blue": 4}, Queues: []model.Queue{
 		{Name: "red", Parent: "org", Quota: four},
 		{Name: "blue", Parent: "org", Quota: four},
-		{Name: "org", Quota: engine.Amounts{engine.GPU: engine.Unlimited}},
+		{Name: "org", Quota: model.Amounts{model.GPU: model.Unlimited}},
 	}}
 	return scenario, sim.Result{End: 11 * hour, Ending: sim.TimeUp, Jobs: []*sim.Record{
 		job("borrower", "red", 8, hour,
-			sim.Run{Start: hour, End: 4 * hour, Work: 2 * hour, Outcome: sim.Evicted, Rule: engine.Reclaim},
+			sim.Run{Start: hour, End: 4 * hour, Work: 2 * hour, Outcome: sim.Evicted, Rule: model.RuleReclaim},
 			sim.Run{Start: 8 * hour, End: 11 * hour, Work: 3 * hour, Outcome: sim.Running}),
 		job("owner", "blue", 4, 3*hour, sim.Run{Start: 4 * hour, End: 8 * hour, Work: 4 * hour, Outcome: sim.Finished}),
 		blocked("x", "Odd", "Very \x1b[2Jodd."),

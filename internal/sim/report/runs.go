@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/sim"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -22,7 +22,7 @@ const debugClass = "debug"
 // A job is of the last class whose least GPUs it has, unless it is a debug job.
 var (
 	classes   = []string{debugClass, "0-1", "2-7", "8-15", "16-63", "64+"}
-	leastGPUs = []int64{0, engine.OneGPU + 1, 8 * engine.OneGPU, 16 * engine.OneGPU, 64 * engine.OneGPU}
+	leastGPUs = []int64{0, model.OneGPU + 1, 8 * model.OneGPU, 16 * model.OneGPU, 64 * model.OneGPU}
 )
 
 func (s Size) label() string { return classLabel(s.Class) }
@@ -36,7 +36,7 @@ func classLabel(class string) string {
 
 // classOf takes for a debug job one that fits a node and says that it is short.
 func classOf(job *sim.Record, largestNode int64) string {
-	short := func(declared time.Duration) bool { return declared > 0 && declared <= engine.DebugContract }
+	short := func(declared time.Duration) bool { return declared > 0 && declared <= model.DebugContract }
 	if job.GPUs() <= largestNode && (short(job.Contract) || short(job.RunLimit)) {
 		return debugClass
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/message"
 	"golang.org/x/text/number"
 
-	"allot.sh/allot/internal/inert"
+	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/sim"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim"
 )
 
@@ -49,7 +49,7 @@ func usageOf(jobs []*sim.Record) Usage {
 			if i == 0 && !job.Resident {
 				waits = append(waits, run.Start-job.Submit)
 			}
-			if run.Outcome == sim.Evicted && run.Rule != engine.NoEviction {
+			if run.Outcome == sim.Evicted && run.Rule != model.NoRule {
 				usage.Evictions[run.Rule.String()]++
 			}
 		}
@@ -128,7 +128,7 @@ func peakAndBorrowed(jobs []*sim.Record, quota int64) (peakGPUs, borrowedGPUHour
 	return devices(peak), round(borrowedGPUHours)
 }
 
-func devices(amount int64) float64 { return float64(amount) / engine.OneGPU }
+func devices(amount int64) float64 { return float64(amount) / model.OneGPU }
 
 func percent(part, whole float64) float64 {
 	if whole == 0 {

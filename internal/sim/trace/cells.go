@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/table"
 )
 
@@ -27,14 +27,14 @@ func timeIn(row *table.Row, column string, unit time.Duration) time.Duration {
 }
 
 // cpuAndMemory reads the optional columns that jobs and nodes have in common.
-func cpuAndMemory(row *table.Row, absent int64) engine.Amounts {
+func cpuAndMemory(row *table.Row, absent int64) model.Amounts {
 	read := func(column string, unit int64) int64 {
 		if !row.Has(column) {
 			return absent
 		}
-		return int64(math.Round(row.Number(column, 0, float64(engine.MaxAmount/unit)) * float64(unit)))
+		return int64(math.Round(row.Number(column, 0, float64(model.MaxAmount/unit)) * float64(unit)))
 	}
-	return engine.Amounts{engine.CPU: read("cpu", 1000), engine.Memory: read("memory_mib", 1<<20)}
+	return model.Amounts{model.CPU: read("cpu", 1000), model.Memory: read("memory_mib", 1<<20)}
 }
 
 func warnOfUnknownColumns(file string, columns []string, warn Warn) {

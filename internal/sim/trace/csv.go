@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/table"
 )
 
@@ -34,7 +34,7 @@ func csvJob(row *table.Row) Job {
 		Pods:     row.Int("pods", 1, maxJobPods),
 		Size:     cpuAndMemory(row, 0),
 	}
-	job.Size[engine.GPU] = podGPUs(row)
+	job.Size[model.GPU] = podGPUs(row)
 	if row.Has("duration") {
 		job.Duration = timeIn(row, "duration", time.Second)
 	}
@@ -63,11 +63,11 @@ func csvJob(row *table.Row) Job {
 
 func podGPUs(row *table.Row) int64 {
 	gpus := row.Number("gpus", 0, maxGPUs)
-	amount := int64(math.Round(gpus * engine.OneGPU))
+	amount := int64(math.Round(gpus * model.OneGPU))
 	switch {
 	case gpus > 0 && amount == 0:
 		row.Fail("gpus", "%v is less than a millionth of a GPU", gpus)
-	case amount > engine.OneGPU && amount%engine.OneGPU != 0:
+	case amount > model.OneGPU && amount%model.OneGPU != 0:
 		row.Fail("gpus", "%v is neither a whole number nor a fraction below 1", gpus)
 	}
 	return amount

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/table"
 )
 
-// Node is a machine. CPU or memory that was not stated is engine.MaxAmount.
+// Node is a machine. CPU or memory that was not stated is model.MaxAmount.
 type Node struct {
 	Name  string
-	Size  engine.Amounts
+	Size  model.Amounts
 	Model string
 	Pool  string // empty for the default pool
 }
@@ -32,8 +32,8 @@ func ReadNodes(file string, r io.Reader, warn Warn) ([]Node, error) {
 	var nodes []Node
 	names := uniqueNames{}
 	for row := range t.Rows() {
-		node := Node{Name: names.take(row, "node"), Size: cpuAndMemory(row, engine.MaxAmount)}
-		node.Size[engine.GPU] = int64(row.Int("gpus", 0, maxGPUs)) * engine.OneGPU
+		node := Node{Name: names.take(row, "node"), Size: cpuAndMemory(row, model.MaxAmount)}
+		node.Size[model.GPU] = int64(row.Int("gpus", 0, maxGPUs)) * model.OneGPU
 		if row.Has("model") {
 			node.Model = row.Name("model")
 		}
@@ -80,7 +80,7 @@ func ParseShape(shape string) ([]Node, error) {
 
 // EqualNodes returns nodes that differ only in name, and do not bound CPU or memory.
 func EqualNodes(count, gpus int) []Node {
-	size := engine.Amounts{engine.CPU: engine.MaxAmount, engine.Memory: engine.MaxAmount, engine.GPU: int64(gpus) * engine.OneGPU}
+	size := model.Amounts{model.CPU: model.MaxAmount, model.Memory: model.MaxAmount, model.GPU: int64(gpus) * model.OneGPU}
 	digits := len(strconv.Itoa(count - 1))
 	nodes := make([]Node, count)
 	for i := range nodes {
@@ -93,7 +93,7 @@ func EqualNodes(count, gpus int) []Node {
 func GPUs(nodes []Node) int64 {
 	var sum int64
 	for _, node := range nodes {
-		sum += node.Size[engine.GPU]
+		sum += node.Size[model.GPU]
 	}
 	return sum
 }

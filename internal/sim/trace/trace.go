@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/table"
 )
 
@@ -40,7 +40,7 @@ type Job struct {
 	Contract, RunLimit time.Duration
 	Priority           int
 	Pods               int
-	Size               engine.Amounts // of one pod
+	Size               model.Amounts // of one pod
 	// Larger is how many of the pods take one GPU more than Size.
 	Larger int
 	// Models lists the GPU models that the job can use. Empty means any.
@@ -48,17 +48,17 @@ type Job struct {
 }
 
 // PodSize returns what the job's i-th pod asks for.
-func (j *Job) PodSize(i int) engine.Amounts {
+func (j *Job) PodSize(i int) model.Amounts {
 	size := j.Size
 	if i < j.Larger {
-		size[engine.GPU] += engine.OneGPU
+		size[model.GPU] += model.OneGPU
 	}
 	return size
 }
 
 // GPUs returns what the job's pods ask for together, in millionths of a device.
 func (j *Job) GPUs() int64 {
-	return j.Size[engine.GPU]*int64(j.Pods) + int64(j.Larger)*engine.OneGPU
+	return j.Size[model.GPU]*int64(j.Pods) + int64(j.Larger)*model.OneGPU
 }
 
 // Warn receives a line about something in a file that has no effect.
@@ -115,8 +115,8 @@ func (c *collection) add(row *table.Row, job Job) error {
 		return fmt.Errorf("%s: line %d: past the limit of %d jobs or %d pods", c.file, row.Line, maxJobs, maxPods)
 	}
 	// All jobs may wait at once, and the engine adds up what they ask for.
-	c.memory += float64(job.Pods) * float64(job.Size[engine.Memory])
-	c.cpu += float64(job.Pods) * float64(job.Size[engine.CPU])
+	c.memory += float64(job.Pods) * float64(job.Size[model.Memory])
+	c.cpu += float64(job.Pods) * float64(job.Size[model.CPU])
 	if max(c.memory, c.cpu) > math.MaxInt64/2 {
 		return fmt.Errorf("%s: line %d: the jobs ask for more memory or CPU in all than can be counted", c.file, row.Line)
 	}
@@ -125,5 +125,5 @@ func (c *collection) add(row *table.Row, job Job) error {
 
 // spread gives a job one pod for each node, and its GPUs as evenly as whole devices allow.
 func (j *Job) spread(gpus, nodes int) {
-	j.Pods, j.Size, j.Larger = nodes, engine.Amounts{engine.GPU: int64(gpus/nodes) * engine.OneGPU}, gpus%nodes
+	j.Pods, j.Size, j.Larger = nodes, model.Amounts{model.GPU: int64(gpus/nodes) * model.OneGPU}, gpus%nodes
 }

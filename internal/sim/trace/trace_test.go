@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/model"
 )
 
 const (
@@ -27,9 +27,9 @@ func TestCSV(t *testing.T) {
 	want := []Job{
 		{
 			Name: "train", Queue: "vision", User: "ada", Submit: 10 * time.Millisecond, Duration: time.Hour, Priority: 100, Pods: 4,
-			Size: engine.Amounts{engine.CPU: 3152, engine.Memory: 2 << 30, engine.GPU: 8 * engine.OneGPU}, Models: []string{"A100", "H100"},
+			Size: model.Amounts{model.CPU: 3152, model.Memory: 2 << 30, model.GPU: 8 * model.OneGPU}, Models: []string{"A100", "H100"},
 		},
-		{Name: "serve", Queue: "speech", Submit: 5 * time.Second, Duration: Endless, Priority: 50, Pods: 1, Size: engine.Amounts{engine.GPU: 810_000}},
+		{Name: "serve", Queue: "speech", Submit: 5 * time.Second, Duration: Endless, Priority: 50, Pods: 1, Size: model.Amounts{model.GPU: 810_000}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
@@ -44,9 +44,9 @@ func TestHeliosSpreadsGPUsOverNodes(t *testing.T) {
 	job := jobs[0]
 	var gpus []int64
 	for i := range job.Pods {
-		gpus = append(gpus, job.PodSize(i)[engine.GPU]/engine.OneGPU)
+		gpus = append(gpus, job.PodSize(i)[model.GPU]/model.OneGPU)
 	}
-	if !slices.Equal(gpus, []int64{7, 7, 6}) || job.GPUs() != 20*engine.OneGPU {
+	if !slices.Equal(gpus, []int64{7, 7, 6}) || job.GPUs() != 20*model.OneGPU {
 		t.Errorf("20 GPUs on 3 nodes became %v, in all %d", gpus, job.GPUs())
 	}
 	if job.Name != "17" || job.Queue != "vcA" || job.User != "u1" || job.RunLimit != 0 || job.Submit != 2500*time.Millisecond || job.Duration != 90*time.Second {
@@ -102,8 +102,8 @@ func TestBadJobs(t *testing.T) {
 func TestNodes(t *testing.T) {
 	got, err := ReadNodes("f", strings.NewReader(nodesHeader+"a,8,96,1024,H100\nb,0,,,\n"), noWarning(t))
 	want := []Node{
-		{Name: "a", Model: "H100", Size: engine.Amounts{engine.CPU: 96_000, engine.Memory: 1 << 30, engine.GPU: 8 * engine.OneGPU}},
-		{Name: "b", Size: engine.Amounts{engine.CPU: engine.MaxAmount, engine.Memory: engine.MaxAmount}},
+		{Name: "a", Model: "H100", Size: model.Amounts{model.CPU: 96_000, model.Memory: 1 << 30, model.GPU: 8 * model.OneGPU}},
+		{Name: "b", Size: model.Amounts{model.CPU: model.MaxAmount, model.Memory: model.MaxAmount}},
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v", got, err)
@@ -123,7 +123,7 @@ func TestNodes(t *testing.T) {
 
 func TestShape(t *testing.T) {
 	nodes, err := ParseShape("11x4")
-	if err != nil || len(nodes) != 11 || GPUs(nodes) != 44*engine.OneGPU || nodes[2].Name != "node-02" {
+	if err != nil || len(nodes) != 11 || GPUs(nodes) != 44*model.OneGPU || nodes[2].Name != "node-02" {
 		t.Errorf("got %+v, %v", nodes, err)
 	}
 	for _, shape := range []string{"0x8", "100001x8", "1x1025", "99999999999999999999x8", "8"} {
@@ -139,8 +139,8 @@ func FuzzReaders(f *testing.F) {
 	f.Add(sacctHeader + "1|a|b|u|x|2026-01-01T00:00:00|1-00:00:01|05:00|gres/gpu=9,node=2|c\nd")
 	f.Add(nodesHeader + "a,8,96,1024,H100")
 	f.Fuzz(func(t *testing.T, text string) {
-		inBounds := func(size engine.Amounts) bool {
-			return slices.Min(size[:]) >= 0 && slices.Max(size[:]) <= engine.MaxAmount
+		inBounds := func(size model.Amounts) bool {
+			return slices.Min(size[:]) >= 0 && slices.Max(size[:]) <= model.MaxAmount
 		}
 		for _, read := range readers {
 			jobs, _ := read("f", strings.NewReader(text), func(string) {})

@@ -1,0 +1,19 @@
+package grouper
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/workloadmap"
+)
+
+// Preview returns the PodGroup that would be written for one group of a workload
+// that does not exist yet, and so has no owners between it and its pods.
+func Preview(top *objects.Object, m *workloadmap.Map, group workloadmap.Group, pod *corev1.Pod, classExists func(string) bool) *v2alpha2.PodGroup {
+	s := settings{owners: []*objects.Object{top}, top: top, pod: pod, classExists: classExists}
+	if rule := m.Definition().Spec.Grouping; rule != nil {
+		s.defaultClass = rule.DefaultPriorityClass
+	}
+	return s.podGroup(group)
+}

@@ -1,0 +1,284 @@
+package grouper_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/clustertest"
+)
+
+// TestGrouper runs a grouper, and no scheduler or other controller, on one API server.
+func TestGrouper(t *testing.T) {
+	local := clustertest.Start(t, localcluster.Options{})
+	if err := install.Install(t.Context(), local.Config, install.DefaultNamespace); err != nil {
+		t.Fatal(err)
+	}
+	t.Run("catalog", func(t *testing.T) { testCatalog(t, local) })
+	for name, test := range behaviours {
+		t.Run(name, func(t *testing.T) { test(newRig(t, local)) })
+	}
+}
+
+// rig is a namespace in a shared cluster. The test plays the workloads' controllers.
+type rig struct {
+	*testing.T
+	local     *localcluster.Cluster
+	client    dynamic.Interface
+	namespace string
+	made      map[string]*unstructured.Unstructured // by Kind/name
+
+	grouper  *grouper.Grouper
+	warnings sync.Map // by pod name
+	writes   atomic.Int64
+	stop     func()
+}
+
+var namespaces atomic.Int64
+
+func newRig(t *testing.T, local *localcluster.Cluster) *rig {
+	config := rest.CopyConfig(local.Config)
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	r := &rig{
+		T: t, local: local, client: dynamic.NewForConfigOrDie(config),
+		namespace: fmt.Sprint("test-", namespaces.Add(1)), made: map[string]*unstructured.Unstructured{},
+	}
+	r.apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", r.namespace)
+	return r
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// start runs a grouper for the rig's own pods.
+func (r *rig) start() {
+	r.startAs("", func(pod *corev1.Pod) bool { return pod.Namespace == r.namespace })
+}
+
+func (r *rig) startAs(user string, ours func(*corev1.Pod) bool) {
+	config := rest.CopyConfig(r.local.Config)
+	config.Impersonate.UserName = user
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/namespaces/") {
+				r.writes.Add(1)
+			}
+			return next.RoundTrip(request)
+		})
+	})
+	c, err := kube.New(config, slog.New(slog.NewTextHandler(r.Output(), nil)))
+	r.must(err)
+	g, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) { r.warnings.Store(pod.Name, message) }})
+	r.must(err)
+	r.grouper = g
+	ctx, cancel := context.WithCancel(r.Context())
+	var running sync.WaitGroup
+	r.stop = func() { cancel(); running.Wait() }
+	r.Cleanup(r.stop)
+	running.Go(func() { c.Run(ctx) })
+	r.must(c.Sync(ctx))
+	running.Go(func() { _ = g.Run(ctx) })
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) parse(manifest string, args ...any) *unstructured.Unstructured {
+	r.Helper()
+	object := &unstructured.Unstructured{}
+	r.must(yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), object))
+	return object
+}
+
+func (r *rig) apply(manifest string, args ...any) { r.Helper(); r.put(r.parse(manifest, args...), "") }
+
+func (r *rig) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	if slices.Contains([]string{"Namespace", "CustomResourceDefinition", "Karta", "ClusterRole", "ClusterRoleBinding", "PriorityClass"}, kind.Kind) {
+		return r.client.Resource(resource)
+	}
+	return r.client.Resource(resource).Namespace(r.namespace)
+}
+
+// put creates or changes an object. Its owner, if any, is Kind/name.
+func (r *rig) put(object *unstructured.Unstructured, owner string) {
+	r.Helper()
+	if owner != "" {
+		object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(r.made[owner], r.made[owner].GroupVersionKind())})
+	}
+	var err error
+	clustertest.Eventually(r, func() error {
+		r.made[object.GetKind()+"/"+object.GetName()], err = r.resource(object.GroupVersionKind()).
+			Apply(r.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true})
+		if apierrors.IsNotFound(err) { // its CRD is not served yet
+			return err
+		}
+		return nil
+	})
+	r.must(err)
+}
+
+// define installs a CRD that admits anything.
+func (r *rig) define(group, kind string, versions ...string) {
+	r.Helper()
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	served := make([]string, len(versions))
+	for i, version := range versions {
+		served[i] = fmt.Sprintf(`{name: %s, served: true, storage: %t,
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`, version, i == 0)
+	}
+	r.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		metadata: {name: %s.%s, annotations: {api-approved.kubernetes.io: unapproved}},
+		spec: {group: %[2]s, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [%[4]s]}}`,
+		resource.Resource, group, kind, strings.Join(served, ", "))
+}
+
+// child is an object that a controller would make. It is a pod unless it says otherwise.
+type child struct {
+	APIVersion, Kind, Name string
+	Owner                  string // Kind/name
+	Labels, Annotations    map[string]string
+	Spec                   map[string]any
+}
+
+func (r *rig) add(c child) {
+	r.Helper()
+	const template = `template: {metadata: {labels: {a: b}}, spec: {restartPolicy: %s, containers: [{name: main, image: none}]}}`
+	kind, spec := cmp.Or(c.Kind, "Pod"), fmt.Sprintf("selector: {matchLabels: {a: b}}, "+template, "Always")
+	switch kind {
+	case "Pod":
+		spec = "containers: [{name: main, image: none}]"
+	case "Job":
+		spec = fmt.Sprintf(template, "Never")
+	}
+	object := r.parse("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s}}", cmp.Or(c.APIVersion, "v1"), kind, c.Name, spec)
+	if c.Spec != nil {
+		object.Object["spec"] = c.Spec
+	}
+	object.SetLabels(c.Labels)
+	object.SetAnnotations(c.Annotations)
+	r.put(object, c.Owner)
+}
+
+// addYAML adds a list of children.
+func (r *rig) addYAML(list string) {
+	r.Helper()
+	var children []child
+	r.must(yaml.UnmarshalStrict([]byte(list), &children))
+	for _, c := range children {
+		r.add(c)
+	}
+}
+
+func (r *rig) groups() []v2alpha2.PodGroup {
+	stored, err := r.client.Resource(v2alpha2.Resource).Namespace(r.namespace).List(r.Context(), metav1.ListOptions{})
+	r.must(err)
+	var list v2alpha2.PodGroupList
+	r.must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.UnstructuredContent(), &list))
+	return list.Items
+}
+
+var anyUID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// render lists each group that has pods, with a line for each subgroup, and then
+// the pods that are in none. A UID is shown as <Kind>.
+func (r *rig) render() string {
+	pods, err := r.local.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{})
+	r.must(err)
+	members, used := map[[2]string]string{}, map[string]bool{}
+	for _, pod := range pods.Items {
+		group := pod.Annotations[api.PodGroupAnnotation]
+		members[[2]string{group, pod.Labels[api.SubGroupLabel]}] += " " + pod.Name
+		used[group] = true
+	}
+	var lines []string
+	line := func(head, pods string, minMember, minSubGroup *int32, near v2alpha2.TopologyConstraint) {
+		if minMember != nil {
+			head += fmt.Sprint(" min=", *minMember)
+		}
+		if minSubGroup != nil {
+			head += fmt.Sprint(" minSubGroup=", *minSubGroup)
+		}
+		if near != (v2alpha2.TopologyConstraint{}) {
+			head += fmt.Sprintf(" near=%s/%s/%s", near.Topology, near.RequiredTopologyLevel, near.PreferredTopologyLevel)
+		}
+		lines = append(lines, strings.TrimSuffix(head+":"+pods, ":"))
+	}
+	for _, g := range r.groups() {
+		if !used[g.Name] {
+			continue
+		}
+		line(fmt.Sprint(g.Name, " ", g.Spec.Queue, " ", g.Spec.PriorityClassName), members[[2]string{g.Name}], g.Spec.MinMember, g.Spec.MinSubGroup, g.Spec.TopologyConstraint)
+		for _, s := range g.Spec.SubGroups {
+			line("  "+strings.TrimPrefix(s.Parent+"/"+s.Name, "/"), members[[2]string{g.Name, s.Name}], s.MinMember, s.MinSubGroup, s.TopologyConstraint)
+		}
+	}
+	if used[""] {
+		lines = append(lines, "ungrouped:"+members[[2]string{}])
+	}
+	return anyUID.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(uid string) string {
+		for _, object := range r.made {
+			if string(object.GetUID()) == uid {
+				return "<" + object.GetKind() + ">"
+			}
+		}
+		return uid
+	})
+}
+
+// expect waits until the groups are as listed. Tabs are ignored.
+func (r *rig) expect(want string) {
+	r.Helper()
+	want = strings.TrimSpace(strings.ReplaceAll(want, "\t", ""))
+	clustertest.Eventually(r, func() error {
+		if got := r.render(); got != want {
+			return fmt.Errorf("the groups are\n%s\nwant\n%s", got, want)
+		}
+		return nil
+	})
+}
+
+func (r *rig) expectText(text func() string, want string) {
+	r.Helper()
+	clustertest.Eventually(r, func() error {
+		if got := text(); !strings.Contains(got, want) {
+			return fmt.Errorf("%q lacks %q", got, want)
+		}
+		return nil
+	})
+}
+
+func (r *rig) expectWarning(pod, want string) {
+	r.Helper()
+	r.expectText(func() string { message, _ := r.warnings.Load(pod); return fmt.Sprint(message) }, want)
+}

@@ -1,0 +1,152 @@
+package grouper
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/workloadmap"
+)
+
+// settings are the labels and annotations that say how a group is scheduled.
+type settings struct {
+	owners       []*objects.Object // those whose settings count, nearest first
+	top          *objects.Object
+	pod          *corev1.Pod // the group's oldest
+	defaultClass string
+	classExists  func(string) bool
+}
+
+// notCopied are annotations that would mislead on a PodGroup, or that the
+// scheduler keeps there itself.
+var notCopied = []string{
+	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
+	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
+	api.HistoryAnnotation, api.LatestStartAnnotation,
+}
+
+// terms are annotations that a group takes from its pod too, and loses when its workload does.
+var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
+
+// podGroup completes what a workload map has decided.
+func (s settings) podGroup(group workloadmap.Group) *v2alpha2.PodGroup {
+	labels, annotations := metav1.Object.GetLabels, metav1.Object.GetAnnotations
+	spec := group.Spec
+	spec.Queue = s.queue()
+	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class(), s.defaultClass, api.PriorityClassTrain)
+	spec.Preemptibility = v2alpha2.Preemptibility(s.first(labels, api.PreemptibilityLabel, isPreemptibility))
+	spec.PreemptionDelay = scheduling.Duration(s.first(annotations, api.PreemptionDelayAnnotation, isDelay))
+	spec.StalenessGracePeriod = scheduling.Duration(s.first(annotations, api.StalenessGracePeriodAnnotation, isDuration))
+	spec.SafeToDisrupt = boolean(s.first(annotations, api.SafeToDisruptAnnotation, isBoolean))
+	spec.TopologyConstraint = cmp.Or(spec.TopologyConstraint, topologyIn(s.top.Annotations))
+	return &v2alpha2.PodGroup{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: s.pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: s.annotations(),
+			OwnerReferences: []metav1.OwnerReference{group.Owner},
+		},
+		Spec: spec,
+	}
+}
+
+func (s settings) label(key string) string { return cmp.Or(s.top.Labels[key], s.pod.Labels[key]) }
+
+func (s settings) queue() string {
+	project := s.label(api.ProjectLabel)
+	if pool := s.pod.Labels[api.NodePoolLabel]; project != "" && pool != "" {
+		project += "-" + pool
+	}
+	return cmp.Or(s.label(api.QueueLabel), project, api.DefaultQueue)
+}
+
+func (s settings) class() string {
+	for _, o := range s.owners {
+		name := cmp.Or(o.Labels[api.PriorityClassLabel], s.pod.Labels[api.PriorityClassLabel], s.pod.Spec.PriorityClassName)
+		if name != "" && s.classExists(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// first returns the first valid value of a label or annotation, trying the owners and then the pod.
+func (s settings) first(in func(metav1.Object) map[string]string, key string, valid func(string) bool) string {
+	for _, o := range s.owners {
+		if value, ok := in(o)[key]; ok && valid(value) {
+			return value
+		}
+	}
+	if value, ok := in(s.pod)[key]; ok && valid(value) {
+		return value
+	}
+	return ""
+}
+
+func (s settings) labels() map[string]string {
+	labels := objects.Overlay(s.top.Labels, nil)
+	for _, key := range []string{api.NodePoolLabel, api.UserLabel} {
+		if value := s.label(key); value != "" {
+			labels[key] = value
+		}
+	}
+	return labels
+}
+
+func (s settings) annotations() map[string]string {
+	annotations := objects.Overlay(s.top.Annotations, nil)
+	for _, key := range notCopied {
+		delete(annotations, key)
+	}
+	for _, key := range terms {
+		// One that is malformed is passed on as well, to become the workload's reason.
+		if value := cmp.Or(annotations[key], s.first(metav1.Object.GetAnnotations, key, isSet)); value != "" {
+			annotations[key] = value
+		}
+	}
+	kind := s.top.Kind
+	annotations[api.TopOwnerAnnotation] = fmt.Sprintf("name: %q\nuid: %q\ngroup: %q\nversion: %q\nkind: %q\n",
+		s.top.Name, s.top.UID, kind.Group, kind.Version, kind.Kind)
+	return annotations
+}
+
+func topologyIn(annotations map[string]string) v2alpha2.TopologyConstraint {
+	return v2alpha2.TopologyConstraint{
+		Topology:               annotations[api.TopologyAnnotation],
+		RequiredTopologyLevel:  annotations[api.RequiredPlacementAnnotation],
+		PreferredTopologyLevel: annotations[api.PreferredPlacementAnnotation],
+	}
+}
+
+func isPreemptibility(text string) bool {
+	p := v2alpha2.Preemptibility(text)
+	return p == v2alpha2.Preemptible || p == v2alpha2.NonPreemptible || p == v2alpha2.SemiPreemptible
+}
+
+func isSet(text string) bool { return text != "" }
+
+func isDuration(text string) bool {
+	_, err := time.ParseDuration(text)
+	return err == nil
+}
+
+func isDelay(text string) bool {
+	delay, err := time.ParseDuration(text)
+	return err == nil && delay >= 0
+}
+
+func isBoolean(text string) bool { return boolean(text) != nil }
+
+func boolean(text string) *bool {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return nil
+	}
+	return &value
+}

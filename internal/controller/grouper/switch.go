@@ -1,0 +1,66 @@
+package grouper
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/karta/v1alpha1"
+	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/workloadmap"
+)
+
+// Switch is an object whose suspension stops the pods of one group and no others.
+type Switch struct {
+	*objects.Object
+	Map *workloadmap.Map
+}
+
+// SwitchOf returns the switch of a pod's group, if it has one.
+func (g *Grouper) SwitchOf(pod *corev1.Pod) (Switch, bool) {
+	return g.families.switchOf(pod.UID, pod.Annotations[api.PodGroupAnnotation])
+}
+
+func (p *plan) addSwitch(set *mapSet, group string, object *objects.Object) {
+	if m := set.catalog.For(object.Kind); m != nil && m.CanSuspend() {
+		p.switches[group] = Switch{object, m}
+	}
+}
+
+// addWholeSwitch finds the switch of a workload's only group. An owner whose map
+// names the workload's kind, as a TrainJob's names JobSet, would undo a change to
+// it, so that owner is the switch. Any other, such as a Workflow, merely started it.
+func (p *plan) addWholeSwitch(set *mapSet, group plannedGroup, w *workload, family []*corev1.Pod) {
+	owners := w.chains[parentOf(w.pods[0])].owners
+	top := slices.IndexFunc(owners, func(o *objects.Object) bool { return o.UID == w.UID })
+	if top < 0 {
+		return
+	}
+	for ; top+1 < len(owners); top++ {
+		if above := set.catalog.For(owners[top+1].Kind); above == nil || !slices.Contains(childKinds(above), v1alpha1.Kind(owners[top].Kind)) {
+			break
+		}
+	}
+	under := 0
+	for _, pod := range family {
+		if slices.ContainsFunc(w.chains[parentOf(pod)].owners, func(o *objects.Object) bool { return o.UID == owners[top].UID }) {
+			under++
+		}
+	}
+	if under == len(group.members) {
+		p.addSwitch(set, group.Name, owners[top])
+	}
+}
+
+// childKinds lists the kinds that a map says its workloads make.
+func childKinds(m *workloadmap.Map) []v1alpha1.Kind {
+	structure := &m.Definition().Spec.StructureDefinition
+	kinds := slices.Clone(structure.AdditionalChildKinds)
+	for _, child := range structure.ChildComponents {
+		if child.Kind != nil {
+			kinds = append(kinds, *child.Kind)
+		}
+	}
+	return kinds
+}

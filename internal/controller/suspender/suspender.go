@@ -1,0 +1,198 @@
+// Package suspender evicts a whole group by suspending its workload and then
+// resuming it. The workload's controller stops the pods itself, so it does not
+// count them as failures, and the PodGroup stays, so the group keeps its age.
+package suspender
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/workloadmap"
+)
+
+const (
+	// patience is how long a controller may do nothing about a suspended workload's pods.
+	patience     = 15 * time.Second
+	pollInterval = 10 * time.Millisecond
+	markVersion  = 1
+)
+
+// mark is the value of [api.ResumeAnnotation].
+type mark struct {
+	Version int `json:"version"`
+	// UID keeps a copy of the annotation on another object from counting.
+	UID types.UID `json:"uid"`
+	// Generation is the workload's, just before it was suspended.
+	Generation int64 `json:"generation"`
+}
+
+// Suspender suspends and resumes workloads.
+type Suspender struct {
+	cluster *kube.Cluster
+	groups  *grouper.Grouper
+	store   *objects.Store
+
+	inHand sync.Map      // the UIDs of the workloads that Stop has suspended
+	owed   chan struct{} // says that a workload may have been left suspended
+}
+
+// New returns a Suspender for the workloads that a grouper knows.
+func New(c *kube.Cluster, groups *grouper.Grouper) (*Suspender, error) {
+	store, err := objects.NewStore(c.Config, nil)
+	return &Suspender{cluster: c, groups: groups, store: store, owed: make(chan struct{}, 1)}, err
+}
+
+// Stop tries to stop all the running pods of one group. It returns those that it
+// has stopped; any others are the caller's to evict. A workload that is stopped
+// for good stays suspended, as if its user had done it.
+func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod) {
+	workload, ok := s.groups.SwitchOf(pods[0])
+	if !ok || !s.budgetsAllow(ctx, pods) {
+		return nil
+	}
+	if _, taken := s.inHand.LoadOrStore(workload.UID, true); taken {
+		return nil
+	}
+	stopped, err := s.cycle(ctx, workload, pods, forGood)
+	s.inHand.Delete(workload.UID)
+	if err != nil && !apierrors.IsNotFound(err) {
+		s.cluster.Log.Warn("cannot suspend and resume", "kind", workload.Kind.Kind, "workload", workload.Namespace+"/"+workload.Name, "error", err)
+		select { // even a write that failed may have happened
+		case s.owed <- struct{}{}:
+		default:
+		}
+	}
+	return stopped
+}
+
+func (s *Suspender) cycle(ctx context.Context, workload grouper.Switch, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod, err error) {
+	resource, err := s.store.Resource(ctx, workload.Kind)
+	if err != nil {
+		return nil, err
+	}
+	client := s.store.Client.Resource(resource.GroupVersionResource).Namespace(workload.Namespace)
+	suspended, err := objects.Edit(ctx, client, workload.Name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if forGood && object.GetUID() == workload.UID {
+			return workload.Map.Suspend(unmarked(object))
+		}
+		return suspend(workload.Map, object, workload.UID)
+	})
+	switch {
+	case !suspended:
+		return nil, err
+	case forGood:
+		return s.await(ctx, pods), nil
+	}
+	return s.await(ctx, pods), resume(ctx, client, workload.Map, workload.Name)
+}
+
+// suspend marks the workload in the same edit. It leaves alone one that the user has suspended.
+func suspend(m *workloadmap.Map, object *unstructured.Unstructured, uid types.UID) (*unstructured.Unstructured, error) {
+	edited, err := m.Suspend(object)
+	if err != nil {
+		return nil, err
+	}
+	if patch, err := workloadmap.Patch(object, edited); patch == nil || object.GetUID() != uid {
+		return object, err
+	}
+	text, err := json.Marshal(mark{markVersion, uid, object.GetGeneration()})
+	edited.SetAnnotations(objects.Overlay(edited.GetAnnotations(), map[string]string{api.ResumeAnnotation: string(text)}))
+	return edited, err
+}
+
+// resume undoes Allot's own suspension, and no other.
+func resume(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.Map, name string) error {
+	_, err := objects.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		var found mark
+		if json.Unmarshal([]byte(object.GetAnnotations()[api.ResumeAnnotation]), &found) != nil || found.Version != markVersion || found.UID != object.GetUID() {
+			return object, nil
+		}
+		// One generation is Allot's own. Two more may be the user resuming it and suspending it again.
+		if object.GetGeneration() >= found.Generation+3 {
+			return unmarked(object), nil
+		}
+		return m.Resume(unmarked(object))
+	})
+	return err
+}
+
+func unmarked(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", api.ResumeAnnotation)
+	return object
+}
+
+// Set suspends or resumes a workload at its user's wish, which overrides Allot's.
+func Set(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.Map, name string, suspended bool) (changed bool, err error) {
+	return objects.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if suspended {
+			return m.Suspend(unmarked(object))
+		}
+		return m.Resume(unmarked(object))
+	})
+}
+
+// await returns the pods that have begun to stop, once all have or the rest have long been left alone.
+func (s *Suspender) await(ctx context.Context, pods []*corev1.Pod) []*corev1.Pod {
+	var running map[types.UID]string // the resourceVersion of each
+	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
+		before := running
+		running = map[types.UID]string{}
+		for _, pod := range pods {
+			now := s.cluster.Pods.Get(pod.Namespace, pod.Name)
+			if now != nil && now.UID == pod.UID && now.DeletionTimestamp == nil && now.Status.Phase != corev1.PodSucceeded {
+				running[pod.UID] = now.ResourceVersion
+			}
+		}
+		if !maps.Equal(before, running) {
+			deadline = time.Now().Add(patience)
+		}
+		if len(running) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
+			return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return running[pod.UID] != "" })
+		}
+	}
+}
+
+// budgetsAllow reports whether the Eviction API would let all the pods go. A dry
+// run judges each pod alone, so the pods under each budget are counted too.
+func (s *Suspender) budgetsAllow(ctx context.Context, pods []*corev1.Pod) bool {
+	for _, budget := range s.cluster.DisruptionBudgets.List() {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil || budget.Namespace != pods[0].Namespace {
+			continue
+		}
+		var covered int32
+		for _, pod := range pods {
+			if !selector.Matches(labels.Set(pod.Labels)) {
+				continue
+			}
+			if covered++; covered > budget.Status.DisruptionsAllowed || s.dryRun(ctx, pod) != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *Suspender) dryRun(ctx context.Context, pod *corev1.Pod) error {
+	return s.cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").Param("dryRun", metav1.DryRunAll).MaxRetries(0).
+		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).Do(ctx).Error()
+}

@@ -1,0 +1,47 @@
+package message
+
+import (
+	"fmt"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/model"
+)
+
+// Eviction is why one pod was evicted.
+type Eviction struct {
+	Rule     model.Rule
+	Pod      string // with its namespace
+	Claimant model.GroupID
+	// Gainer and Loser are where the two queues stand afterwards.
+	Gainer, Loser model.Share
+	Min           int    // of a broken gang
+	Node, Cause   string // of a drain
+}
+
+// Message returns the sentence for the victim's event.
+func (e *Eviction) Message() string {
+	switch e.Rule {
+	case model.RuleBrokenGang:
+		return fmt.Sprintf("Workload doesn't meet the minimum required number of pods (%d), evicting remaining pod: %s", e.Min, e.Pod)
+	case model.RuleConsolidation:
+		return fmt.Sprintf("Pod %s was preempted and rescheduled due to bin packing (resource consolidation) procedure, "+
+			"to make room for workload %s of queue %s", e.Pod, e.Claimant, e.Gainer.Queue)
+	case model.RuleDrain:
+		return fmt.Sprintf("Pod %s was evicted to drain node %s: %s", e.Pod, e.Node, e.Cause)
+	case model.RuleRunLimit:
+		return fmt.Sprintf("Pod %s was stopped, since its workload has run for its %s", e.Pod, api.MaxRuntimeAnnotation)
+	case model.RuleBudget:
+		return fmt.Sprintf("Pod %s was preempted by workload %s, which has a contract under the budget of queue %s. Its own workload has none, or that has ended",
+			e.Pod, e.Claimant, e.Gainer.Queue)
+	case model.RuleSeniority:
+		return fmt.Sprintf("Pod %s was preempted by workload %s of queue %s, which has waited longer and can now start", e.Pod, e.Claimant, e.Gainer.Queue)
+	case model.RulePreempt:
+		return fmt.Sprintf("Pod %s was preempted by higher priority workload %s", e.Pod, e.Claimant)
+	}
+	return fmt.Sprintf("Pod %s was preempted by workload %s. \n%s \n%s", e.Pod, e.Claimant, holding("Its", e.Loser), holding("That workload's", e.Gainer))
+}
+
+func holding(whose string, s model.Share) string {
+	return fmt.Sprintf("%s queue %s now holds %s, with a quota of %s and a fair share of %s.", whose, s.Queue,
+		Amount(model.GPU, s.Allocated[model.GPU]), Number(model.GPU, s.Quota[model.GPU]), Number(model.GPU, s.Fair[model.GPU]))
+}

@@ -1,0 +1,113 @@
+package snapshot
+
+import (
+	"math"
+
+	"allot.sh/allot/internal/model"
+)
+
+func group(g *model.Group) value {
+	subgroup := func(s *model.Subgroup) value {
+		return object{{"name", name(&s.Name)}, {"parent", name(&s.Parent)}, {"min", plain(&s.Min)}, {"locality", locality(&s.Locality)}}
+	}
+	home := func(h *model.Home) value { return object{{"queue", name(&h.Queue)}, {"pool", name(&h.Pool)}} }
+	return object{
+		{"id", name(&g.ID)}, {"queue", name(&g.Queue)}, {"pool", name(&g.Pool)}, {"created", moment(&g.Created)}, {"priority", plain(&g.Priority)},
+		{"preemptibility", choice(&g.Preemptibility, []string{
+			model.Preemptible: "preemptible", model.SemiPreemptible: "semi-preemptible", model.NonPreemptible: "non-preemptible",
+		})},
+		{"moves", choice(&g.Mobility, []string{model.MoveIfFair: "if-fair", model.MoveAlways: "always", model.MoveNever: "never"})},
+		{"neverPreempts", plain(&g.NeverPreempts)}, {"preemptionDelay", length(&g.PreemptionDelay)}, {"brokenGrace", optional(&g.BrokenGrace, length)},
+		{"user", name(&g.User)}, {"minRuntime", length(&g.Contract)}, {"maxRuntime", length(&g.RunLimit)},
+		{"min", plain(&g.Min)}, {"subgroups", list(&g.Subgroups, subgroup)}, {"locality", locality(&g.Locality)},
+		{"fallbacks", list(&g.Fallbacks, home)}, {"barred", prose(&g.Barred)}, {"history", history(&g.History)},
+		{"waited", plain(&g.Waited)}, {"parked", plain(&g.Parked)}, {"problem", prose(&g.Problem)},
+	}
+}
+
+func locality(l *model.Locality) value {
+	return object{{"topology", name(&l.Topology)}, {"required", name(&l.Required)}, {"preferred", name(&l.Preferred)}}
+}
+
+func history(h *model.History) value {
+	move := func(m *model.Move) value {
+		return object{{"owner", name(&m.Owner)}, {"node", name(&m.Node)}, {"size", size(&m.Size)}, {"until", moment(&m.Until)}}
+	}
+	return object{
+		{"started", moment(&h.Started)}, {"evicted", moment(&h.Evicted)}, {"broken", moment(&h.Broken)}, {"moves", list(&h.Moves, move)},
+		{"overtook", moment(&h.Overtook)}, {"ran", length(&h.Ran)}, {"counted", moment(&h.Counted)},
+		{"plan", object{{"nodes", list(&h.Plan.Nodes, name)}, {"due", moment(&h.Plan.Due)}, {"start", moment(&h.Plan.Start)}}},
+	}
+}
+
+func pod(p *model.Pod) value {
+	return object{
+		{"id", name(&p.ID)}, {"namespace", name(&p.Namespace)}, {"name", name(&p.Name)}, {"created", moment(&p.Created)},
+		{"group", name(&p.Group)}, {"subgroup", name(&p.Subgroup)}, {"owner", name(&p.Owner)},
+		{"leader", plain(&p.Leader)}, {"rank", plain(&p.Rank)}, {"index", plain(&p.Index)},
+		{"labels", labels(&p.Labels)}, {"namespaceLabels", labels(&p.NamespaceLabels)}, {"needs", needs(&p.Needs)}, {"grace", length(&p.Grace)},
+		{"phase", choice(&p.Phase, []string{
+			model.Pending: "pending", model.Gated: "gated", model.Running: "running", model.Unready: "unready", model.Succeeded: "succeeded",
+		})},
+		{"node", name(&p.Node)}, {"bound", moment(&p.Bound)}, {"devices", list(&p.Devices, name)}, {"reserves", name(&p.Reserves)},
+		{"nominated", name(&p.Nominated)}, {"deadline", moment(&p.Deadline)}, {"problem", prose(&p.Problem)},
+	}
+}
+
+func needs(n *model.Needs) value {
+	port := func(p *model.Port) value {
+		return object{{"ip", name(&p.IP)}, {"protocol", plain(&p.Protocol)}, {"number", plain(&p.Number)}}
+	}
+	podRule := func(r *model.PodRule) value {
+		return object{{"pods", podTerm(&r.Pods)}, {"away", plain(&r.Away)}, {"weight", plain(&r.Weight)}}
+	}
+	spreadRule := func(r *model.SpreadRule) value {
+		return object{
+			{"pods", podTerm(&r.Pods)}, {"maxSkew", plain(&r.MaxSkew)}, {"minDomains", plain(&r.MinDomains)},
+			{"ignoreSelector", plain(&r.IgnoreSelector)}, {"honourTaints", plain(&r.HonourTaints)},
+		}
+	}
+	f := &n.Fraction
+	return object{
+		{"size", size(&n.Size)}, {"ports", list(&n.Ports, port)}, {"nodes", nodeRules(&n.Nodes)},
+		{"pods", list(&n.Pods, podRule)}, {"spread", list(&n.Spread, spreadRule)},
+		{"fraction", object{
+			{"devices", count(&f.Devices, math.MaxInt32)}, {"microGPUs", count(&f.Share, model.OneGPU)}, {"mib", amount(&f.MiB)}, {"mode", plain(&f.Mode)},
+		}},
+		{"otherMicroGPUs", amount(&n.OtherGPUs)}, {"stocked", plain(&n.Stocked)},
+	}
+}
+
+func nodeRules(r *model.NodeRules) value {
+	term := func(t *model.NodeTerm) value {
+		return object{{"labels", selector(&t.Labels)}, {"name", selector(&t.Name)}, {"weight", plain(&t.Weight)}}
+	}
+	terms := func(t *[]model.NodeTerm) value { return list(t, term) }
+	toleration := func(t *model.Toleration) value {
+		return object{{"key", name(&t.Key)}, {"value", name(&t.Value)}, {"anyValue", plain(&t.AnyValue)}, {"effect", plain(&t.Effect)}}
+	}
+	return object{
+		{"selector", selector(&r.Selector)}, {"required", terms(&r.Required)}, {"preferred", terms(&r.Preferred)},
+		{"tolerations", list(&r.Tolerations, toleration)}, {"reach", list(&r.Reach, terms)},
+	}
+}
+
+func podTerm(t *model.PodTerm) value {
+	return object{
+		{"labels", selector(&t.Labels)}, {"topologyKey", name(&t.TopologyKey)},
+		{"namespaces", list(&t.Namespaces, name)}, {"namespaceLabels", optional(&t.NamespaceLabels, selector)},
+	}
+}
+
+func selector(s *model.Selector) value {
+	return list((*[]model.Requirement)(s), func(r *model.Requirement) value {
+		return object{{"key", name(&r.Key)}, {"operator", plain(&r.Operator)}, {"values", list(&r.Values, name)}}
+	})
+}
+
+func disruptionBudget(b *model.DisruptionBudget) value {
+	return object{
+		{"namespace", name(&b.Namespace)}, {"name", name(&b.Name)}, {"pods", selector(&b.Pods)},
+		{"allowed", plain(&b.Allowed)}, {"unreadyAreFree", plain(&b.UnreadyAreFree)},
+	}
+}

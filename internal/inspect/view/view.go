@@ -1,0 +1,135 @@
+// Package view lays a cluster out as people read it: workloads, queues, budgets,
+// nodes and pools. `allot get` prints these types as JSON, so their fields are a promise.
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/mirror"
+)
+
+// View is one state of a cluster. It never changes, and so may be shared.
+type View struct {
+	State *mirror.State `json:"-"`
+	// Workloads is sorted by namespace, name and group.
+	Workloads []Workload `json:"workloads"`
+	// Queues has each queue followed by those below it.
+	Queues []Queue `json:"queues"`
+	// Budgets are in the order of their queues.
+	Budgets []Budget `json:"budgets"`
+	Nodes   []Node   `json:"nodes"`
+	Pools   []Pool   `json:"pools"`
+
+	workloads map[model.GroupID]*Workload
+}
+
+// Resources is an amount of each resource that has a quota. As a quota or limit, -1 means unlimited.
+type Resources struct {
+	GPU    float64 `json:"gpu"`
+	CPU    float64 `json:"cpu"`    // in cores
+	Memory int64   `json:"memory"` // in bytes
+}
+
+// Unlimited is a quota or limit that has no bound.
+const Unlimited = -1
+
+func resourcesOf(a model.Amounts) Resources {
+	in := func(r model.Resource, unit float64) float64 {
+		if a[r] == model.Unlimited {
+			return Unlimited
+		}
+		return float64(a[r]) / unit
+	}
+	return Resources{GPU: in(model.GPU, model.OneGPU), CPU: in(model.CPU, 1000), Memory: int64(in(model.Memory, 1))}
+}
+
+// Sums are kept in the engine's integers, so that ten tenths of a GPU make one.
+func add(sum *model.Amounts, more model.Amounts) {
+	for r, amount := range more {
+		sum[r] += amount
+	}
+}
+
+// Pool is a set of nodes with queues of its own.
+type Pool struct {
+	Name       string `json:"name"`
+	Nodes      int    `json:"nodes"`
+	ReadyNodes int    `json:"readyNodes"`
+	// Capacity is of all its nodes, and Ready of those on which work can start.
+	Capacity Resources `json:"capacity"`
+	Ready    Resources `json:"ready"`
+	// Allocated is what is on its nodes, whichever scheduler put it there.
+	Allocated Resources `json:"allocated"`
+	// Waiting is what its workloads ask for and do not have.
+	Waiting Resources `json:"waiting"`
+	Counts
+}
+
+// Counts are numbers of workloads. One that is starting counts as running.
+type Counts struct {
+	Running int `json:"running"`
+	Pending int `json:"pending"`
+}
+
+func (c *Counts) count(w *Workload) {
+	switch w.State {
+	case Pending:
+		c.Pending++
+	case Starting, Running:
+		c.Running++
+	}
+}
+
+// New lays out a state.
+func New(state *mirror.State) *View {
+	v, e := &View{State: state}, state.Engine()
+	v.readWorkloads(e)
+	v.readQueues(e)
+	v.readBudgets(e)
+	v.readNodes(e)
+	v.readPools()
+	return v
+}
+
+func (v *View) readPools() {
+	type sums struct {
+		Pool
+		capacity, ready, allocated, waiting model.Amounts
+	}
+	pools := map[string]*sums{}
+	named := func(name string) *sums {
+		if pools[name] == nil {
+			pools[name] = &sums{Pool: Pool{Name: name}}
+		}
+		return pools[name]
+	}
+	for _, p := range v.State.Facts.Pools {
+		named(message.PoolName(p.Name))
+	}
+	for i := range v.Nodes {
+		n := &v.Nodes[i]
+		p := named(n.Pool)
+		p.Nodes++
+		add(&p.capacity, n.capacity)
+		if add(&p.allocated, n.allocated); n.Ready {
+			p.ReadyNodes++
+			add(&p.ready, n.capacity)
+		}
+	}
+	for i := range v.Workloads {
+		if w := &v.Workloads[i]; w.Pods.Waiting+w.Pods.Placed > 0 {
+			p := named(w.Pool)
+			p.count(w)
+			add(&p.waiting, w.waiting)
+		}
+	}
+	v.Pools = make([]Pool, 0, len(pools))
+	for _, p := range slices.SortedFunc(maps.Values(pools), func(a, b *sums) int { return cmp.Compare(a.Name, b.Name) }) {
+		p.Capacity, p.Ready, p.Allocated, p.Waiting = resourcesOf(p.capacity), resourcesOf(p.ready), resourcesOf(p.allocated), resourcesOf(p.waiting)
+		v.Pools = append(v.Pools, p.Pool)
+	}
+}

@@ -1,0 +1,67 @@
+package web_test
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/engine/ledger"
+	"allot.sh/allot/internal/inspect/metrics"
+	"allot.sh/allot/internal/inspect/survey"
+	"allot.sh/allot/internal/inspect/web"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/mirror"
+)
+
+// oldBudgets stands in for a cluster whose budgets have a past, which a test cannot wait for.
+type oldBudgets struct{}
+
+func (oldBudgets) Version() uint64 { return 0 }
+
+func (oldBudgets) State() *mirror.State {
+	now := time.Now()
+	facts := engine.Snapshot{Time: now, Settings: model.DefaultSettings(), Usage: engine.Usage{Through: now}}
+	facts.Budgets = []model.Budget{{Queue: "disbanded", Percent: 5}}
+	for _, team := range []struct {
+		name    string
+		percent float64
+		hours   ledger.Tally
+	}{
+		{"interns", 10, ledger.Tally{Allotted: 100, Asked: 40, Charged: 25, GPU: 90}},
+		{"language", 50, ledger.Tally{Allotted: 500, Asked: 900, Charged: 600, GPU: 640}},
+		{"vision", 35, ledger.Tally{Allotted: 350, Asked: 300, Charged: 210, GPU: 260}},
+	} {
+		facts.Queues = append(facts.Queues, model.Queue{Name: team.name})
+		facts.Budgets = append(facts.Budgets, model.Budget{Queue: team.name, Percent: team.percent, Created: now.Add(-48 * time.Hour)})
+		facts.Usage.Entries = append(facts.Usage.Entries,
+			ledger.Entry{Key: ledger.Key{Queue: team.name, Total: true}, Hour: now.Truncate(time.Hour).Add(-24 * time.Hour), Tally: team.hours})
+	}
+	return &mirror.State{Taken: now, Facts: facts}
+}
+
+func serveOldBudgets(t *testing.T) (address string) {
+	var looks survey.Survey
+	looks.Follow(oldBudgets{})
+	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
+	registry.MustRegister(metrics.NewCollector(&looks))
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("/", web.New(web.Options{Cluster: &looks, Address: &net.TCPAddr{IP: net.IPv6loopback}}))
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func budgetView(t *testing.T, b *browser) {
+	address := serveOldBudgets(t)
+	expect(t, address+"/metrics", "",
+		`allot_budget_standing{queue="language"} 1.2`+"\n", `allot_budget_owed_gpu_hours{queue="vision"} 300`+"\n")
+	b.open(t, address).tour("", []sight{
+		{"budgets", "budgets", []string{"1.20", "0.25", "600\t500\t500\t40", "Its queue is missing"}},
+	})
+}

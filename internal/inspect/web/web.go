@@ -1,0 +1,173 @@
+// Package web serves the dashboard: the files under page/, and the JSON that
+// they draw. It only reads. Each view of the page has one route, which takes the
+// same query as the view's own address.
+package web
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"allot.sh/allot/internal/inspect/survey"
+	"allot.sh/allot/internal/inspect/view"
+)
+
+//go:embed page
+var page embed.FS
+
+const (
+	// A request for news is answered after at most longPoll, which proxies allow.
+	longPoll  = 25 * time.Second
+	pollEvery = time.Second
+)
+
+// Options say what a dashboard shows, and to whom.
+type Options struct {
+	Cluster *survey.Survey
+	// Kube reviews tokens, and reads events for explanations.
+	Kube kubernetes.Interface
+	// Address is where it listens. Anywhere but on loopback, viewers need a token.
+	Address net.Addr
+}
+
+type dashboard struct {
+	Options
+	doorkeeper *doorkeeper // nil on loopback
+	explainer  explainer
+}
+
+// request is one viewer's question about the cluster at one moment.
+type request struct {
+	*http.Request
+	query   url.Values
+	viewer  *viewer
+	view    *view.View
+	summary *survey.Summary
+	nodes   map[string]*corev1.Node // made when first needed
+}
+
+// answer is what every view is sent.
+type answer[T any] struct {
+	// Version, sent back as the parameter "after", holds the next answer until there is news.
+	Version string `json:"version"`
+	User    string `json:"user,omitempty"`
+	Limited bool   `json:"limited,omitempty"`
+	// Queues are in the order in which they take colours.
+	Queues []string `json:"queues"`
+	Data   T        `json:"data"`
+}
+
+// New returns the dashboard. Serve it behind [Guard].
+func New(o Options) http.Handler {
+	d := &dashboard{Options: o, explainer: explainer{kube: o.Kube, turn: make(chan struct{}, 1)}}
+	if !isLoopback(o.Address.String()) {
+		d.doorkeeper = newDoorkeeper(o.Kube)
+	}
+	files, _ := fs.Sub(page, "page") // it is there: the compiler has seen it
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(files))
+	mux.Handle("GET /api/overview", asJSON(d, d.overview))
+	mux.Handle("GET /api/workloads", asJSON(d, workloads))
+	mux.Handle("GET /api/workloads.csv", d.serve(workloadsCSV))
+	mux.Handle("GET /api/workloads/{namespace}/{group}", d.explainer.paced(asJSON(d, d.explainer.workload)))
+	mux.Handle("GET /api/queues", asJSON(d, queues))
+	mux.Handle("GET /api/budgets", asJSON(d, budgets))
+	mux.Handle("GET /api/nodes", asJSON(d, nodes))
+	mux.Handle("GET /api/nodes/{name}", asJSON(d, node))
+	return mux
+}
+
+func asJSON[T any](d *dashboard, read func(*request) (T, error)) http.Handler {
+	return d.serve(func(w http.ResponseWriter, r *request) error {
+		data, err := read(r)
+		if err == nil {
+			writeJSON(w, http.StatusOK, answer[T]{versionOf(r.view), r.viewer.name, !r.viewer.everywhere, colourOrder(r.view), data})
+		}
+		return err
+	})
+}
+
+func (d *dashboard) serve(respond func(http.ResponseWriter, *request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, raw *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		r, err := d.receive(raw)
+		if err == nil {
+			err = respond(w, r)
+		}
+		if err == nil {
+			return
+		}
+		status := http.StatusServiceUnavailable
+		if refusal, ok := errors.AsType[*statusError](err); ok {
+			status = refusal.status
+		}
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		writeJSON(w, status, map[string]string{"message": err.Error()})
+	})
+}
+
+// receive finds out who asks before it does any work for them.
+func (d *dashboard) receive(raw *http.Request) (r *request, err error) {
+	r = &request{Request: raw, query: raw.URL.Query(), viewer: &viewer{everywhere: true}}
+	if d.doorkeeper != nil {
+		if r.viewer, err = d.doorkeeper.admit(raw); err != nil {
+			return nil, err
+		}
+	}
+	after, began := r.query.Get("after"), time.Now()
+	for {
+		if after != "" {
+			if err := sleep(raw.Context(), pollEvery); err != nil {
+				return nil, err
+			}
+		}
+		if r.view, r.summary, err = d.Cluster.View(); err != nil {
+			return nil, refuse(http.StatusServiceUnavailable, "Allot is reading the cluster.")
+		}
+		if versionOf(r.view) != after || time.Since(began) > longPoll {
+			return r, nil
+		}
+	}
+}
+
+func versionOf(v *view.View) string { return strconv.FormatInt(v.State.Taken.UnixNano(), 36) }
+
+// colourOrder lists the leaf queues, those with most quota first, so that the largest differ and none changes with use.
+func colourOrder(v *view.View) []string {
+	leaves := slices.DeleteFunc(slices.Clone(v.Queues), func(q view.Queue) bool { return len(q.Children) > 0 })
+	slices.SortStableFunc(leaves, func(a, b view.Queue) int { return cmp.Compare(b.Quota.GPU, a.Quota.GPU) })
+	names := make([]string, len(leaves))
+	for i, q := range leaves {
+		names[i] = q.Name
+	}
+	return names
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the viewer has gone
+}
+
+func sleep(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
+	}
+}

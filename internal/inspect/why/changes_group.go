@@ -1,0 +1,205 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/model"
+)
+
+// This file holds the changes to a PodGroup.
+
+const maxQueuesTried = 2
+
+// setting returns the command that sets a field of the group. One that the grouper wrote
+// takes it from a label or annotation of its workload, unless the kind's map has a say.
+func (d *draft) setting(patch, verb string, pairs ...string) string {
+	switch w := d.workload; {
+	case d.spec.UID == supposedUID:
+		return ""
+	case d.spec.Annotations[api.TopOwnerAnnotation] == "":
+		return d.patchGroup(`{"spec":` + patch + `}`)
+	case slices.Contains([]string{"Job", "Pod", "StatefulSet", "Deployment"}, w.Kind):
+		return command(slices.Concat([]string{"kubectl", verb, "--overwrite", "-n", w.Namespace, label(w.Kind, w.Name)}, pairs)...)
+	}
+	return ""
+}
+
+func (d *draft) patchGroup(patch string) string {
+	if d.spec.UID == supposedUID {
+		return ""
+	}
+	return command("kubectl", "patch", "-n", d.spec.Namespace, v2alpha2.Resource.GroupResource().String(), d.spec.Name, "--type=merge", "-p", patch)
+}
+
+func (d *draft) makePreemptible() []Change {
+	return []Change{{
+		Action: MakePreemptible, Message: "make it preemptible", apply: func(d *draft) { d.spec.Spec.Preemptibility = v2alpha2.Preemptible },
+		Command: d.setting(`{"preemptibility":"preemptible"}`, "label", api.PreemptibilityLabel+"=preemptible"),
+	}}
+}
+
+func (d *draft) dropPreemptionDelay() Change {
+	return Change{
+		Action: DropPreemptionDelay, Message: "drop its preemption delay", apply: func(d *draft) { d.spec.Spec.PreemptionDelay = "" },
+		Command: d.setting(`{"preemptionDelay":"0s"}`, "annotate", api.PreemptionDelayAnnotation+"=0s"),
+	}
+}
+
+func (d *draft) setContract(length time.Duration) Change {
+	value := message.Duration(length)
+	c := Change{
+		Action: SetContract, Value: value, Message: fmt.Sprintf("set its %s to %s", api.MinRuntimeAnnotation, value),
+		apply: func(d *draft) { metav1.SetMetaDataAnnotation(&d.spec.ObjectMeta, api.MinRuntimeAnnotation, value) },
+	}
+	if c.Command = d.setting("", "annotate", api.MinRuntimeAnnotation+"="+value); d.spec.Annotations[api.TopOwnerAnnotation] == "" {
+		c.Command = d.patchGroup(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, api.MinRuntimeAnnotation, value))
+	}
+	return c
+}
+
+// raisePriority takes the lowest class that outranks more of the queue's running work than the group does now.
+func (a attempt) raisePriority() []Change {
+	own := a.view.State.Describe(a.spec).Priority
+	var lowest *schedulingv1.PriorityClass
+	for _, class := range a.view.State.Classes {
+		outranks := func(w view.Workload) bool {
+			return w.Queue == a.verdict.Queue && w.Pods.Placed > 0 && w.Preemptibility != v2alpha2.NonPreemptible && w.Priority >= own && w.Priority < int(class.Value)
+		}
+		if !strings.HasPrefix(class.Name, "system-") && (lowest == nil || cmp.Or(cmp.Compare(class.Value, lowest.Value), cmp.Compare(class.Name, lowest.Name)) < 0) &&
+			slices.ContainsFunc(a.view.Workloads, outranks) {
+			lowest = class
+		}
+	}
+	if lowest == nil {
+		return nil
+	}
+	return []Change{{
+		Action: RaisePriority, Value: lowest.Name, Message: "give it the priority class " + lowest.Name,
+		Command: a.setting(fmt.Sprintf(`{"priorityClassName":%q}`, lowest.Name), "label", api.PriorityClassLabel+"="+lowest.Name),
+		apply:   func(d *draft) { d.spec.Spec.PriorityClassName = lowest.Name },
+	}}
+}
+
+// lowerMinimum lets a gang start with the pods that it has.
+func (d *draft) lowerMinimum(r model.Reason) []Change {
+	n := r.Have - r.Gated
+	if n < 1 || len(d.spec.Spec.SubGroups) > 0 {
+		return nil
+	}
+	c := Change{
+		Action: LowerMinimum, Value: strconv.Itoa(n), Message: fmt.Sprintf("lower its minimum from %s to %d", plural(r.Need, "pod"), n),
+		apply: func(d *draft) { d.spec.Spec.MinMember = new(int32(n)) },
+	}
+	if d.workload.Kind == "Job" || d.spec.Annotations[api.TopOwnerAnnotation] == "" {
+		c.Command = d.setting(fmt.Sprintf(`{"minMember":%d}`, n), "annotate", api.BatchMinMemberAnnotation+"="+c.Value)
+	}
+	return []Change{c}
+}
+
+func (d *draft) relaxTopology(r model.Reason) []Change {
+	level := d.spec.Spec.TopologyConstraint.RequiredTopologyLevel
+	if level == "" || r.Subgroup != "" {
+		return []Change{d.dropTopology()}
+	}
+	preferred := cmp.Or(d.spec.Spec.TopologyConstraint.PreferredTopologyLevel, level)
+	return []Change{{
+		Action: PreferTopology, Value: preferred, Message: fmt.Sprintf("prefer one %s rather than require it", level),
+		Command: d.setting(fmt.Sprintf(`{"topologyConstraint":{"requiredTopologyLevel":null,"preferredTopologyLevel":%q}}`, preferred),
+			"annotate", api.RequiredPlacementAnnotation+"=", api.PreferredPlacementAnnotation+"="+preferred),
+		apply: func(d *draft) {
+			c := &d.spec.Spec.TopologyConstraint
+			c.RequiredTopologyLevel, c.PreferredTopologyLevel = "", preferred
+		},
+	}}
+}
+
+func (d *draft) dropTopology() Change {
+	return Change{Action: DropTopology, Message: "drop its topology constraints", Resubmit: true, apply: func(d *draft) {
+		d.spec.Spec.TopologyConstraint = v2alpha2.TopologyConstraint{}
+		for i := range d.spec.Spec.SubGroups {
+			d.spec.Spec.SubGroups[i].TopologyConstraint = v2alpha2.TopologyConstraint{}
+		}
+	}}
+}
+
+// useQueue suggests queues for a group whose own is no use: the same one in its right
+// pool, those below it, those with a near name, and those that the namespace uses.
+func (d *draft) useQueue(r model.Reason) []Change {
+	if slices.ContainsFunc(d.changes, func(c Change) bool { return c.Action == UseQueue }) {
+		return nil
+	}
+	asked := d.spec.Spec.Queue
+	var names []string
+	if q := d.view.Queue(asked); q != nil && r.Code != model.Barred {
+		names = append([]string{asked}, q.Children...)
+	}
+	all := make([]string, len(d.view.Queues))
+	for i, q := range d.view.Queues {
+		all[i] = q.Name
+	}
+	return d.moves(slices.Concat(names, Near(asked, all), d.familiarQueues(), []string{api.DefaultQueue}), func(*view.Queue) bool { return true })
+}
+
+// usePool suggests the team's queues in other pools.
+func (a attempt) usePool() []Change {
+	pool, names := message.PoolName(a.verdict.Pool), a.familiarQueues()
+	team := strings.TrimSuffix(a.verdict.Queue, "-"+pool)
+	for _, q := range a.view.Queues {
+		if q.Name == team || q.Name == team+"-"+q.Pool {
+			names = append(names, q.Name)
+		}
+	}
+	if len(a.workload.Fact.Fallbacks) > 0 || slices.ContainsFunc(a.changes, func(c Change) bool { return c.Action == UseQueue }) {
+		return nil
+	}
+	return a.moves(names, func(q *view.Queue) bool { return q.Pool != pool })
+}
+
+// familiarQueues returns those in which the namespace has work running.
+func (d *draft) familiarQueues() []string {
+	names := map[string]bool{}
+	for i := range d.view.Workloads {
+		if w := &d.view.Workloads[i]; w.Namespace == d.workload.Namespace && w.Pods.Placed > 0 {
+			names[w.Queue] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// moves returns a change for each of the first few named queues that the group may use and does not.
+func (d *draft) moves(names []string, suits func(*view.Queue) bool) (changes []Change) {
+	for i, name := range names {
+		q := d.view.Queue(name)
+		if q == nil || q.Problem != "" || len(q.Children) > 0 || !suits(q) || slices.Contains(names[:i], name) || name == d.workload.Queue && q.Pool == d.workload.Pool {
+			continue
+		}
+		c := Change{Action: UseQueue, Target: q.Pool, Value: name, Message: "use queue " + name, apply: func(d *draft) {
+			d.spec.Spec.Queue = name
+			metav1.SetMetaDataLabel(&d.spec.ObjectMeta, api.NodePoolLabel, q.Pool)
+		}}
+		patch := fmt.Sprintf(`{"spec":{"queue":%q}}`, name)
+		if q.Pool != d.workload.Pool {
+			c.Message += " in node pool " + q.Pool
+			patch = fmt.Sprintf(`{"metadata":{"labels":{%q:%q}},"spec":{"queue":%q}}`, api.NodePoolLabel, q.Pool, name)
+		}
+		// A project may route the group elsewhere whatever it names.
+		if fact := d.view.State.Describe(d.with(c).spec); fact.Barred == "" && fact.Queue == name && len(changes) < maxQueuesTried {
+			c.Command = d.patchGroup(patch)
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}

@@ -1,0 +1,167 @@
+package why
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/inspect/view"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+// judge adds the engine's blockers, and what follows from them.
+func (q *inquiry) judge(ctx context.Context) {
+	if q.lead == nil {
+		pod := q.podsWhere(func(pod *corev1.Pod) bool { return waits(pod) && q.ours(pod) && groupOf(pod) != "" })[0]
+		if !slices.Contains(q.Unread, v2alpha2.Resource.Resource) || len(q.view.Workloads) > 0 {
+			q.block(v2alpha2.ReasonPodGroupDoesNotExist, true, "Pod %s names the PodGroup %s, which does not exist", pod.Name, groupOf(pod))
+		} else if c := translate.Condition(pod, corev1.PodScheduled); c != nil {
+			q.block(c.Reason, strings.HasSuffix(c.Message, finalSuffix), "%s", q.redact(c.Message))
+		}
+		return
+	}
+	if q.view.State.Partial() || q.lead.Fact.Parked {
+		q.addRecorded(func(v2alpha2.Reason) bool { return true })
+		q.checkScheduler(ctx, false)
+		return
+	}
+	// Only the scheduler knows that a bind has failed.
+	q.addRecorded(func(r v2alpha2.Reason) bool { return r.Reason == v2alpha2.ReasonBindingError })
+	unblocked := len(q.Blockers) == 0
+
+	first := newDraft(q.view, q.lead)
+	o, others := first.try(), len(q.Blockers)
+	for _, r := range o.verdict.Reasons {
+		q.addReason(attempt{first, o}, r)
+	}
+	q.checkScheduler(ctx, unblocked && o.starts && !o.wasHeld)
+	switch {
+	case q.supposed && o.starts:
+		q.State, q.Place, q.InLine, q.Blockers = WouldStart, 0, 0, q.Blockers[:others]
+		q.describeStart(o)
+	case o.starts:
+		q.ExpectedStart = o.roomFree
+	default:
+		q.addHolders(o)
+		if q.lead.State == view.Pending {
+			q.expectStart(first, o)
+			q.Remedies = findRemedies(ctx, first, o)
+		}
+	}
+}
+
+// describeStart says where a manifest's pods would go, and at whose cost.
+func (q *inquiry) describeStart(o *outcome) {
+	nodes := slices.Compact(slices.Sorted(slices.Values(o.nodes)))
+	q.note("%s would be placed on %s.", plural(len(o.nodes), "pod"), some(nodes, "node"))
+	if waiting := q.lead.Pods.Waiting - len(o.nodes); waiting > 0 {
+		q.note("%s beyond its minimum would wait.", plural(waiting, "pod"))
+	}
+	if len(o.victims) == 0 {
+		return
+	}
+	var names []string
+	for _, id := range o.victims {
+		if w := q.view.WorkloadOf(id); w != nil && q.sees(w.Namespace) {
+			names = append(names, w.Namespace+"/"+w.Name)
+		} else {
+			names = append(names, "one in another namespace")
+		}
+	}
+	slices.Sort(names)
+	q.ExpectedStart = o.roomFree
+	q.note("First %s would be evicted, from %s.", plural(len(o.victims), "pod"), some(slices.Compact(names), "workload"))
+}
+
+// some lists the first few of many names.
+func some(names []string, noun string) string {
+	const shown = 4
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:shown-1], ", ") + " and " + plural(len(names)-shown+1, "other "+noun)
+}
+
+// expectStart tries the workload at each time when one of its blockers ends.
+func (q *inquiry) expectStart(d *draft, o *outcome) {
+	const maxWaits = 3
+	later := *d
+	for range maxWaits {
+		var next time.Time
+		for _, r := range o.verdict.Reasons {
+			if r.Code != model.Promised && r.Until.After(later.facts.Time) && (next.IsZero() || r.Until.Before(next)) {
+				next = r.Until
+			}
+		}
+		if next.IsZero() || message.Final(o.verdict) {
+			return
+		}
+		later.facts.Time = next
+		if o = later.try(); o.starts {
+			q.ExpectedStart = next
+			return
+		}
+	}
+}
+
+func (q *inquiry) addReason(a attempt, r model.Reason) {
+	if r.Code == model.Promised {
+		q.LatestStart = r.Until
+		return
+	}
+	b := q.block(message.Code(r), r.Final, "%s", q.redact(message.Plain(a.verdict, r)))
+	b.Queue, b.Until = r.Queue, r.Until
+	if r.Pool != nil {
+		b.Pool = message.PoolName(*r.Pool)
+	}
+	b.addFigures(a.outcome, r)
+	a.sizeUpFraction(b, r)
+}
+
+// judged reports whether the scheduler has given the lead group a verdict.
+func (q *inquiry) judged() bool { return q.lead != nil && q.lead.Fact.Waited }
+
+// finalSuffix ends the summary of a verdict that waiting cannot change.
+const finalSuffix = "Waiting will not help."
+
+// addRecorded adds reasons from the verdict that the scheduler last wrote.
+func (q *inquiry) addRecorded(keep func(v2alpha2.Reason) bool) {
+	group := q.view.State.Groups[q.lead.Fact.ID]
+	conditions := group.Status.SchedulingConditions
+	for _, r := range view.Recorded(group) {
+		if !keep(r) {
+			continue
+		}
+		if r.Reason == v2alpha2.ReasonLatestStart {
+			q.LatestStart, _ = time.Parse(time.RFC3339, timestamp.FindString(r.Message))
+			continue
+		}
+		// The record does not say which of several reasons is the final one.
+		b := q.block(r.Reason, strings.HasSuffix(conditions[len(conditions)-1].Message, finalSuffix), "%s", q.redact(r.Message))
+		if r.Details != nil && r.Details.QueueDetails != nil {
+			b.addDetails(r.Details.QueueDetails)
+		}
+	}
+}
+
+var (
+	timestamp  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
+	budgetName = regexp.MustCompile(`PodDisruptionBudget ([^/ ]+)/[^ ,]+`)
+)
+
+// redact hides the one name of another tenant's that a verdict can hold.
+func (q *inquiry) redact(message string) string {
+	return budgetName.ReplaceAllStringFunc(message, func(mention string) string {
+		if q.sees(budgetName.FindStringSubmatch(mention)[1]) {
+			return mention
+		}
+		return "a PodDisruptionBudget in another namespace"
+	})
+}

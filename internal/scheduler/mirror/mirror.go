@@ -1,0 +1,205 @@
+// Package mirror turns a cluster's objects into the engine's facts, and keeps
+// them current. The scheduler mirrors into its engine. A [Replica] mirrors into
+// a plain record, from which commands and the dashboard make engines of their own.
+package mirror
+
+import (
+	"context"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	allot "allot.sh/allot/api/allot/v1alpha1"
+	kai "allot.sh/allot/api/kai/v1alpha1"
+	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/controller/org"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/inventory"
+	"allot.sh/allot/internal/scheduler/translate"
+	"allot.sh/allot/internal/scheduler/usage"
+)
+
+// Facts is the half of an [engine.Engine] that takes facts in.
+type Facts interface {
+	SetPools([]model.Pool)
+	SetTopology(model.Topology)
+	RemoveTopology(name string)
+	SetNode(model.Node)
+	RemoveNode(name string)
+	SetQueue(model.Queue)
+	RemoveQueue(name string)
+	SetGroup(model.Group)
+	RemoveGroup(model.GroupID)
+	SetPod(model.Pod)
+	RemovePod(model.PodID)
+	SetDisruptionBudget(model.DisruptionBudget)
+	RemoveDisruptionBudget(namespace, name string)
+	SetBudget(model.Budget)
+	RemoveBudget(queue string)
+	Retry()
+	Home(model.GroupID) model.Home
+}
+
+// Listener hears, in the loop, of facts that have just been reported.
+type Listener interface {
+	GroupSet(*model.Group)
+	GroupRemoved(model.GroupID)
+	// MembersChanged says that one of a group's pods has come, changed or gone.
+	MembersChanged(model.GroupID)
+	// Warn passes on something that a pod's owner should know.
+	Warn(pod *corev1.Pod, reason, message string)
+}
+
+// Options say what to mirror, and into what.
+type Options struct {
+	Cluster  *kube.Cluster
+	Facts    Facts
+	Inbox    *Inbox
+	Listener Listener
+	// Ours reports whether a pod names this scheduler.
+	Ours func(*corev1.Pod) bool
+	// Reserves returns the shared GPU that a reservation pod takes, and nothing for any other pod.
+	Reserves func(*corev1.Pod) string
+	// Names, Namespace and BesideKAI are as in [org.Options].
+	Names     []string
+	Namespace string
+	BesideKAI bool
+	DrainOn   translate.DrainTriggers
+}
+
+// Mirror belongs to the loop that drains its Inbox. Only GroupOf may be called elsewhere.
+type Mirror struct {
+	Options
+	Org       *org.Org
+	Inventory *inventory.Inventory
+	// Ledger is the usage that a scheduler has stored.
+	Ledger *usage.Shelf
+
+	// orgChanged has a burst of changes to the organisation read once.
+	orgChanged atomic.Bool
+
+	pods map[model.PodID]*corev1.Pod // those that have a fact
+	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
+	groups map[model.GroupID]*v2alpha2.PodGroup
+	// samples holds one pod of each group, for what a workload says only on its pods.
+	samples map[model.GroupID]*corev1.Pod
+	classes translate.Classes
+	// unseenEnds holds when each run under a limit ended, if no scheduler saw that.
+	unseenEnds map[model.GroupID]time.Time
+}
+
+// New registers a Mirror with a cluster that is not yet running.
+func New(ctx context.Context, o Options) (_ *Mirror, err error) {
+	m := &Mirror{
+		Options: o, classes: translate.Classes{}, pods: map[model.PodID]*corev1.Pod{},
+		groups: map[model.GroupID]*v2alpha2.PodGroup{}, samples: map[model.GroupID]*corev1.Pod{},
+	}
+	if m.Org, err = org.New(ctx, org.Options{Cluster: o.Cluster, Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, Changed: func() {
+		if !m.orgChanged.Swap(true) {
+			m.Inbox.Post(m.readOrg)
+		}
+	}}); err != nil {
+		return nil, err
+	}
+	if m.Inventory, err = inventory.New(ctx, o.Cluster, loop{m}); err != nil {
+		return nil, err
+	}
+	m.Ledger = usage.NewShelf(o.Cluster, o.Namespace)
+	m.watch()
+	return m, nil
+}
+
+// follow has the loop call set for each new or changed object, and remove for each that has gone.
+func follow[T kube.Object](m *Mirror, watch *kube.Watch[T], set, remove func(T)) {
+	var none T
+	watch.OnChange(func(before, after T) {
+		if after == none {
+			m.Inbox.Post(func() { remove(before) })
+		} else {
+			m.Inbox.Post(func() { set(after) })
+		}
+	})
+}
+
+func (m *Mirror) watch() {
+	c, f := m.Cluster, m.Facts
+	follow(m, c.Pods, m.setPod, m.RemovePod)
+	follow(m, c.Groups, m.setGroup, m.removeGroup)
+	follow(m, c.Nodes, m.setNode, func(node *corev1.Node) { f.RemoveNode(node.Name) })
+	follow(m, c.Topologies,
+		func(topology *kai.Topology) { f.SetTopology(translate.Topology(topology)) },
+		func(topology *kai.Topology) { f.RemoveTopology(topology.Name) })
+	follow(m, c.Queues,
+		func(queue *v2.Queue) { f.SetQueue(translate.Queue(queue)); m.Org.CatchUp(queue); m.readOrg() },
+		func(queue *v2.Queue) { f.RemoveQueue(queue.Name) })
+	follow(m, c.Budgets,
+		func(budget *allot.Budget) { f.SetBudget(translate.Budget(budget)) },
+		func(budget *allot.Budget) { f.RemoveBudget(budget.Name) })
+	follow(m, c.DisruptionBudgets,
+		func(pdb *policyv1.PodDisruptionBudget) { f.SetDisruptionBudget(translate.DisruptionBudget(pdb)) },
+		func(pdb *policyv1.PodDisruptionBudget) { f.RemoveDisruptionBudget(pdb.Namespace, pdb.Name) })
+	c.Classes.OnChange(func(_, _ *schedulingv1.PriorityClass) { m.Inbox.Post(m.readClasses) })
+	c.Namespaces.OnChange(func(before, after *corev1.Namespace) {
+		if before != nil && after != nil && !maps.Equal(before.Labels, after.Labels) {
+			m.Inbox.Post(func() { m.rereadPods(func(pod *corev1.Pod) bool { return pod.Namespace == after.Name }) })
+		}
+	})
+}
+
+// readClasses takes in the priority classes, and if they have changed, every group again.
+func (m *Mirror) readClasses() {
+	classes := translate.Classes{}
+	for _, class := range m.Cluster.Classes.List() {
+		classes[class.Name] = class
+	}
+	if !maps.Equal(classes, m.classes) {
+		m.classes = classes
+		m.rereadGroups()
+	}
+}
+
+// readOrg takes in the pools' settings and every group again, if the organisation has changed.
+func (m *Mirror) readOrg() {
+	if m.orgChanged.Swap(false) {
+		m.Facts.SetPools(m.Org.Pools())
+		m.rereadGroups()
+	}
+}
+
+func (m *Mirror) setNode(node *corev1.Node) {
+	fact := translate.Node(node)
+	fact.Drain = m.DrainOn.Cause(node)
+	m.Inventory.DescribeNode(node, &fact)
+	m.Facts.SetNode(fact)
+}
+
+// loop is what the inventory may ask of the mirror.
+type loop struct{ *Mirror }
+
+func (l loop) Post(apply func()) { l.Inbox.Post(apply) }
+func (l loop) Retry()            { l.Facts.Retry() }
+
+func (l loop) Queue(id model.GroupID) string { return l.Facts.Home(id).Queue }
+
+func (l loop) Warn(pod *corev1.Pod, reason, message string) { l.Listener.Warn(pod, reason, message) }
+
+func (l loop) RereadPods(affected func(*corev1.Pod) bool) { l.rereadPods(affected) }
+
+func (l loop) RereadPod(uid types.UID) {
+	if pod := l.pods[model.PodID(uid)]; pod != nil {
+		l.setPod(pod)
+	}
+}
+
+func (l loop) RereadNode(name string) {
+	if node := l.Cluster.Nodes.Get("", name); node != nil {
+		l.setNode(node)
+	}
+}

@@ -1,0 +1,155 @@
+package mirror
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+// Pod returns the pod that a fact was made from, or nil.
+func (m *Mirror) Pod(id model.PodID) *corev1.Pod { return m.pods[id] }
+
+// Group returns the PodGroup that a fact was made from, or nil. A lone pod's has no UID until it is stored.
+func (m *Mirror) Group(id model.GroupID) *v2alpha2.PodGroup { return m.groups[id] }
+
+// Sample returns one pod that is or was in a group, or nil if none of Allot's has been.
+func (m *Mirror) Sample(id model.GroupID) *corev1.Pod { return m.samples[id] }
+
+// GroupOf returns the group of one of Allot's pods, and nothing for any other.
+func (m *Mirror) GroupOf(pod *corev1.Pod) model.GroupID {
+	if in := m.membership(pod); in.Group != "" {
+		return translate.GroupID(pod.Namespace, in.Group)
+	}
+	return ""
+}
+
+// membership says which group a pod is in. Another scheduler's pod is in none.
+func (m *Mirror) membership(pod *corev1.Pod) (in translate.Membership) {
+	if m.Ours(pod) {
+		in.Group, in.Lone = grouper.GroupOf(pod)
+	}
+	return in
+}
+
+func (m *Mirror) describe(group *v2alpha2.PodGroup) model.Group {
+	id := translate.GroupID(group.Namespace, group.Name)
+	fact := translate.Group(translate.WithTermsOf(m.samples[id], group), m.classes)
+	m.Org.DescribeGroup(group, m.samples[id], &fact)
+	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
+		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end
+	}
+	return fact
+}
+
+func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
+	fact := m.describe(group)
+	m.groups[fact.ID] = group
+	m.Facts.SetGroup(fact)
+	m.Listener.GroupSet(&fact)
+}
+
+func (m *Mirror) rereadGroups() {
+	for _, group := range m.groups {
+		m.setGroup(group)
+	}
+}
+
+func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
+	m.forgetGroup(translate.GroupID(group.Namespace, group.Name))
+	// Deleting a lone pod's group must not take the pod out of its queue.
+	for _, owner := range group.OwnerReferences {
+		if pod := m.pods[model.PodID(owner.UID)]; pod != nil {
+			m.setPod(pod)
+		}
+	}
+}
+
+func (m *Mirror) forgetGroup(id model.GroupID) {
+	delete(m.groups, id)
+	delete(m.samples, id)
+	delete(m.unseenEnds, id)
+	m.Facts.RemoveGroup(id)
+	m.Listener.GroupRemoved(id)
+}
+
+func (m *Mirror) setPod(pod *corev1.Pod) {
+	in := m.membership(pod)
+	if in.Group == "" && (pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded) {
+		m.RemovePod(pod) // it takes no room
+		return
+	}
+	if namespace := m.Cluster.Namespaces.Get("", pod.Namespace); namespace != nil {
+		in.NamespaceLabels = namespace.Labels
+	}
+	fact := translate.Pod(pod, in)
+	fact.Reserves = m.Reserves(pod)
+	m.Inventory.DescribePod(pod, &fact)
+	if old := m.pods[fact.ID]; old != nil && m.GroupOf(old) != fact.Group {
+		m.leaveGroup(old)
+	}
+	group, sampled := m.groups[fact.Group], in.Group != "" && m.betterSample(pod, m.samples[fact.Group])
+	if sampled {
+		m.samples[fact.Group] = pod
+	}
+	if in.Lone && group == nil {
+		// The engine takes a group's history only when it first hears of the group.
+		group = m.Cluster.Groups.ByKey(string(fact.Group))
+	}
+	if in.Lone && (group == nil || group.UID == "") {
+		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+		m.setGroup(grouper.LoneGroup(pod, func(class string) bool { return m.classes[class] != nil }))
+	} else if group != nil && (sampled || m.groups[fact.Group] == nil) {
+		m.setGroup(group)
+	}
+	m.pods[fact.ID] = pod
+	m.Facts.SetPod(fact)
+	m.Listener.MembersChanged(fact.Group)
+}
+
+// betterSample reports whether a pod should speak for its group in place of another, which may be nil.
+func (m *Mirror) betterSample(pod, sample *corev1.Pod) bool {
+	if sample == nil {
+		return true
+	}
+	return !translate.SameTerms(pod, sample) && (pod.UID == sample.UID || m.pods[model.PodID(sample.UID)] == nil || translate.SameTerms(sample, &corev1.Pod{}))
+}
+
+func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {
+	for _, pod := range m.pods {
+		if affected(pod) {
+			m.setPod(pod)
+		}
+	}
+}
+
+// Foresee takes in a pod that has just been created, unless the watch has already.
+func (m *Mirror) Foresee(pod *corev1.Pod) {
+	if m.pods[model.PodID(pod.UID)] == nil {
+		m.setPod(pod)
+	}
+}
+
+// RemovePod forgets a pod that has gone.
+func (m *Mirror) RemovePod(pod *corev1.Pod) {
+	id := model.PodID(pod.UID)
+	if old := m.pods[id]; old != nil {
+		delete(m.pods, id)
+		m.Facts.RemovePod(id)
+		m.Inventory.ForgetPod(old)
+		m.leaveGroup(old)
+	}
+}
+
+func (m *Mirror) leaveGroup(pod *corev1.Pod) {
+	id := m.GroupOf(pod)
+	m.Listener.MembersChanged(id)
+	if m.groups[id] == nil {
+		delete(m.samples, id)
+	}
+	if group := m.groups[id]; group != nil && group.UID == "" && m.membership(pod).Lone {
+		m.forgetGroup(id)
+	}
+}

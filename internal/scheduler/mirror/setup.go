@@ -1,0 +1,68 @@
+package mirror
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+const (
+	// SetupName is the ConfigMap, in Allot's namespace, that holds the published Setup.
+	SetupName    = "allot-setup"
+	setupKey     = "setup.json"
+	setupVersion = 1
+)
+
+// Setup is what a scheduler is told by its flags, and so cannot be read from other objects.
+type Setup struct {
+	// Names are all that pods may call Allot, even one that is left to KAI for now.
+	Names []string
+	// Namespace is Allot's own.
+	Namespace string
+	Settings  model.Settings
+	DrainOn   translate.DrainTriggers
+}
+
+type storedSetup struct {
+	Version  int                     `json:"version"`
+	Names    []string                `json:"schedulerNames"`
+	Settings snapshot.Settings       `json:"settings"`
+	DrainOn  translate.DrainTriggers `json:"drainOn,omitzero"`
+}
+
+// Publish stores the setup, so that commands elsewhere can judge as the scheduler does.
+func (s *Setup) Publish(ctx context.Context, kube kubernetes.Interface) error {
+	text, err := json.Marshal(&storedSetup{setupVersion, s.Names, snapshot.Settings(s.Settings), s.DrainOn})
+	if err != nil {
+		return err
+	}
+	stored := applycorev1.ConfigMap(SetupName, s.Namespace).WithData(map[string]string{setupKey: string(text)})
+	_, err = kube.CoreV1().ConfigMaps(s.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: "allot", Force: true})
+	return err
+}
+
+// Fetch overlays the setup with the one that is published in its namespace. It
+// leaves it alone if there is none, or none that the user and this version can read.
+func (s *Setup) Fetch(ctx context.Context, kube kubernetes.Interface) error {
+	stored, err := kube.CoreV1().ConfigMaps(s.Namespace).Get(ctx, SetupName, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot read the scheduler's settings: %w", err)
+	}
+	var read storedSetup
+	if json.Unmarshal([]byte(stored.Data[setupKey]), &read) == nil && read.Version == setupVersion && len(read.Names) > 0 {
+		s.Names, s.Settings, s.DrainOn = read.Names, model.Settings(read.Settings), read.DrainOn
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package mirror_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+func TestSetupKeepsItsStoredForm(t *testing.T) {
+	const version1 = `{"version":1,"schedulerNames":["mine"],"settings":{"gpuStrategy":"spread","brokenGrace":"1m30s"},"drainOn":{"taints":["broken"]}}`
+	want := mirror.Setup{
+		Names: []string{"mine"}, Namespace: "default", DrainOn: translate.DrainTriggers{Taints: []string{"broken"}},
+		Settings: model.Settings{GPUStrategy: model.Spread, BrokenGrace: 90 * time.Second},
+	}
+	kube := clustertest.Start(t, localcluster.Options{}).Client
+	clustertest.Eventually(t, func() error { return want.Publish(t.Context(), kube) })
+	stored, err := kube.CoreV1().ConfigMaps("default").Get(t.Context(), mirror.SetupName, metav1.GetOptions{})
+	if err != nil || stored.Data["setup.json"] != version1 {
+		t.Errorf("stored %v, %v; want %s", stored.Data, err, version1)
+	}
+	// A setting that is zero must not come back as its default.
+	got := mirror.Setup{Namespace: "default", Settings: model.DefaultSettings()}
+	if err := got.Fetch(t.Context(), kube); err != nil || !cmp.Equal(got, want) {
+		t.Errorf("fetched with the error %v, and the difference %s", err, cmp.Diff(want, got))
+	}
+}

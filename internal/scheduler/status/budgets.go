@@ -1,0 +1,140 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	allot "allot.sh/allot/api/allot/v1alpha1"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+// A budget's hours move with time alone, so all budgets share one small allowance
+// for refreshing them. A change of its condition is written at once.
+const (
+	allBudgets = "budgets" // the lane's only key
+
+	refreshesPerSecond = 0.4
+	refreshBurst       = 6
+	minRefresh         = 30 * time.Second
+	// A budget whose work runs or waits is refreshed this many times as often as an idle one.
+	busyFactor = 10
+)
+
+type refreshes struct {
+	allowance *rate.Limiter
+	last      map[types.UID]written
+}
+
+type written struct {
+	at   time.Time
+	over string // the resourceVersion that the write replaced
+}
+
+func newRefreshes() refreshes {
+	return refreshes{allowance: rate.NewLimiter(refreshesPerSecond, refreshBurst)}
+}
+
+// Budgets notes where every budget stands.
+func (r *Reporter) Budgets(standings []model.Standing) {
+	r.mu.Lock()
+	r.standings = standings
+	r.mu.Unlock()
+	if len(standings) > 0 {
+		r.budgetLane.mark(allBudgets)
+	}
+}
+
+// revision is a status that a budget should have.
+type revision struct {
+	*allot.Budget
+	want    allot.BudgetStatus
+	urgent  bool
+	overdue float64 // orders those that are not urgent
+}
+
+func (r *Reporter) syncBudgets(ctx context.Context, _ string) error {
+	var errs []error
+	for _, v := range r.revisions() {
+		patch, err := statusPatch(v.Status, v.want)
+		if patch != nil && (v.urgent || r.refreshes.allowance.Allow()) {
+			if v.Status.Conditions == nil { // a figure of zero is no difference, yet should be shown
+				patch, err = wholeStatus(v.want)
+			}
+			if err = cmp.Or(err, r.budgetLane.spend(ctx)); err == nil {
+				_, err = r.Cluster.BudgetClient().Patch(ctx, v.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+			}
+			if err == nil {
+				r.refreshes.last[v.UID] = written{time.Now(), v.ResourceVersion}
+			}
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			errs = append(errs, fmt.Errorf("budget %s: %w", v.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// revisions returns those that are due, the most overdue first.
+func (r *Reporter) revisions() (due []revision) {
+	r.mu.Lock()
+	standings := r.standings
+	r.mu.Unlock()
+	kept := map[types.UID]written{}
+	for _, s := range standings {
+		budget := r.Cluster.Budgets.Get("", s.Queue)
+		if budget == nil {
+			continue
+		}
+		last := r.refreshes.last[budget.UID]
+		kept[budget.UID] = last
+		// Either the watch or the engine may be behind, and will be asked again when it has caught up.
+		if fact := translate.Budget(budget); last.over == budget.ResourceVersion || fact.Percent != s.Percent || fact.Problem != s.Problem {
+			continue
+		}
+		have, age := &budget.Status, time.Since(last.at)
+		v := revision{Budget: budget, overdue: age.Seconds(), want: allot.BudgetStatus{
+			AllottedHours: rounded(s.Allotted), OwedHours: rounded(s.Owed), UsedHours: rounded(s.Used), FreeHours: rounded(s.Free),
+			Standing: rounded(s.Ratio), Conditions: slices.Clone(have.Conditions),
+		}}
+		v.urgent = meta.SetStatusCondition(&v.want.Conditions, validity(&s, budget.Generation))
+		if v.want.OwedHours != have.OwedHours || v.want.UsedHours != have.UsedHours || v.want.FreeHours != have.FreeHours {
+			v.overdue *= busyFactor
+		}
+		if v.urgent || age >= minRefresh {
+			due = append(due, v)
+		}
+	}
+	r.refreshes.last = kept
+	slices.SortStableFunc(due, func(a, b revision) int { return cmp.Compare(b.overdue, a.overdue) })
+	return due
+}
+
+func rounded(figure float64) float64 { return math.Round(figure*100) / 100 }
+
+func validity(s *model.Standing, generation int64) metav1.Condition {
+	c := metav1.Condition{Type: allot.ConditionValid, Status: metav1.ConditionFalse, ObservedGeneration: generation}
+	switch siblings := math.Round(s.Siblings*1e6) / 1e6; {
+	case s.Problem != "":
+		c.Reason, c.Message = allot.ReasonInvalidSpec, fmt.Sprintf("The Budget has no effect: %.1000s", s.Problem)
+	case s.NoQueue:
+		c.Reason, c.Message = allot.ReasonQueueDoesNotExist, fmt.Sprintf("The Budget has no effect: there is no valid Queue called %s", s.Queue)
+	case siblings > 100:
+		c.Reason = allot.ReasonOver100Percent
+		c.Message = fmt.Sprintf("It and its siblings add up to %g%%, so its %g%% counts as %g%%", siblings, s.Percent, rounded(s.Percent*100/siblings))
+	default:
+		c.Status, c.Reason = metav1.ConditionTrue, allot.ReasonApplied
+	}
+	return c
+}

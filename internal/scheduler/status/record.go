@@ -1,0 +1,107 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+// History notes what must be remembered about a group across a restart, and returns what it noted before.
+func (r *Reporter) History(id model.GroupID, h model.History) (was model.History) {
+	r.change(id, func(g *groupState) {
+		if g.history != nil {
+			was = *g.history
+		}
+		g.history = &h
+	})
+	r.recordLane.mark(string(id))
+	return was
+}
+
+// FlushHistory writes a group's history now, outside the budget.
+func (r *Reporter) FlushHistory(ctx context.Context, id model.GroupID) error {
+	return r.writeHistory(ctx, id, func(context.Context) error { return nil })
+}
+
+// FlushHistories writes every history that is not yet stored, as far as the context allows.
+func (r *Reporter) FlushHistories(ctx context.Context) {
+	r.mu.Lock()
+	ids := slices.Collect(maps.Keys(r.groups))
+	r.mu.Unlock()
+	var writes errgroup.Group
+	writes.SetLimit(workersPerLane)
+	for _, id := range ids {
+		writes.Go(func() error { return r.FlushHistory(ctx, id) })
+	}
+	_ = writes.Wait() // the next scheduler makes do without, as after a crash
+}
+
+func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, spend func(context.Context) error) error {
+	group, history := r.Cluster.Groups.ByKey(string(id)), r.state(id).history
+	if group == nil || history == nil {
+		return nil
+	}
+	changes := map[string]*string{}
+	for key, value := range translate.HistoryAnnotations(*history) {
+		switch value {
+		case group.Annotations[key]:
+		case "":
+			changes[key] = nil
+		default:
+			changes[key] = &value
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": changes}})
+	if err != nil {
+		return err
+	}
+	if err := spend(ctx); err != nil {
+		return err
+	}
+	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// syncRecord writes a group's history and sums.
+func (r *Reporter) syncRecord(ctx context.Context, key string) error {
+	id := model.GroupID(key)
+	if err := r.writeHistory(ctx, id, r.recordLane.spend); err != nil {
+		return err
+	}
+	group, state := r.Cluster.Groups.ByKey(key), r.state(id)
+	// A group none of whose pods are Allot's may be another scheduler's.
+	if group == nil || state.pods == 0 && !r.OwnsAllGroups {
+		return nil
+	}
+	total := state.total()
+	want := group.Status
+	want.ResourcesStatus = v2alpha2.ResourcesStatus{Requested: total.requested.list(), Allocated: total.allocated.list(), AllocatedNonPreemptible: total.nonPreemptible.list()}
+	want.SchedulingState.CorePods = state.core
+	_, err := r.patchGroupStatus(ctx, r.recordLane, group, want)
+	return err
+}
+
+// patchGroupStatus writes the fields in which the status differs, and reports whether any did.
+func (r *Reporter) patchGroupStatus(ctx context.Context, l *lane, group *v2alpha2.PodGroup, want v2alpha2.PodGroupStatus) (bool, error) {
+	patch, err := statusPatch(group.Status, want)
+	if patch == nil {
+		return false, err
+	}
+	if err := l.spend(ctx); err != nil {
+		return false, err
+	}
+	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err == nil, err
+}

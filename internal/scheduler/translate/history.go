@@ -1,0 +1,86 @@
+package translate
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/internal/model"
+)
+
+const (
+	movesVersion = 1
+	// maxMoves bounds the annotation. A crash loses the holds of any further moves, and nothing else.
+	maxMoves = 256
+	// maxMoveHold keeps an annotation that a user wrote from holding room for long.
+	maxMoveHold = time.Hour
+)
+
+// storedMoves is the value of api.MovesAnnotation.
+type storedMoves struct {
+	Version int          `json:"version"`
+	Moves   []storedMove `json:"moves"`
+}
+
+type storedMove struct {
+	Owner    string              `json:"owner"`
+	Node     string              `json:"node"`
+	Requests corev1.ResourceList `json:"requests"`
+	Until    time.Time           `json:"until"`
+}
+
+// readHistory treats what it cannot read as absent: a damaged record must not stop a workload.
+func readHistory(annotations map[string]string) model.History {
+	at := func(key string) time.Time {
+		t, _ := time.Parse(time.RFC3339, annotations[key])
+		return t
+	}
+	h := model.History{Started: at(api.LastStartAnnotation), Evicted: at(api.LastEvictionAnnotation), Broken: at(api.StaleSinceAnnotation)}
+	readTiming(annotations[api.HistoryAnnotation], &h)
+	var stored storedMoves
+	if text := annotations[api.MovesAnnotation]; text == "" || json.Unmarshal([]byte(text), &stored) != nil || stored.Version != movesVersion {
+		return h
+	}
+	for _, m := range stored.Moves[:min(len(stored.Moves), maxMoves)] {
+		if s, problem := size(m.Requests); problem == "" && m.Node != "" && m.Until.Before(h.Evicted.Add(maxMoveHold)) {
+			h.Moves = append(h.Moves, model.Move{Owner: m.Owner, Node: m.Node, Size: s, Until: m.Until})
+		}
+	}
+	return h
+}
+
+// HistoryAnnotations returns the annotations that record a history. An empty value means absent.
+func HistoryAnnotations(h model.History) map[string]string {
+	annotations := map[string]string{
+		api.LastStartAnnotation: stamp(h.Started), api.LastEvictionAnnotation: stamp(h.Evicted),
+		api.StaleSinceAnnotation: stamp(h.Broken), api.MovesAnnotation: "",
+		api.HistoryAnnotation: timingText(&h), api.LatestStartAnnotation: stamp(h.Plan.Start),
+	}
+	if len(h.Moves) == 0 {
+		return annotations
+	}
+	stored := storedMoves{Version: movesVersion}
+	for _, m := range h.Moves[:min(len(h.Moves), maxMoves)] {
+		requests := ResourceList(m.Size.Amounts)
+		delete(requests, NvidiaGPU)
+		for _, named := range m.Size.Named {
+			requests[corev1.ResourceName(named.Name)] = *resource.NewQuantity(named.Amount, resource.DecimalSI)
+		}
+		stored.Moves = append(stored.Moves, storedMove{m.Owner, m.Node, requests, m.Until.UTC().Truncate(time.Second)})
+	}
+	if text, err := json.Marshal(stored); err == nil {
+		annotations[api.MovesAnnotation] = string(text)
+	}
+	return annotations
+}
+
+// stamp rounds up to a second, so that a restart never shortens a protection that counts from the time.
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Add(time.Second - 1).UTC().Format(time.RFC3339)
+}

@@ -1,0 +1,76 @@
+package translate
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/model"
+)
+
+// maxTerm keeps sums of times far from overflowing.
+const maxTerm = 10 * 365 * 24 * time.Hour
+
+// readTerms fills in a group's user, contract and run limit.
+func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
+	read := func(key string) (length time.Duration, given bool) {
+		text := group.Annotations[key]
+		if text == "" {
+			return 0, false
+		}
+		length, err := time.ParseDuration(strings.TrimSpace(text))
+		if err != nil || length < 0 {
+			p.add("%s is %.64q, not a duration such as 90m or 8h", key, text)
+			return 0, false
+		}
+		return min(length, maxTerm), true
+	}
+	g.User = group.Labels[api.UserLabel]
+	g.Contract, _ = read(api.MinRuntimeAnnotation)
+	switch limit, given := read(api.MaxRuntimeAnnotation); {
+	case !given:
+	case limit == 0:
+		p.add("%s is zero, so the workload could never run; remove it for no limit", api.MaxRuntimeAnnotation)
+	case diesWithItsPod(group):
+		p.add("%s cannot be kept: each pod of this kind of workload has a PodGroup of its own, so a replacement would start its time again", api.MaxRuntimeAnnotation)
+	default:
+		g.RunLimit = limit
+	}
+}
+
+// diesWithItsPod reports whether the group was made for one pod of a larger workload, such as a Deployment.
+func diesWithItsPod(group *v2alpha2.PodGroup) bool {
+	top, owners := group.Annotations[api.TopOwnerAnnotation], group.OwnerReferences
+	return top != "" && len(owners) == 1 && owners[0].Kind == "Pod" && !strings.Contains(top, string(owners[0].UID))
+}
+
+// WithTermsOf returns a PodGroup that was written by hand with the user, contract and run limit
+// of one of its pods, which may be nil, where it states none. The grouper does that for its own.
+func WithTermsOf(pod *corev1.Pod, group *v2alpha2.PodGroup) *v2alpha2.PodGroup {
+	if pod == nil || group.Annotations[api.TopOwnerAnnotation] != "" {
+		return group
+	}
+	filled := *group
+	fill := func(to *map[string]string, from map[string]string, key string) {
+		if (*to)[key] == "" && from[key] != "" {
+			own := *to
+			*to = make(map[string]string, len(own)+1)
+			maps.Copy(*to, own)
+			(*to)[key] = from[key]
+		}
+	}
+	fill(&filled.Labels, pod.Labels, api.UserLabel)
+	fill(&filled.Annotations, pod.Annotations, api.MinRuntimeAnnotation)
+	fill(&filled.Annotations, pod.Annotations, api.MaxRuntimeAnnotation)
+	return &filled
+}
+
+// SameTerms reports whether two pods state the same user, contract and run limit.
+func SameTerms(a, b *corev1.Pod) bool {
+	same := func(key string) bool { return a.Annotations[key] == b.Annotations[key] }
+	return a.Labels[api.UserLabel] == b.Labels[api.UserLabel] && same(api.MinRuntimeAnnotation) && same(api.MaxRuntimeAnnotation)
+}

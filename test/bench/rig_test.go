@@ -1,0 +1,245 @@
+//go:build linux
+
+package bench
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/api"
+	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/cli"
+	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/clustertest"
+)
+
+var nodes = flag.Int("nodes", 500, "how many nodes of 8 GPUs the cluster has")
+
+const (
+	allot, peer = "allot", "default-scheduler"
+	namespace   = metav1.NamespaceDefault
+)
+
+// TestMain lets the test binary be the allot program too.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	os.Exit(m.Run())
+}
+
+// rig is a cluster for one scheduler. Its queues a and b are each owed half. Evicted pods go at once, and do not come back.
+type rig struct {
+	*testing.B
+	*localcluster.Cluster
+	watches   *kube.Cluster
+	nodes     []*corev1.Node
+	scheduler string
+	dashboard string // its address, if it is to be served
+	process   *exec.Cmd
+	arrivals  int
+
+	mu      sync.Mutex
+	bound   map[string][]time.Time // by job
+	evicted int
+}
+
+// with measures one scheduler, and leaves nothing running for the next.
+func with(b *testing.B, scheduler string, measure func(*rig)) {
+	withNodes(b, scheduler, *nodes, measure)
+}
+
+func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
+	r := &rig{B: b, nodes: localcluster.Racks(nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
+	r.Cluster = clustertest.Start(b, localcluster.Options{Nodes: r.nodes, Log: slog.New(slog.DiscardHandler)})
+	defer r.Stop()
+	r.must(install.Install(b.Context(), r.Config, install.DefaultNamespace))
+	var err error
+	r.watches, err = kube.New(r.Config, slog.New(slog.DiscardHandler))
+	r.must(err)
+	r.watches.Pods.OnChange(r.podChanged)
+	ctx, stop := context.WithCancel(b.Context())
+	defer stop()
+	go r.watches.Run(ctx)
+	r.must(r.watches.Sync(ctx))
+	for _, name := range []string{"a", "b"} {
+		all := v2.QueueResource{Quota: v2.Unlimited, Limit: v2.Unlimited}
+		resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(4 * nodes), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
+		_, err := r.watches.QueueClient().Create(ctx, &v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}}, metav1.CreateOptions{})
+		r.must(err)
+	}
+	defer func() {
+		if r.process != nil {
+			_ = r.process.Process.Kill()
+			_ = r.process.Wait()
+		}
+	}()
+	measure(r)
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) podChanged(before, after *corev1.Pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case after == nil:
+		r.evicted++
+	case after.Spec.NodeName != "" && (before == nil || before.Spec.NodeName == ""):
+		r.bound[after.Labels["job"]] = append(r.bound[after.Labels["job"]], time.Now())
+	}
+}
+
+func (r *rig) startScheduler() {
+	r.process = exec.CommandContext(r.Context(), os.Args[0], "serve", "--kubeconfig", r.Kubeconfig, "--listen", r.dashboard)
+	if r.scheduler == peer {
+		config := filepath.Join(r.TempDir(), "config.yaml")
+		r.must(os.WriteFile(config, fmt.Appendf(nil, `---
+{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, leaderElection: {leaderElect: false},
+ clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}}`, r.Kubeconfig), 0o600))
+		program, err := localcluster.KubeScheduler(r.Context(), slog.Default())
+		r.must(err)
+		r.process = exec.CommandContext(r.Context(), program, "--config", config, "--secure-port=0")
+	}
+	r.must(r.process.Start())
+}
+
+// job is so many copies of a gang.
+type job struct {
+	name, queue        string
+	copies, pods, gpus int
+	running            bool // spread evenly over the nodes
+}
+
+// submit returns when it began.
+func (r *rig) submit(j job) time.Time {
+	began := time.Now()
+	r.inParallel(j.copies, func(i int) error {
+		name := fmt.Sprint(j.name, "-", i)
+		meta := metav1.ObjectMeta{Labels: map[string]string{"job": j.name, api.QueueLabel: j.queue}}
+		if r.scheduler == allot && j.pods > 1 {
+			group := &v2alpha2.PodGroup{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2alpha2.PodGroupSpec{Queue: j.queue, MinMember: new(int32(j.pods))}}
+			if _, err := r.watches.GroupClient(namespace).Create(r.Context(), group, metav1.CreateOptions{}); err != nil {
+				return err
+			}
+			meta.Annotations = map[string]string{api.PodGroupAnnotation: name}
+		}
+		limits := corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(int64(j.gpus), resource.DecimalSI)}
+		spec := corev1.PodSpec{
+			SchedulerName: r.scheduler, TerminationGracePeriodSeconds: new(int64(0)),
+			Containers: []corev1.Container{{Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Limits: limits}}},
+		}
+		if j.running {
+			spec.NodeName = r.nodes[i%len(r.nodes)].Name
+		}
+		for k := range j.pods {
+			meta.Name = fmt.Sprint(name, "-", k)
+			if _, err := r.watches.Kube.CoreV1().Pods(namespace).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return began
+}
+
+func (r *rig) inParallel(count int, do func(i int) error) {
+	var tasks errgroup.Group
+	tasks.SetLimit(16)
+	for i := range count {
+		tasks.Go(func() error { return do(i) })
+	}
+	r.must(tasks.Wait())
+}
+
+// await returns when each of a job's pods was seen to be bound.
+func (r *rig) await(job string, pods int) (times []time.Time) {
+	clustertest.Eventually(r, func() error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if times = r.bound[job]; len(times) != pods {
+			return fmt.Errorf("%d of %d pods of %s are bound", len(times), pods, job)
+		}
+		return nil
+	})
+	return times
+}
+
+// wait creates one pod, and returns how long it took to get a node.
+func (r *rig) wait(gpus int) time.Duration {
+	r.arrivals++
+	name := fmt.Sprint("new", r.arrivals)
+	created := r.submit(job{name: name, queue: "b", copies: 1, pods: 1, gpus: gpus})
+	return r.await(name, 1)[0].Sub(created)
+}
+
+func percentile(times []time.Duration, percent int) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)*percent/100]
+}
+
+// occupy settles a cluster with so many one-GPU jobs on each node.
+func (r *rig) occupy(perNode int, more ...job) {
+	r.settleWith(append([]job{{name: "old", queue: "a", copies: perNode * len(r.nodes), pods: 1, gpus: 1, running: true}}, more...)...)
+}
+
+// settleWith starts the scheduler on a cluster with these jobs, and waits until it is at rest.
+func (r *rig) settleWith(jobs ...job) {
+	for _, j := range jobs {
+		r.submit(j)
+	}
+	r.startScheduler()
+	r.wait(0)
+	for last := -100.0; r.writes()-last > 6; time.Sleep(3 * time.Second) {
+		last = r.writes()
+	}
+}
+
+// writes returns the API server's count of the requests that change something.
+func (r *rig) writes() (total float64) {
+	page, err := r.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(r.Context())
+	r.must(err)
+	for line := range strings.Lines(string(page)) {
+		if strings.HasPrefix(line, "apiserver_request_total{") && !strings.Contains(line, `verb="GET"`) &&
+			!strings.Contains(line, `verb="LIST"`) && !strings.Contains(line, `verb="WATCH"`) {
+			count, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+			total += count
+		}
+	}
+	return total
+}
+
+// use returns the scheduler's CPU seconds so far, its resident MiB, and the part of those that is not its program's file.
+func (r *rig) use() (cpu, mib, private float64) {
+	process, err := procfs.NewProc(r.process.Process.Pid)
+	r.must(err)
+	stat, err := process.Stat()
+	r.must(err)
+	status, err := process.NewStatus()
+	r.must(err)
+	return stat.CPUTime(), float64(status.VmRSS) / (1 << 20), float64(status.RssAnon) / (1 << 20)
+}
