@@ -228,6 +228,7 @@ func (o *observer) changes(ctx context.Context, first *view.View, log *slog.Logg
 	if err != nil {
 		return nil, err
 	}
+	go replica.Watches.Run(ctx)
 	go func() { ended <- replica.Run(ctx) }()
 	var version uint64 // a replica's stays zero until it has synced
 	return func() (*view.View, error) {

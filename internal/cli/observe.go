@@ -16,12 +16,14 @@ import (
 
 	"allot.sh/allot/internal/cli/heap"
 	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/inspect/why"
+	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/kube/objects"
 	"allot.sh/allot/internal/model"
-	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/setup"
 	"allot.sh/allot/internal/server"
 )
 
@@ -42,11 +44,11 @@ type observer struct {
 	config    *rest.Config
 	kube      kubernetes.Interface
 	namespace string
-	setup     mirror.Setup
+	setup     setup.Setup
 }
 
 func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
-	o = &observer{namespace: f.namespace, setup: mirror.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: model.DefaultSettings()}}
+	o = &observer{namespace: f.namespace, setup: setup.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: model.DefaultSettings()}}
 	if o.config, err = f.config(); err != nil {
 		return nil, err
 	}
@@ -66,15 +68,20 @@ func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
 	return o, nil
 }
 
-func (o *observer) replica(ctx context.Context, log *slog.Logger) (*mirror.Replica, error) {
-	return mirror.NewReplica(ctx, o.config, mirror.ReplicaOptions{Log: log, Settings: o.setup.Settings, Names: o.setup.Names, Namespace: o.setup.Namespace, DrainOn: o.setup.DrainOn})
+// replica returns one whose watches are still empty.
+func (o *observer) replica(ctx context.Context, log *slog.Logger) (*replica.Replica, error) {
+	watches, err := kube.NewWatches(ctx, o.config, o.setup.Namespace, log)
+	if err != nil {
+		return nil, err
+	}
+	return replica.New(ctx, watches, o.setup), nil
 }
 
 // load reads the cluster once.
-func (o *observer) load(ctx context.Context) (*mirror.Replica, error) {
+func (o *observer) load(ctx context.Context) (*replica.Replica, error) {
 	heap.Brief()
 	ctx = klog.NewContext(ctx, logr.Discard())
-	replica, err := o.replica(ctx, nil)
+	replica, err := o.replica(ctx, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +99,13 @@ func (o *observer) view(ctx context.Context) (*view.View, error) {
 }
 
 // loadWithKinds also learns which kinds of workload the cluster has.
-func (f *observeFlags) loadWithKinds(cmd *cobra.Command) (o *observer, replica *mirror.Replica, kinds *workloads, err error) {
+func (f *observeFlags) loadWithKinds(cmd *cobra.Command) (o *observer, loaded *replica.Replica, kinds *workloads, err error) {
 	if o, err = f.connect(cmd.Context()); err != nil {
 		return nil, nil, nil, err
 	}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		replica, err = o.load(cmd.Context())
+		loaded, err = o.load(cmd.Context())
 		return err
 	})
 	reads.Go(func() (err error) {
@@ -111,7 +118,7 @@ func (f *observeFlags) loadWithKinds(cmd *cobra.Command) (o *observer, replica *
 		}
 		return err
 	})
-	return o, replica, kinds, reads.Wait()
+	return o, loaded, kinds, reads.Wait()
 }
 
 func (o *observer) finder(v *view.View, kinds *workloads) *why.Finder {

@@ -149,7 +149,7 @@ func (o *observer) checkNames(ctx context.Context, job *submit.Job) error {
 	if job.Queue == "" {
 		return nil
 	}
-	c, err := kube.New(o.config, slog.New(slog.DiscardHandler))
+	c, err := kube.Connect(o.config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := kube.New(kube.ReadOnly(config), slog.New(slog.DiscardHandler))
+	c, err := kube.Connect(kube.ReadOnly(config), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
 }
 
 // queueFilter goes by today's tree. A queue that has been deleted is found by its own name alone.
-func (o *usageOptions) queueFilter(ctx context.Context, c *kube.Cluster, days []*usage.Day) (func(string) bool, error) {
+func (o *usageOptions) queueFilter(ctx context.Context, c *kube.Clients, days []*usage.Day) (func(string) bool, error) {
 	if o.queue == "" {
 		return func(string) bool { return true }, nil
 	}

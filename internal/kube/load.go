@@ -19,31 +19,26 @@ import (
 // shortList is the most objects of one kind that Load reads from etcd.
 const shortList = 200
 
-// loader is a Watch of any kind.
-type loader interface {
-	// load fills the store. It returns the resource's name if it could not be read in every namespace.
-	load(ctx context.Context, fallback string) (unread string, err error)
-	announce()
-}
-
-// Load stands in for Run and Sync where one look is enough: it lists every kind
+// Load stands in for Run and Follow where one look is enough: it lists every kind
 // once, and puts each object through the handlers. A kind that the user may not
 // list everywhere is read from the fallback namespace alone, or else not at all,
 // and is named in unread.
-func (c *Cluster) Load(ctx context.Context, fallback string) (unread []string, err error) {
-	unread = make([]string, len(c.loaders))
+func (f *Follower) Load(ctx context.Context, fallback string) (unread []string, err error) {
+	unread = make([]string, len(f.all))
 	lists, ctx := errgroup.WithContext(ctx)
-	for i, l := range c.loaders {
+	for i, watch := range f.all {
 		lists.Go(func() (err error) {
-			unread[i], err = l.load(ctx, fallback)
+			unread[i], err = watch.load(ctx, fallback)
 			return err
 		})
 	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
-	for _, l := range c.loaders {
-		l.announce()
+	for _, h := range f.handlers {
+		for _, object := range h.informer.GetStore().List() {
+			h.OnAdd(object, true)
+		}
 	}
 	unread = slices.DeleteFunc(unread, func(resource string) bool { return resource == "" })
 	slices.Sort(unread)
@@ -54,15 +49,15 @@ func (w *Watch[T]) load(ctx context.Context, fallback string) (unread string, er
 	if err = w.loadFrom(ctx, metav1.NamespaceAll); apierrors.IsForbidden(err) {
 		// A kind that has no namespaces is not found in one.
 		if err = w.loadFrom(ctx, fallback); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-			return w.resource, nil
+			return w.name, nil
 		}
-		unread = w.resource
+		unread = w.name
 	}
 	switch {
 	case apierrors.IsNotFound(err):
-		return "", notServed(w.resource)
+		return "", notServed(w.name)
 	case err != nil:
-		return "", fmt.Errorf("cannot list %s: %w", w.resource, err)
+		return "", fmt.Errorf("cannot list %s: %w", w.name, err)
 	}
 	return unread, nil
 }
@@ -70,13 +65,13 @@ func (w *Watch[T]) load(ctx context.Context, fallback string) (unread string, er
 // loadFrom reads a short list as it is now, and a long one from the API server's cache. That is
 // what the scheduler sees too, and costs the server a fraction of reading it all from etcd.
 func (w *Watch[T]) loadFrom(ctx context.Context, namespace string) error {
-	list, err := w.source(namespace).ListWithContext(ctx, metav1.ListOptions{Limit: shortList})
+	list, err := w.in(namespace).ListWithContext(ctx, metav1.ListOptions{Limit: shortList})
 	if page, ok := list.(metav1.ListInterface); err == nil && ok && page.GetContinue() != "" {
 		cached := metav1.ListOptions{ResourceVersion: "0"}
 		if w.stream != nil {
 			return w.stream(ctx, namespace, cached)
 		}
-		list, err = w.source(namespace).ListWithContext(ctx, cached)
+		list, err = w.in(namespace).ListWithContext(ctx, cached)
 	}
 	if err != nil {
 		return err
@@ -93,9 +88,9 @@ func (w *Watch[T]) add(object T) error {
 }
 
 // streamPods trims each pod as it arrives, so that the whole list is never held.
-func (c *Cluster) streamPods(ctx context.Context, namespace string, o metav1.ListOptions) error {
+func (w *Watches) streamPods(ctx context.Context, namespace string, o metav1.ListOptions) error {
 	o.FieldSelector = notFailed
-	list, err := c.Kube.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").VersionedParams(&o, metav1.ParameterCodec).Stream(ctx)
+	list, err := w.clients.Kube.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").VersionedParams(&o, metav1.ParameterCodec).Stream(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,18 +100,8 @@ func (c *Cluster) streamPods(ctx context.Context, namespace string, o metav1.Lis
 		if err := pod.Unmarshal(item); err != nil {
 			return err
 		}
-		return c.Pods.add(pod)
+		return w.Pods.add(pod)
 	})
-}
-
-func (w *Watch[T]) announce() {
-	var none T
-	objects := w.List()
-	for _, handle := range w.handlers {
-		for _, object := range objects {
-			handle(none, object)
-		}
-	}
 }
 
 // ErrReadOnly is the cause of the error for a write through a [ReadOnly] connection.

@@ -36,10 +36,11 @@ func TestLongListsAreLoadedWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	clustertest.Eventually(t, func() error { // the API server's cache may be a moment behind
-		c, err := kube.New(local.Config, slog.New(slog.DiscardHandler))
+		watches, err := kube.NewWatches(ctx, local.Config, install.DefaultNamespace, slog.New(slog.DiscardHandler))
 		if err != nil {
 			return err
 		}
+		c := kube.NewFollower(watches)
 		if _, err := c.Load(ctx, ""); err != nil || len(c.Pods.List()) != many || len(c.Nodes.List()) != many {
 			return fmt.Errorf("%d pods, %d nodes and the error %w", len(c.Pods.List()), len(c.Nodes.List()), err)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
 )
@@ -62,4 +63,8 @@ func trimNode(node *corev1.Node) {
 func trimGroup(group *v2alpha2.PodGroup) {
 	sums := &group.Status.ResourcesStatus
 	internEach(&sums.Requested, &sums.Allocated, &sums.AllocatedNonPreemptible)
+}
+
+func trimToName(object *metav1.PartialObjectMetadata) {
+	object.Labels, object.Annotations, object.OwnerReferences = nil, nil, nil
 }

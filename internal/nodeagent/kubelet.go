@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"allot.sh/allot/internal/scheduler/sharing"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -69,8 +68,7 @@ func (k *kubelet) allocations(ctx context.Context) (allocations, error) {
 
 // reserves returns the id of the shared GPU that a pod holds, or "" if it is no reservation pod.
 func (a *agent) reserves(p *pod) string {
-	s := sharing.Sharing{Options: sharing.Options{Namespace: a.Namespace}}
-	return s.Reserves(&corev1.Pod{ObjectMeta: p.ObjectMeta, Spec: corev1.PodSpec{NodeName: a.Node}})
+	return translate.Reserves(&corev1.Pod{ObjectMeta: p.ObjectMeta, Spec: corev1.PodSpec{NodeName: a.Node}}, a.Namespace)
 }
 
 // verifyGrant believes the kubelet, and not the annotations, about which GPUs a pod may share.

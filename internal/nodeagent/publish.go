@@ -9,6 +9,7 @@ import (
 	applymeta "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
 )
 
@@ -45,7 +46,7 @@ func (a *agent) write(ctx context.Context, status nodestatus.Status) {
 		if err != nil {
 			return err
 		}
-		if err := status.Write(limited, nodes, node); err != nil {
+		if err := write.NodeStatus(limited, nodes, node, status.Patch); err != nil {
 			return err
 		}
 		lease := coordinationv1.Lease(nodestatus.LeaseName(a.Node), a.Namespace).

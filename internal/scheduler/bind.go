@@ -64,7 +64,7 @@ func (s *Scheduler) bind(start model.Start) {
 					unbound = append(unbound, p.Pod)
 				}
 			}
-			reservation.Finish(s.writer.ctx, unbound)
+			s.provisioner.Finish(s.writer.ctx, reservation, unbound)
 		}
 	})
 }
@@ -73,7 +73,7 @@ func (s *Scheduler) prepare(pods []placed, reservation *inventory.Reservation) e
 	tasks, ctx := errgroup.WithContext(s.writer.ctx)
 	tasks.SetLimit(maxPreparing)
 	if reservation != nil {
-		tasks.Go(func() error { return reservation.Prepare(ctx) })
+		tasks.Go(func() error { return s.provisioner.Prepare(ctx, reservation) })
 	}
 	for _, p := range pods {
 		if len(p.Devices) == 0 {

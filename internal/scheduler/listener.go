@@ -37,7 +37,7 @@ func (s *Scheduler) recordHome(id model.GroupID) {
 		home := s.engine.Home(id)
 		s.Reporter.Charge(id, home.Queue, s.engine.Preemptibility(id) == model.NonPreemptible)
 		if s.mirror.Sample(id) != nil { // otherwise it may be another scheduler's
-			s.mirror.Org.RecordHome(group, home)
+			s.RecordHome(group, home)
 		}
 	}
 }

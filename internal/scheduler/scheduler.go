@@ -12,14 +12,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/provision"
 	"allot.sh/allot/internal/scheduler/sharing"
 	"allot.sh/allot/internal/scheduler/status"
 	"allot.sh/allot/internal/scheduler/translate"
-	"allot.sh/allot/internal/scheduler/usage"
+	"allot.sh/allot/internal/scheduler/usage/keeper"
 )
 
 // newsInterval is the least time between two rounds of asking the engine for verdicts.
@@ -39,6 +41,8 @@ type Options struct {
 	Namespace, Image string
 	Metrics          *Metrics
 	DrainOn          translate.DrainTriggers
+	// RecordHome hears where each version of a stored group is charged. It must not block.
+	RecordHome func(*v2alpha2.PodGroup, model.Home)
 }
 
 // Scheduler schedules one cluster's pods, once.
@@ -50,10 +54,11 @@ type Scheduler struct {
 	Suspend func(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod)
 	log     *slog.Logger
 
-	sharing *sharing.Sharing
-	inbox   *mirror.Inbox
-	writer  *writer
-	keeper  *usage.Keeper
+	sharing     *sharing.Sharing
+	inbox       *mirror.Inbox
+	writer      *writer
+	keeper      *keeper.Keeper
+	provisioner *provision.Provisioner
 
 	// The rest belongs to the loop.
 	engine *engine.Engine
@@ -66,8 +71,8 @@ type Scheduler struct {
 	standingsAt time.Time
 }
 
-// New registers a Scheduler with a cluster that is not yet running.
-func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
+// New gives its handlers to a cluster that is not yet followed.
+func New(ctx context.Context, o Options) *Scheduler {
 	s := &Scheduler{
 		Options: o, log: o.Cluster.Log, inbox: mirror.NewInbox(), writer: newWriter(), engine: engine.New(o.Settings),
 		semi: map[model.GroupID]bool{}, lastClaim: map[model.GroupID]chan struct{}{},
@@ -75,48 +80,37 @@ func New(ctx context.Context, o Options) (_ *Scheduler, err error) {
 	s.sharing = sharing.New(sharing.Options{Cluster: o.Cluster, Namespace: o.Namespace, Image: o.Image, BesideKAI: o.BesideKAI, Created: func(pod *corev1.Pod) {
 		s.inbox.Post(func() { s.mirror.Foresee(pod) })
 	}})
-	if s.mirror, err = mirror.New(ctx, mirror.Options{
-		Cluster: o.Cluster, Facts: s.engine, Inbox: s.inbox, Listener: listener{s}, Ours: o.Ours, Reserves: s.sharing.Reserves,
-		Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, DrainOn: o.DrainOn,
-	}); err != nil {
-		return nil, err
-	}
-	o.Cluster.Pods.OnChange(func(_, after *corev1.Pod) {
+	s.provisioner = provision.New(ctx, o.Cluster)
+	s.mirror = mirror.New(ctx, mirror.Options{
+		Follower: o.Cluster.Follower, Facts: s.engine, Inbox: s.inbox, Listener: listener{s},
+		Ours: o.Ours, Namespace: o.Namespace, Sweep: s.provisioner.Sweep, DrainOn: o.DrainOn,
+	})
+	o.Cluster.Pods.OnChange(o.Cluster, func(_, after *corev1.Pod) {
 		if after == nil {
 			s.writer.rush.podGone(time.Now())
 		}
 	})
 	s.engine.SetInventory(s.mirror.Inventory)
-	s.Reporter = status.New(status.Options{Cluster: o.Cluster, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
+	s.Reporter = status.New(status.Options{Cluster: o.Cluster, Names: o.Names, GroupOf: s.mirror.GroupOf, Busy: s.writer.busy, OwnsAllGroups: !o.BesideKAI})
 	s.mirror.Inventory.OnClaimed = s.Reporter.Claimed
-	s.keeper = usage.NewKeeper(s.mirror.Ledger, s.Reporter.LedgerEvent)
-	return s, nil
+	s.keeper = keeper.New(o.Cluster, o.Namespace, s.Reporter.LedgerEvent)
+	return s
 }
 
 // Run schedules until the context ends, and then finishes the binds that it has
-// begun, unless abort has ended too. The cluster must have synced, so that the
+// begun, unless abort has ended too. The cluster must be followed, so that the
 // first pass sees everything.
 func (s *Scheduler) Run(ctx, abort context.Context) {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	beside.Go(func() { s.Reporter.Run(ctx) })
-	beside.Go(func() {
-		setup := mirror.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings, DrainOn: s.DrainOn}
-		if err := setup.Publish(ctx, s.Cluster.Kube); err != nil && ctx.Err() == nil {
-			s.log.Warn("cannot publish the settings, so `allot why` will assume the defaults", "error", err)
-		}
-	})
-	beside.Go(func() {
-		if err := s.mirror.Org.Run(ctx); err != nil && ctx.Err() == nil {
-			s.log.Error("projects and node pools are no longer kept current", "error", err)
-		}
-	})
+	beside.Go(func() { s.publishSetup(ctx) })
 	s.takeOver(ctx)
 	beside.Go(func() { s.keeper.Run(ctx) })
 	defer s.handOver(abort)
 	defer s.writer.start(abort)()
 
-	checkpoints := time.NewTicker(usage.CheckpointInterval)
+	checkpoints := time.NewTicker(keeper.CheckpointInterval)
 	defer checkpoints.Stop()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()

@@ -3,6 +3,12 @@ package scheduler
 import (
 	"context"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/setup"
 )
 
 const (
@@ -17,14 +23,45 @@ const (
 // takeOver gives the engine what earlier ones have stored, and what has happened since.
 func (s *Scheduler) takeOver(ctx context.Context) {
 	past := s.keeper.Open(time.Now())
-	ended, corrected := s.mirror.Outage(ctx, past.Through)
-	past.Ended = ended
+	var corrected []model.GroupID
+	if !past.Through.IsZero() {
+		past.Ended, corrected = s.mirror.Outage(past.Through, s.failedPods(ctx))
+	}
 	s.engine.RestoreUsage(past)
 	s.inbox.Drain()
 	for _, id := range corrected {
 		if history := s.engine.History(id); !history.Counted.IsZero() {
 			s.Reporter.History(id, history)
 		}
+	}
+}
+
+// failedPodsTimeout bounds how long scheduling waits for the list of failed pods, which are not watched.
+const failedPodsTimeout = 5 * time.Second
+
+func (s *Scheduler) failedPods(ctx context.Context) (pods []*corev1.Pod) {
+	ctx, cancel := context.WithTimeout(ctx, failedPodsTimeout)
+	defer cancel()
+	list, err := s.Cluster.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Failed"})
+	if err != nil {
+		s.log.Warn("cannot list failed pods, so those that failed while Allot was down are not charged for that time", "error", err)
+		return nil
+	}
+	for i := range list.Items {
+		pods = append(pods, &list.Items[i])
+	}
+	return pods
+}
+
+// publishSetup lets commands elsewhere judge as this scheduler does.
+func (s *Scheduler) publishSetup(ctx context.Context) {
+	flags := setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings, DrainOn: s.DrainOn}
+	stored, err := flags.ConfigMap()
+	if err == nil {
+		_, err = s.Cluster.Kube.CoreV1().ConfigMaps(s.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: "allot", Force: true})
+	}
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("cannot publish the settings, so `allot why` will assume the defaults", "error", err)
 	}
 }
 

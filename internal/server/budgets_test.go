@@ -19,13 +19,13 @@ import (
 // budget adds or changes the budget of the queue $-name.
 func (r *rig) budget(name, spec string) {
 	r.Helper()
-	r.apply("{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {%s}}", name, spec)
+	r.Apply("{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {%s}}", name, spec)
 }
 
 func (r *rig) expectBudget(name string, parts ...string) {
 	r.Helper()
-	r.expectText(func() (text string) {
-		for _, c := range get[allot.Budget](r, allot.Resource, "", r.name+"-"+name).Status.Conditions {
+	r.ExpectText(func() (text string) {
+		for _, c := range get[allot.Budget](r, allot.Resource, "", r.ID+"-"+name).Status.Conditions {
 			text += fmt.Sprintf("%s=%s [%s] %s", c.Type, c.Status, c.Reason, c.Message)
 		}
 		return text
@@ -37,9 +37,9 @@ func (r *rig) lonePod(name, queue string, gpus int, annotations map[string]strin
 	r.Helper()
 	pod := r.podOf(job{gpus: gpus}, 0)
 	pod.Name, pod.Annotations = name, annotations
-	pod.Labels = map[string]string{api.QueueLabel: r.name + "-" + queue, api.NodePoolLabel: r.name}
+	pod.Labels = map[string]string{api.QueueLabel: r.ID + "-" + queue, api.NodePoolLabel: r.ID}
 	r.createPod(pod)
-	return v2alpha2.NameFor(r.pod(name))
+	return v2alpha2.NameFor(r.Pod(name))
 }
 
 func contract(length string) map[string]string {
@@ -49,13 +49,13 @@ func contract(length string) map[string]string {
 func (r *rig) annotate(pod, key, value string) {
 	r.Helper()
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, key, value)
-	_, err := r.Client.CoreV1().Pods(r.name).Patch(r.Context(), pod, types.MergePatchType, patch, metav1.PatchOptions{})
-	r.must(err)
+	_, err := r.Client.CoreV1().Pods(r.ID).Patch(r.Context(), pod, types.MergePatchType, patch, metav1.PatchOptions{})
+	r.Must(err)
 }
 
 func (r *rig) timeIn(group, annotation string) (at time.Time) {
 	r.Helper()
-	r.eventually(func() (err error) {
+	r.Eventually(func() (err error) {
 		at, err = time.Parse(time.RFC3339, r.group(group).Annotations[annotation])
 		return err
 	})
@@ -65,21 +65,21 @@ func (r *rig) timeIn(group, annotation string) (at time.Time) {
 // allot runs a command, and returns its status and all that it printed.
 func (r *rig) allot(args string) string {
 	var out strings.Builder
-	args = strings.ReplaceAll(args+" --allot-namespace $", "$", r.name)
+	args = strings.ReplaceAll(args+" --allot-namespace $", "$", r.ID)
 	status := cli.Main(append(strings.Fields(args), "--kubeconfig", r.Kubeconfig), nil, &out, &out)
 	return fmt.Sprintf("%sstatus %d", out.String(), status)
 }
 
 func (r *rig) expectOutput(args string, parts ...string) {
 	r.Helper()
-	r.expectText(func() string { return r.allot(args) }, parts...)
+	r.ExpectText(func() string { return r.allot(args) }, parts...)
 }
 
 func aContractHoldsAcrossARestartAndThenRotates(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
 	for _, name := range []string{"a", "b"} {
-		r.queue(name, 0, -1, "")
+		r.Queue(name, 0, -1, "")
 		r.budget(name, "percent: 50")
 	}
 	r.start()
@@ -95,22 +95,22 @@ func aContractHoldsAcrossARestartAndThenRotates(r *rig) {
 	r.submit(job{name: "probe", queue: "b"}) // shows that the new scheduler has made a pass
 	r.expect("first@a probe-0@a second")
 	r.expectVerdict(second, "under contract until "+started.Add(time.Hour).Format(time.RFC3339))
-	r.expectText(func() string { return r.group(second).Annotations[api.HistoryAnnotation] }, `"plan":{"nodes":["$-a"]`)
+	r.ExpectText(func() string { return r.group(second).Annotations[api.HistoryAnnotation] }, `"plan":{"nodes":["$-a"]`)
 	r.expectOutput("get budgets -q $-a", "$-a", "status 0")
 
 	r.annotate("first", api.MinRuntimeAnnotation, "1s")
 	r.expect("first! probe-0@a second>a")
 	r.expectEvent(first, "has a contract under the budget of queue $-b", "evictor-action-type:budget")
-	r.remove("first")
+	r.RemovePods("first")
 	r.expect("probe-0@a second@a")
-	r.expectText(func() string { return "<" + r.group(second).Annotations[api.LatestStartAnnotation] + ">" }, "<>")
+	r.ExpectText(func() string { return "<" + r.group(second).Annotations[api.LatestStartAnnotation] + ">" }, "<>")
 }
 
 func badBudgetsAndContractsSaySo(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
 	for _, name := range []string{"a", "b", "c"} {
-		r.queue(name, 0, -1, "")
+		r.Queue(name, 0, -1, "")
 	}
 	r.budget("a", "percent: 90, maxMinRuntime: 2h")
 	r.budget("b", "percent: 60")
@@ -135,9 +135,9 @@ func badBudgetsAndContractsSaySo(r *rig) {
 // expectDrain looks in the condition of the node a.
 func (r *rig) expectDrain(parts ...string) {
 	r.Helper()
-	r.expectText(func() string {
-		stored, err := r.Client.CoreV1().Nodes().Get(r.Context(), r.name+"-a", metav1.GetOptions{})
-		r.must(err)
+	r.ExpectText(func() string {
+		stored, err := r.Client.CoreV1().Nodes().Get(r.Context(), r.ID+"-a", metav1.GetOptions{})
+		r.Must(err)
 		if c := translate.DrainedCondition(stored); c != nil {
 			return fmt.Sprintf("%s [%s] %s", c.Status, c.Reason, c.Message)
 		}
@@ -146,9 +146,9 @@ func (r *rig) expectDrain(parts ...string) {
 }
 
 func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
-	r.queue("q", 4, -1, "")
+	r.Queue("q", 4, -1, "")
 	r.budget("q", "percent: 100")
 	r.submit(job{name: "fixed", queue: "q", gpus: 1, on: "a", spec: "preemptibility: non-preemptible"})
 	r.submit(job{name: "loose", queue: "q", gpus: 1, on: "a"})
@@ -168,12 +168,12 @@ func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
 	r.expect("fixed-0! loose-0! new-0 safe@a")
 	r.annotate("safe", api.MinRuntimeAnnotation, "1s")
 	r.expect("fixed-0! loose-0! new-0 safe!")
-	r.remove("fixed-0", "loose-0", "safe")
+	r.RemovePods("fixed-0", "loose-0", "safe")
 	r.expectOutput("drain $-a --reason Xid --wait --timeout 1m", "node/$-a drained\nstatus 0")
 	r.expectDrain("True [Drained]")
-	r.expectText(func() string {
-		events, err := r.Client.CoreV1().Events(corev1.NamespaceDefault).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + r.name + "-a"})
-		r.must(err)
+	r.ExpectText(func() string {
+		events, err := r.Client.CoreV1().Events(corev1.NamespaceDefault).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + r.ID + "-a"})
+		r.Must(err)
 		return fmt.Sprint(events.Items)
 	}, "The drain waits for", "The node will be empty by", "The node is empty")
 
@@ -185,30 +185,30 @@ func aDrainWaitsForContractsAndSaysHowFarItIs(r *rig) {
 	r.expect("new-0@a")
 
 	sick := `{"status": {"conditions": [{"type": "GPUProblem", "status": "True", "reason": "Xid79"}]}}`
-	_, err := r.Client.CoreV1().Nodes().PatchStatus(r.Context(), r.name+"-a", []byte(sick))
-	r.must(err)
+	_, err := r.Client.CoreV1().Nodes().PatchStatus(r.Context(), r.ID+"-a", []byte(sick))
+	r.Must(err)
 	r.expect("new-0!")
 	r.expectDrain("Cause: condition GPUProblem is True: Xid79")
 	r.expectOutput("drain $-a --undo", "still draining, for its condition GPUProblem")
 }
 
 func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
-	r.queue("team", -1, -1, "")
+	r.Queue("team", -1, -1, "")
 	r.start()
 	set := func(suspend bool, limit string) {
 		r.Helper()
-		r.apply(`{apiVersion: batch/v1, kind: Job, metadata: {%s, annotations: {allot.sh/max-runtime: %s}},
+		r.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {%s, annotations: {allot.sh/max-runtime: %s}},
 			spec: {backoffLimit: 0, suspend: %t, template: {spec: {schedulerName: %s, restartPolicy: Never,
 				containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 1}}}]}}}}`,
-			workloadMetadata, limit, suspend, r.name)
+			workloadMetadata, limit, suspend, r.ID)
 	}
 	set(false, "1h")
 	group := r.expectBound("w", 1)[0].Annotations[api.PodGroupAnnotation]
 	ran := func() time.Duration { return translate.Group(new(r.group(group)), nil).History.Ran }
 	started := r.timeIn(group, api.LastStartAnnotation)
-	r.expectText(func() string { return fmt.Sprint(r.group(group).Status.ResourcesStatus.Allocated) }, "nvidia.com/gpu")
+	r.ExpectText(func() string { return fmt.Sprint(r.group(group).Status.ResourcesStatus.Allocated) }, "nvidia.com/gpu")
 	time.Sleep(time.Until(started.Add(3 * time.Second)))
 
 	// The first run ends while Allot is down, and still counts.
@@ -216,14 +216,14 @@ func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
 	set(true, "1h")
 	r.expectBound("w", 0)
 	r.start()
-	r.expectText(func() string { return fmt.Sprint(ran() >= time.Second) }, "true")
+	r.ExpectText(func() string { return fmt.Sprint(ran() >= time.Second) }, "true")
 	first := ran()
 
 	limit := first + 3*time.Second
 	set(false, limit.String())
 	r.expectEvent(group, "has run for its allot.sh/max-runtime. The workload is suspended", "evictor-action-type:maxruntime")
 	r.expectJob("w", "suspend=true marked=false active=0 failed=0.")
-	r.expectText(func() string { return fmt.Sprint(ran() >= limit) }, "true")
+	r.ExpectText(func() string { return fmt.Sprint(ran() >= limit) }, "true")
 	h := translate.Group(new(r.group(group)), nil).History
 	if second := h.Counted.Sub(h.Started); (h.Ran - first - second).Abs() > 1100*time.Millisecond {
 		r.Errorf("runs of %v and %v add up to %v", first, second, h.Ran)
@@ -236,11 +236,11 @@ func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
 	set(false, "1h")
 	r.expectBound("w", 1)
 
-	r.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {%s, annotations: {allot.sh/max-runtime: 1h}}, spec: {selector: {matchLabels: {app: web}},
+	r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {%s, annotations: {allot.sh/max-runtime: 1h}}, spec: {selector: {matchLabels: {app: web}},
 		template: {metadata: {labels: {app: web}}, spec: {schedulerName: $, containers: [{name: main, image: none}]}}}}`, workloadMetadata)
-	r.expectText(func() string {
-		pods, err := r.Client.CoreV1().Pods(r.name).List(r.Context(), metav1.ListOptions{LabelSelector: "app=web"})
-		r.must(err)
+	r.ExpectText(func() string {
+		pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{LabelSelector: "app=web"})
+		r.Must(err)
 		return fmt.Sprint(pods.Items)
 	}, "allot.sh/max-runtime cannot be kept")
 }

@@ -19,36 +19,36 @@ import (
 
 func heldRoomOutlivesARestart(r *rig) {
 	r.node("a")
-	r.queue("borrower", 0, -1, "")
-	r.queue("lender", 8, -1, "")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
 	r.submit(job{name: "quick", queue: "borrower", gpus: 4, on: "a"})
 	r.submit(job{name: "slow", queue: "borrower", gpus: 4, on: "a"})
 	r.submit(job{name: "owed", queue: "lender", gpus: 8})
 	r.start()
 	r.expect("owed-0>a quick-0! slow-0!")
 	r.expectVerdict("owed", "[Pipelined]")
-	if pod := r.pod("slow-0"); *pod.DeletionGracePeriodSeconds != 600 || translate.Condition(pod, corev1.DisruptionTarget) == nil {
+	if pod := r.Pod("slow-0"); *pod.DeletionGracePeriodSeconds != 600 || translate.Condition(pod, corev1.DisruptionTarget) == nil {
 		r.Errorf("the victim has %d s to stop and the conditions %v", *pod.DeletionGracePeriodSeconds, pod.Status.Conditions)
 	}
 
 	// Even with the quotas swapped, so that the borrower's turn comes first, the freed half stays held.
 	r.stop()
-	r.remove("quick-0")
-	r.queue("borrower", 8, -1, "")
-	r.queue("lender", 0, -1, "")
+	r.RemovePods("quick-0")
+	r.Queue("borrower", 8, -1, "")
+	r.Queue("lender", 0, -1, "")
 	r.submit(job{name: "again", queue: "borrower", gpus: 4, spec: "preemptionDelay: 1h"})
 	r.start()
 	r.expectVerdict("again", "[PodSchedulingErrors]", "[PreemptionDelayNotElapsed]")
 	r.expect("again-0 owed-0>a slow-0!")
-	r.remove("slow-0")
+	r.RemovePods("slow-0")
 	r.expect("again-0 owed-0@a")
 }
 
 func aMovedJobsPlaceOutlivesARestart(r *rig) {
 	r.node("a")
 	r.node("b")
-	r.queue("owner", 8, -1, "")
-	r.queue("borrower", 0, -1, "")
+	r.Queue("owner", 8, -1, "")
+	r.Queue("borrower", 0, -1, "")
 	mobile := job{name: "mobile", queue: "owner", gpus: 4, on: "a", spec: "safeToDisrupt: true"}
 	r.submit(mobile)
 	r.submit(job{name: "fixed", queue: "owner", gpus: 4, on: "b"})
@@ -60,33 +60,33 @@ func aMovedJobsPlaceOutlivesARestart(r *rig) {
 	}
 
 	r.stop()
-	r.remove("mobile-0")
+	r.RemovePods("mobile-0")
 	r.submit(job{name: "squatter", queue: "borrower", gpus: 4})
 	r.start()
 	r.expectVerdict("squatter", "[PodSchedulingErrors]")
 	mobile.on = ""
 	r.createPod(r.podOf(mobile, 1))
 	r.expect("fixed-0@b mobile-1@b squatter-0 whole-0@a")
-	r.expectText(func() string { return "<" + r.group("mobile").Annotations[api.MovesAnnotation] + ">" }, "<>")
+	r.ExpectText(func() string { return "<" + r.group("mobile").Annotations[api.MovesAnnotation] + ">" }, "<>")
 }
 
 func protectionsOutliveARestart(r *rig) {
 	r.node("a")
-	r.queue("service", 0, -1, "")
-	r.queue("training", 0, -1, "reclaimMinRuntime: 30m")
-	r.queue("lender", 8, -1, "")
-	r.apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: $}, spec: {maxUnavailable: 1, selector: {matchLabels: {job: web}}}}")
-	budgets := r.Client.PolicyV1().PodDisruptionBudgets(r.name)
+	r.Queue("service", 0, -1, "")
+	r.Queue("training", 0, -1, "reclaimMinRuntime: 30m")
+	r.Queue("lender", 8, -1, "")
+	r.Apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: $}, spec: {maxUnavailable: 1, selector: {matchLabels: {job: web}}}}")
+	budgets := r.Client.PolicyV1().PodDisruptionBudgets(r.ID)
 	pdb, err := budgets.Get(r.Context(), "guard", metav1.GetOptions{})
-	r.must(err)
+	r.Must(err)
 	pdb.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: pdb.Generation, DisruptionsAllowed: 1, CurrentHealthy: 4, DesiredHealthy: 3, ExpectedPods: 4}
 	_, err = budgets.UpdateStatus(r.Context(), pdb, metav1.UpdateOptions{})
-	r.must(err)
+	r.Must(err)
 	r.submit(job{name: "web", queue: "service", pods: 4, min: 1, gpus: 1, on: "a"})
 	r.submit(job{name: "train", queue: "training", gpus: 4})
 	r.start()
 	var started time.Time
-	r.eventually(func() (err error) {
+	r.Eventually(func() (err error) {
 		started, err = time.Parse(time.RFC3339, r.group("train").Annotations[api.LastStartAnnotation])
 		return err
 	})
@@ -96,17 +96,17 @@ func protectionsOutliveARestart(r *rig) {
 	r.expectVerdict("owed", "[DisruptionBudget]", "$/guard",
 		"[MinRuntimeNotElapsed] Work that could make room is within its minimum runtime until "+started.Add(30*time.Minute).Format(time.RFC3339))
 	r.expect("owed-0 train-0@a web-0@a web-1@a web-2@a web-3@a")
-	r.queue("training", 0, -1, "reclaimMinRuntime: 1s")
+	r.Queue("training", 0, -1, "reclaimMinRuntime: 1s")
 	r.expect("owed-0>a train-0! web-0@a web-1@a web-2@a web-3@a")
 }
 
 func anEvictionIsCountedOnceAndExplained(r *rig) {
 	listener, err := new(net.ListenConfig).Listen(r.Context(), "tcp", "127.0.0.1:0")
-	r.must(err)
+	r.Must(err)
 	r.options.Listener = listener
 	r.node("a")
-	r.queue("borrower", 0, -1, "")
-	r.queue("lender", 8, -1, "")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
 	r.submit(job{name: "gang", queue: "borrower", pods: 8, gpus: 1, on: "a"})
 	r.submit(job{name: "owed", queue: "lender", gpus: 1})
 	r.start()
@@ -115,16 +115,16 @@ func anEvictionIsCountedOnceAndExplained(r *rig) {
 	}
 	r.expectEvent("gang", "That workload's queue $-lender now holds 1 GPUs", "evictor-action-type:reclaim", "evictor-pod-group-name:owed", "num-evicted-pods:8")
 	r.expectEvent("gang-0", "The pod has no owner")
-	r.expectText(func() string { return r.group("gang").Annotations[api.LastEvictionAnnotation] }, "T")
+	r.ExpectText(func() string { return r.group("gang").Annotations[api.LastEvictionAnnotation] }, "T")
 
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+listener.Addr().String()+"/metrics", nil)
-	r.must(err)
+	r.Must(err)
 	response, err := http.DefaultClient.Do(request)
-	r.must(err)
+	r.Must(err)
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
-	r.must(err)
-	r.expectText(func() string { return string(metrics) },
+	r.Must(err)
+	r.ExpectText(func() string { return string(metrics) },
 		`allot_evicted_pods_total{queue="$-borrower",rule="reclaim"} 8`+"\n", `allot_evicted_groups_total{queue="$-borrower",rule="reclaim"} 1`+"\n")
 	if strings.Contains(string(metrics), "allot_bound_pods_total{") {
 		r.Error("a pod that only has a hold is counted as bound")
@@ -134,8 +134,8 @@ func anEvictionIsCountedOnceAndExplained(r *rig) {
 func aRefusedEvictionIsPlannedAround(r *rig) {
 	r.node("a")
 	r.node("b")
-	r.queue("borrower", 0, -1, "")
-	r.queue("lender", 8, -1, "")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
 	r.submit(job{name: "dear", queue: "borrower", pods: 2, gpus: 4, on: "b"})
 	r.submit(job{name: "cheap", queue: "borrower", gpus: 8, on: "a"})
 	r.submit(job{name: "owed", queue: "lender", gpus: 8})
@@ -149,7 +149,7 @@ func aRefusedEvictionIsPlannedAround(r *rig) {
 
 func aJobThatCannotBindStepsAside(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.submit(job{name: "cursed", queue: "q", gpus: 8})
 	r.submit(job{name: "sound", queue: "q", gpus: 4})
 	refusals := r.refuse("/cursed-0/binding", "policy says no")
@@ -157,16 +157,16 @@ func aJobThatCannotBindStepsAside(r *rig) {
 	r.expect("cursed-0 sound-0@a")
 	r.expectEvent("cursed-0", "Warning [FailedBinding] Failed to bind pod $/cursed-0 to node $-a: policy says no")
 
-	r.remove("sound-0")
+	r.RemovePods("sound-0")
 	r.expectVerdict("cursed", "[BindingError] Failed to bind pod $/cursed-0: policy says no. The next try is at")
-	r.eventually(func() error {
+	r.Eventually(func() error {
 		if refusals.Load() < 2 {
 			return errors.New("the bind was not tried again")
 		}
 		return nil
 	})
 	r.expectCondition("cursed-0", "False [BindingError]")
-	r.expectText(func() string {
+	r.ExpectText(func() string {
 		s := r.group("cursed").Status.ResourcesStatus
 		return "=" + gpus(s.Requested, s.Allocated)
 	}, "=8;0;")
@@ -178,7 +178,7 @@ func aJobThatCannotBindStepsAside(r *rig) {
 
 func aGangThatCannotBindWholeIsCleanedUp(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.submit(job{name: "gang", queue: "q", pods: 4, gpus: 2, spec: "stalenessGracePeriod: 3s"})
 	r.refuse("/gang-3/binding", "policy says no")
 	r.start()

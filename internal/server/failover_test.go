@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,19 +9,20 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 // The leader binds a pod and freezes. The standby's watches have seen neither that, nor that another job has gone.
 func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 	r.node("a")
 	r.node("b")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.submit(job{name: "deleted", queue: "q", gpus: 8, on: "b"})
-	r.options.LeaderElect, r.options.Lease, r.options.Namespace = true, 6*time.Second, r.name
+	r.options.LeaderElect, r.options.Lease, r.options.Namespace = true, 6*time.Second, r.ID
 	leader := r.startReplica()
-	r.expectText(leader.String, "msg=scheduling")
+	r.ExpectText(leader.String, "msg=scheduling")
 	standby := r.startReplica()
-	r.expectText(standby.String, "waiting to lead")
+	r.ExpectText(standby.String, "waiting to lead")
 	r.submit(job{name: "late", queue: "q", gpus: 8, min: 2, spec: "priorityClassName: build-preemptible"})
 
 	var ofStandby writes
@@ -33,7 +33,7 @@ func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 	standby.lag.Store(int64(time.Hour))
 	r.submit(job{name: "first", queue: "q", gpus: 8, spec: "priorityClassName: build"})
 	r.expect("deleted-0@b first-0@a late-0")
-	r.remove("deleted-0")
+	r.RemovePods("deleted-0")
 
 	var ofLeader writes
 	thaw := make(chan struct{})
@@ -45,8 +45,8 @@ func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 		return next.RoundTrip(request)
 	}))
 	leader.lag.Store(int64(time.Hour))
-	r.expectText(standby.String, "leading; catching up")
-	r.apply("{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: late, namespace: $, labels: {kai.scheduler/node-pool: $}}," +
+	r.ExpectText(standby.String, "leading; catching up")
+	r.Apply("{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: late, namespace: $, labels: {kai.scheduler/node-pool: $}}," +
 		"spec: {queue: $-q, minMember: 1, priorityClassName: build-preemptible}}")
 	r.submit(job{name: "second", queue: "q", gpus: 8})
 	ofLeader.take() // these were under way when it froze
@@ -69,40 +69,29 @@ func aNewLeaderCatchesUpAndTheOldOneStops(r *rig) {
 
 func healthFailsWhileTheAPIServerRefuses(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	listener, err := server.Listen(r.Context(), ":0")
-	r.must(err)
+	r.Must(err)
 	r.options.Listener, r.options.StallThreshold = listener, 2*time.Second
-	page := func(path string) func() string {
-		return func() string {
-			request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+listener.Addr().String()+path, http.NoBody)
-			r.must(err)
-			response, err := http.DefaultClient.Do(request)
-			r.must(err)
-			defer response.Body.Close()
-			body, _ := io.ReadAll(response.Body)
-			return fmt.Sprint(response.StatusCode, " ", string(body))
-		}
-	}
 	allot := r.startReplica()
-	r.expectText(allot.String, "msg=scheduling")
-	r.expectText(page("/readyz"), "200 ok")
-	r.expectText(page("/api/overview"), "200 {") // a refusal before it has read everything would end it
-	r.expectText(page("/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
+	r.ExpectText(allot.String, "msg=scheduling")
+	r.ExpectText(r.page(listener.Addr(), "/readyz"), "200 ok")
+	r.ExpectText(r.page(listener.Addr(), "/api/overview"), "200 {") // a refusal before it has read everything would end it
+	r.ExpectText(r.page(listener.Addr(), "/metrics"), "allot_last_pass_age_seconds ", "allot_leader 1")
 
 	allot.meddle.Store(new(func(request *http.Request, _ http.RoundTripper) (*http.Response, error) {
-		return refusal(http.StatusUnauthorized, "expired"), request.Context().Err()
+		return e2e.Refusal(http.StatusUnauthorized, "expired"), request.Context().Err()
 	}))
 	r.submit(job{name: "waits", queue: "q"})
-	r.expectText(page("/healthz"), "503 the API server has not accepted a request")
+	r.ExpectText(r.page(listener.Addr(), "/healthz"), "503 the API server has not accepted a request")
 	allot.meddle.Store(nil)
-	r.expectText(page("/healthz"), "200 ok")
+	r.ExpectText(r.page(listener.Addr(), "/healthz"), "200 ok")
 	r.expect("waits-0@a")
 }
 
 func aShutdownFinishesTheGangBeingBound(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	const size = 40 // more than are bound at once
 	r.submit(job{name: "gang", queue: "q", pods: size})
 	var stopped atomic.Bool
@@ -116,7 +105,7 @@ func aShutdownFinishesTheGangBeingBound(r *rig) {
 	})
 	<-allot.ended
 	for i := range size {
-		if pod := r.pod(fmt.Sprint("gang-", i)); pod.Spec.NodeName == "" {
+		if pod := r.Pod(fmt.Sprint("gang-", i)); pod.Spec.NodeName == "" {
 			r.Errorf("%s was left unbound", pod.Name)
 		}
 	}

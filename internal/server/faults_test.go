@@ -16,7 +16,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/test/e2e"
 )
 
 var (
@@ -33,17 +35,17 @@ const (
 // unanswered, watches lag and nodes vanish. The test is the kubelet and the jobs' controller, and lets
 // no pod go before it has looked at a consistent list with that pod in it (storm_test.go).
 func TestFaults(t *testing.T) {
-	s := &storm{rig: newRig(t, startCluster(t), "storm"), random: rand.New(rand.NewPCG(*faultSeed, 0)), jobs: map[string]job{}, hits: map[string]int{}}
+	s := &storm{rig: newRig(t, e2e.StartCluster(t, localcluster.Options{}), "storm"), random: rand.New(rand.NewPCG(*faultSeed, 0)), jobs: map[string]job{}, hits: map[string]int{}}
 	s.options.Settings = new(model.DefaultSettings())
 	s.options.Settings.BrokenGrace = 2 * time.Second
 	for range 3 {
 		s.addNode()
 	}
 	for _, name := range []string{"a", "b"} {
-		s.queue(name, 4, stormLimit, "")
-		s.apply("{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {percent: 50}}", name)
+		s.Queue(name, 4, stormLimit, "")
+		s.Apply("{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {percent: 50}}", name)
 	}
-	s.queue("steady", 8, -1, "")
+	s.Queue("steady", 8, -1, "")
 	s.node("steady")
 	s.allot = s.startReplica()
 	s.submit(job{name: "steady", queue: "steady", gpus: 8, on: "steady", spec: "priorityClassName: build"})
@@ -60,7 +62,7 @@ func TestFaults(t *testing.T) {
 		{"unanswered binds", func() bool { return s.spoilBinds(true) }},
 		{"lagging watches", s.lagWatches},
 		{"lost node", s.loseNode},
-		{"API server restart", func() bool { s.must(s.RestartAPIServer(s.Context())); return true }},
+		{"API server restart", func() bool { s.Must(s.RestartAPIServer(s.Context())); return true }},
 	}
 	for done, turn := 0, 0; done < *faultCount; turn++ {
 		fault := faults[turn%len(faults)]
@@ -113,7 +115,7 @@ func (s *storm) spoilBinds(unanswered bool) bool {
 		case !strings.HasSuffix(request.URL.Path, "/binding") || spoilt.Add(1)%2 == 0:
 			return next.RoundTrip(request)
 		case !unanswered:
-			return refusal(http.StatusForbidden, "not now"), nil
+			return e2e.Refusal(http.StatusForbidden, "not now"), nil
 		}
 		if response, err := next.RoundTrip(request); err == nil {
 			response.Body.Close()
@@ -140,7 +142,7 @@ func (s *storm) loseNode() bool {
 	i := s.random.IntN(len(s.nodes))
 	name := s.nodes[i]
 	s.nodes = slices.Delete(s.nodes, i, i+1)
-	s.must(s.Client.CoreV1().Nodes().Delete(s.Context(), name, metav1.DeleteOptions{}))
+	s.Must(s.Client.CoreV1().Nodes().Delete(s.Context(), name, metav1.DeleteOptions{}))
 	s.addNode()
 	return true
 }
@@ -148,14 +150,14 @@ func (s *storm) loseNode() bool {
 func (s *storm) addNode() {
 	s.serial++
 	s.node(fmt.Sprint("n", s.serial))
-	s.nodes = append(s.nodes, fmt.Sprint(s.name, "-n", s.serial))
+	s.nodes = append(s.nodes, fmt.Sprint(s.ID, "-n", s.serial))
 }
 
 func (s *storm) add(j job, annotations string) {
 	s.serial++
 	j.name = fmt.Sprint("j", s.serial)
 	s.jobs[j.name] = j
-	s.apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, labels: {kai.scheduler/node-pool: $}, annotations: {%s}},
+	s.Apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, labels: {kai.scheduler/node-pool: $}, annotations: {%s}},
 		spec: {queue: $-%s, minMember: %d, %s}}`, j.name, annotations, j.queue, j.pods, j.spec)
 	s.tend()
 }
@@ -197,7 +199,7 @@ func (s *storm) finishAny() {
 }
 
 func (s *storm) delete(pod *corev1.Pod) {
-	if err := s.Client.CoreV1().Pods(s.name).Delete(s.Context(), pod.Name, *metav1.NewDeleteOptions(0)); !apierrors.IsNotFound(err) {
-		s.must(err)
+	if err := s.Client.CoreV1().Pods(s.ID).Delete(s.Context(), pod.Name, *metav1.NewDeleteOptions(0)); !apierrors.IsNotFound(err) {
+		s.Must(err)
 	}
 }

@@ -15,8 +15,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"allot.sh/allot/internal/inspect/metrics"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/web"
-	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/setup"
 )
 
 // The dashboard's own budget of requests to the API server, most of them reviews of rights.
@@ -60,16 +61,13 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 
 // observe keeps a copy of the cluster for the dashboard and the metrics, whether or not this replica leads.
 func (s *server) observe(ctx context.Context) error {
-	replica, err := mirror.NewReplica(ctx, s.Config, mirror.ReplicaOptions{Watches: s.watches, Log: s.Log, Settings: *s.Settings, Names: s.Names, Namespace: s.Namespace, DrainOn: s.DrainOn})
-	if err != nil {
-		return err
-	}
+	copied := replica.New(ctx, s.watches, setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: *s.Settings, DrainOn: s.DrainOn})
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return replica.Run(ctx) })
+	tasks.Go(func() error { return copied.Run(ctx) })
 	select {
 	case <-ctx.Done():
-	case <-replica.Synced():
-		s.survey.Follow(replica)
+	case <-copied.Synced():
+		s.survey.Follow(copied)
 		s.survey.Run(ctx)
 	}
 	return tasks.Wait()

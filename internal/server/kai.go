@@ -21,7 +21,7 @@ type kaiWatch struct {
 
 func watchForKAI(c *kube.Cluster) *kaiWatch {
 	w := &kaiWatch{changed: make(chan struct{}, 1)}
-	c.Pods.OnChange(func(before, after *corev1.Pod) {
+	c.Pods.OnChange(c, func(before, after *corev1.Pod) {
 		switch was, is := mirror.RunsKAI(before), mirror.RunsKAI(after); {
 		case was == is:
 			return

@@ -10,9 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 // replica is one Allot, on a line to the API server that a test can spoil.
@@ -32,10 +31,7 @@ var errCut = errors.New("the line is cut")
 func (r *rig) startReplica(prepare ...func(*replica)) *replica {
 	p := &replica{ended: make(chan struct{})}
 	options := r.options
-	options.Config, options.Log = rest.CopyConfig(r.Config), slog.New(slog.NewTextHandler(&p.journal, nil))
-	options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) { return p.carry(request, next) })
-	})
+	options.Config, options.Log = e2e.Intercept(r.Config, p.carry), slog.New(slog.NewTextHandler(&p.journal, nil))
 	for _, do := range prepare {
 		do(p)
 	}
@@ -57,7 +53,7 @@ func (p *replica) carry(request *http.Request, next http.RoundTripper) (response
 		if response != nil {
 			response.Body.Close()
 		}
-		return refusal(http.StatusForbidden, errCut.Error()), nil // which is not tried again, so that it ends soon
+		return e2e.Refusal(http.StatusForbidden, errCut.Error()), nil // which is not tried again, so that it ends soon
 	case err == nil && request.URL.Query().Has("watch"):
 		response.Body = lagging{response.Body, &p.lag}
 	}

@@ -23,20 +23,20 @@ func (r *rig) lone(name string, count, gpus int) {
 	creates.SetLimit(8)
 	for i := range count {
 		pod := r.podOf(job{name: name, gpus: gpus}, i)
-		pod.Annotations, pod.Labels[api.QueueLabel], pod.Labels[api.NodePoolLabel] = nil, r.name+"-q", r.name
+		pod.Annotations, pod.Labels[api.QueueLabel], pod.Labels[api.NodePoolLabel] = nil, r.ID+"-q", r.ID
 		creates.Go(func() error {
-			_, err := r.Client.CoreV1().Pods(r.name).Create(r.Context(), pod, metav1.CreateOptions{})
+			_, err := r.Client.CoreV1().Pods(r.ID).Create(r.Context(), pod, metav1.CreateOptions{})
 			return err
 		})
 	}
-	r.must(creates.Wait())
+	r.Must(creates.Wait())
 }
 
 // expectAll waits until each pod of a job is as wanted.
 func (r *rig) expectAll(name string, wanted func(*corev1.Pod) bool) {
 	r.Helper()
-	r.eventually(func() error {
-		pods, err := r.Client.CoreV1().Pods(r.name).List(r.Context(), metav1.ListOptions{LabelSelector: "job=" + name})
+	r.Eventually(func() error {
+		pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{LabelSelector: "job=" + name})
 		if err == nil {
 			if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return !wanted(&pod) }); i >= 0 {
 				return fmt.Errorf("%s is not there yet", pods.Items[i].Name)
@@ -49,16 +49,16 @@ func (r *rig) expectAll(name string, wanted func(*corev1.Pod) bool) {
 func aChangedCountRewritesFewWaitingJobs(r *rig) {
 	const waiting = 120
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.submit(job{name: "on-a", queue: "q", gpus: 8, on: "a"})
 	r.submit(job{name: "on-b", queue: "q", gpus: 7, on: "b"})
 	r.lone("big", waiting, 8)
 	allot := r.startReplica()
 	r.expectAll("big", func(pod *corev1.Pod) bool { return len(pod.Status.Conditions) > 0 })
 	mentions := func(text string) {
-		r.expectText(func() string {
-			groups, err := r.dynamic.Resource(v2alpha2.Resource).Namespace(r.name).List(r.Context(), metav1.ListOptions{})
-			r.must(err)
+		r.ExpectText(func() string {
+			groups, err := r.Dynamic.Resource(v2alpha2.Resource).Namespace(r.ID).List(r.Context(), metav1.ListOptions{})
+			r.Must(err)
 			return fmt.Sprint(strings.Contains(fmt.Sprint(groups.Items), text))
 		}, "true")
 	}
@@ -84,13 +84,13 @@ func churnLeavesNothingBehindAndListsNothing(r *rig) {
 	for i := range 4 {
 		r.node(fmt.Sprint(i))
 	}
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	allot := r.startReplica()
 	const each = 120
 	round := func(name string) {
 		r.lone(name, each, 0)
 		r.expectAll(name, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
-		r.must(r.Client.CoreV1().Pods(r.name).DeleteCollection(r.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+		r.Must(r.Client.CoreV1().Pods(r.ID).DeleteCollection(r.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 	}
 	round("warm")
 	r.forgetGroups()
@@ -107,7 +107,7 @@ func churnLeavesNothingBehindAndListsNothing(r *rig) {
 	for i := range 3 {
 		round(fmt.Sprint("round", i))
 	}
-	r.eventually(func() error {
+	r.Eventually(func() error {
 		r.forgetGroups()
 		// One pod alone takes several KiB.
 		if after := liveHeap(); after > before+3*each*1024 {
@@ -122,7 +122,7 @@ func churnLeavesNothingBehindAndListsNothing(r *rig) {
 
 // forgetGroups plays the garbage collector.
 func (r *rig) forgetGroups() {
-	r.must(r.dynamic.Resource(v2alpha2.Resource).Namespace(r.name).DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	r.Must(r.Dynamic.Resource(v2alpha2.Resource).Namespace(r.ID).DeleteCollection(r.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 
 func liveHeap() uint64 {

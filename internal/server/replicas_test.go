@@ -42,12 +42,12 @@ func (r *rig) startWithJournal() *journal {
 
 func oneReplicaWorksAtATime(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.options.LeaderElect = true
-	r.expectText(r.startWithJournal().String, "msg=scheduling")
+	r.ExpectText(r.startWithJournal().String, "msg=scheduling")
 	stopLeader := r.stop
 	standby := r.startWithJournal()
-	r.expectText(standby.String, "waiting to lead")
+	r.ExpectText(standby.String, "waiting to lead")
 	r.submit(job{name: "first", queue: "q"})
 	r.expect("first-0@a")
 	if strings.Contains(standby.String(), "msg=scheduling") {
@@ -60,19 +60,19 @@ func oneReplicaWorksAtATime(r *rig) {
 
 func aRunningKAIKeepsItsName(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
-	r.apply("{apiVersion: v1, kind: Namespace, metadata: {name: kai-scheduler}}")
-	r.apply("{apiVersion: v1, kind: Pod, metadata: {name: kai, namespace: kai-scheduler}, spec: {nodeName: $-a, containers: [{name: main, image: 'kai-scheduler/scheduler:v0.17.0'}]}}")
+	r.Queue("q", -1, -1, "")
+	r.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: kai-scheduler}}")
+	r.Apply("{apiVersion: v1, kind: Pod, metadata: {name: kai, namespace: kai-scheduler}, spec: {nodeName: $-a, containers: [{name: main, image: 'kai-scheduler/scheduler:v0.17.0'}]}}")
 	r.submit(job{name: "ours", queue: "q"})
 	theirs := r.podOf(job{name: "ours"}, 1)
 	theirs.Spec.SchedulerName = "kai-scheduler"
 	r.createPod(theirs)
-	r.options.Names = []string{r.name, "kai-scheduler"}
-	r.expectText(r.startWithJournal().String, "a KAI scheduler is running")
+	r.options.Names = []string{r.ID, "kai-scheduler"}
+	r.ExpectText(r.startWithJournal().String, "a KAI scheduler is running")
 	r.expectEvent("ours-0", "[Scheduled]")
 	r.expect("ours-0@a ours-1")
 
-	r.must(r.Client.CoreV1().Pods("kai-scheduler").Delete(r.Context(), "kai", *metav1.NewDeleteOptions(0)))
+	r.Must(r.Client.CoreV1().Pods("kai-scheduler").Delete(r.Context(), "kai", *metav1.NewDeleteOptions(0)))
 	r.expect("ours-0@a ours-1@a")
 }
 

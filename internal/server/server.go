@@ -15,11 +15,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/controller/org"
 	"allot.sh/allot/internal/controller/suspender"
 	"allot.sh/allot/internal/inspect/survey"
 	"allot.sh/allot/internal/kube"
@@ -68,8 +70,8 @@ type server struct {
 	leading prometheus.Gauge
 	survey  survey.Survey
 	health  health
-	// watches run on every replica, so that a standby is warm. The scheduler and the dashboard share them.
-	watches *kube.Cluster
+	// watches run on every replica, so that a standby is warm. The scheduler, the controllers and the dashboard share them.
+	watches *kube.Watches
 }
 
 // Run serves until the context ends, and then returns nil.
@@ -106,8 +108,11 @@ func run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if s.watches, err = kube.New(o.Config, o.Log); err != nil {
+	if s.watches, err = kube.NewWatches(ctx, o.Config, o.Namespace, o.Log); err != nil {
 		return err
+	}
+	if s.watches.Devices == nil {
+		o.Log.Info("the cluster does not serve " + resourcev1.SchemeGroupVersion.String() + ", so pods with resource claims will wait")
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { s.watches.Run(ctx); return nil })
@@ -115,7 +120,8 @@ func run(ctx context.Context, o Options) error {
 		if err := s.watches.Sync(ctx); err != nil {
 			return err
 		}
-		if s.health.synced.Store(true); o.Listener != nil {
+		s.health.synced.Store(true)
+		if o.Listener != nil {
 			tasks.Go(func() error { return s.observe(ctx) })
 		}
 		if o.LeaderElect {
@@ -160,6 +166,10 @@ func (s *server) serve(ctx, abort context.Context, config *rest.Config) error {
 		if err := s.serveOnce(ctx, abort, config, besideKAI); !errors.Is(err, errKAIChanged) {
 			return err
 		}
+		// The next scheduler reads what this one has just stored.
+		if err := s.watches.CatchUp(ctx); err != nil {
+			return err
+		}
 	}
 }
 
@@ -171,18 +181,20 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 	}
 	ours := func(pod *corev1.Pod) bool { return slices.Contains(names, pod.Spec.SchedulerName) }
 
-	c, err := s.watches.Share(config, s.Log)
+	clients, err := kube.Connect(config, s.Log)
 	if err != nil {
 		return err
 	}
+	c := kube.NewCluster(clients, s.watches)
 	kai := watchForKAI(c)
-	sched, err := scheduler.New(ctx, scheduler.Options{
-		Cluster: c, Settings: *s.Settings, Ours: ours, Names: s.Names, BesideKAI: besideKAI,
-		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics, DrainOn: s.DrainOn,
-	})
+	organisation, err := org.New(ctx, org.Options{Cluster: c, Names: s.Names, Namespace: s.Namespace, BesideKAI: besideKAI})
 	if err != nil {
 		return err
 	}
+	sched := scheduler.New(ctx, scheduler.Options{
+		Cluster: c, Settings: *s.Settings, Ours: ours, Names: s.Names, BesideKAI: besideKAI,
+		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics, DrainOn: s.DrainOn, RecordHome: organisation.RecordHome,
+	})
 	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) {
 		sched.Reporter.PodEvent(pod, corev1.EventTypeWarning, "PodGrouperWarning", message)
 	}})
@@ -200,9 +212,8 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { c.Run(ctx); return nil })
 	tasks.Go(func() error {
-		if err := c.Sync(ctx); err != nil {
+		if err := c.Follow(ctx); err != nil {
 			return err
 		}
 		if kai.running() != besideKAI {
@@ -214,6 +225,7 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 			s.health.loop.watch(ctx, s.health.interval(), func() { sched.Ping(s.health.loop.beat) })
 			return nil
 		})
+		tasks.Go(func() error { organisation.Run(ctx); return nil })
 		tasks.Go(func() error { return groups.Run(ctx) })
 		tasks.Go(func() error { return suspensions.Run(ctx) })
 		tasks.Go(func() error { return agents.Run(ctx) })

@@ -2,11 +2,14 @@ package server_test
 
 import (
 	"testing"
+
+	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/test/e2e"
 )
 
 // TestOnAPIServer runs each case with an Allot of its own, one after another, on one real API server.
 func TestOnAPIServer(t *testing.T) {
-	cluster := startCluster(t)
+	cluster := e2e.StartCluster(t, localcluster.Options{})
 	for _, c := range []struct {
 		name string
 		run  func(*rig)

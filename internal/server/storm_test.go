@@ -42,8 +42,8 @@ func (s *storm) tendUntil(happened func() bool) bool {
 
 // tend checks the pods, removes those that have stopped and replaces those that are missing. It returns the ones that stay.
 func (s *storm) tend() (staying map[string][]*corev1.Pod) {
-	list, err := s.Client.CoreV1().Pods(s.name).List(s.Context(), metav1.ListOptions{LabelSelector: "job!=steady"})
-	s.must(err)
+	list, err := s.Client.CoreV1().Pods(s.ID).List(s.Context(), metav1.ListOptions{LabelSelector: "job!=steady"})
+	s.Must(err)
 	s.check(list.Items)
 	staying = map[string][]*corev1.Pod{}
 	for i := range list.Items {
@@ -107,12 +107,12 @@ func boundAt(pod *corev1.Pod) time.Time {
 // steadyUsage returns the stored GPU-hours of the job that runs throughout, and when they end.
 func (s *storm) steadyUsage() (hours float64, through time.Time) {
 	days, faults, err := usage.Fetch(s.Context(), s.Client, install.DefaultNamespace, time.Now().Add(-48*time.Hour), time.Now())
-	if s.must(err); len(faults) > 0 {
+	if s.Must(err); len(faults) > 0 {
 		s.Fatalf("the ledger is damaged: %v", faults)
 	}
 	for _, day := range days {
 		for _, entry := range day.Entries {
-			if entry.Total && entry.Queue == s.name+"-steady" {
+			if entry.Total && entry.Queue == s.ID+"-steady" {
 				hours, through = hours+entry.GPU, day.Through
 			}
 		}
@@ -122,7 +122,7 @@ func (s *storm) steadyUsage() (hours float64, through time.Time) {
 
 // awaitLedger has Allot store its ledger, which it does when it is stopped gently.
 func (s *storm) awaitLedger() (hours float64, through time.Time) {
-	s.expectText(func() string { return s.allot.String() + gpus(s.queueStatus("steady").Allocated) }, "msg=scheduling", "8;")
+	s.ExpectText(func() string { return s.allot.String() + gpus(s.queueStatus("steady").Allocated) }, "msg=scheduling", "8;")
 	s.allot.cancel()
 	<-s.allot.ended
 	hours, through = s.steadyUsage()
@@ -137,7 +137,7 @@ func (s *storm) checkEnd(hoursBefore float64, before time.Time) {
 			delete(s.jobs, name)
 		}
 	}
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		for name, pods := range s.tend() {
 			bound := 0
 			for _, pod := range pods {
@@ -158,7 +158,7 @@ func (s *storm) checkEnd(hoursBefore float64, before time.Time) {
 	clear(s.jobs)
 	s.add(job{queue: "a", pods: 2, gpus: 8}, "")
 	s.add(job{queue: "b", pods: 2, gpus: 4}, "")
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		for _, pods := range s.tend() {
 			if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }); i >= 0 {
 				return fmt.Errorf("%s waits:\n%s", pods[i].Name, s.allot)

@@ -13,24 +13,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine/ledger"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/usage"
+	"allot.sh/allot/internal/scheduler/usage/keeper"
+	"allot.sh/allot/test/e2e"
 )
 
 // ran adds a job that was bound at one time and, unless the phase is Running, ended at another.
 func (r *rig) ran(j job, cpus int64, phase corev1.PodPhase, from, to time.Time) {
 	r.Helper()
-	r.apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, labels: {kai.scheduler/node-pool: $}}, spec: {queue: $-%s}}`, j.name, j.queue)
+	r.Apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, labels: {kai.scheduler/node-pool: $}}, spec: {queue: $-%s}}`, j.name, j.queue)
 	pod := r.podOf(j, 0)
 	pod.Labels[api.UserLabel], pod.Spec.RestartPolicy = j.name, corev1.RestartPolicyNever
 	pod.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = *resource.NewQuantity(cpus, resource.DecimalSI)
-	pods := r.Client.CoreV1().Pods(r.name)
+	pods := r.Client.CoreV1().Pods(r.ID)
 	pod, err := pods.Create(r.Context(), pod, metav1.CreateOptions{})
-	r.must(err)
+	r.Must(err)
 	pod.Status = corev1.PodStatus{Phase: phase, Conditions: []corev1.PodCondition{
 		{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(from)},
 	}}
@@ -40,7 +41,7 @@ func (r *rig) ran(j job, cpus int64, phase corev1.PodPhase, from, to time.Time) 
 		}}}
 	}
 	_, err = pods.UpdateStatus(r.Context(), pod, metav1.UpdateOptions{})
-	r.must(err)
+	r.Must(err)
 }
 
 // store writes the records that a scheduler would have, had it booked these rates between two times.
@@ -55,9 +56,9 @@ func (r *rig) store(from, through time.Time, rates map[ledger.Key]ledger.Tally) 
 		}
 		d.Entries = books.Entries(start, d.Through)
 		record := &corev1.ConfigMap{}
-		r.must(d.Fill(record))
-		_, err := r.Client.CoreV1().ConfigMaps(r.name).Create(r.Context(), record, metav1.CreateOptions{})
-		r.must(err)
+		r.Must(d.Fill(record))
+		_, err := r.Client.CoreV1().ConfigMaps(r.ID).Create(r.Context(), record, metav1.CreateOptions{})
+		r.Must(err)
 	}
 }
 
@@ -65,13 +66,13 @@ func (r *rig) store(from, through time.Time, rates map[ledger.Key]ledger.Tally) 
 func (r *rig) expectHours(after time.Time, want func(through time.Time) map[string]float64) {
 	r.Helper()
 	var days []*usage.Day
-	r.eventually(func() (err error) {
-		if days, _, err = usage.Fetch(r.Context(), r.Client, r.name, time.Time{}, time.Now()); err == nil && days[len(days)-1].Through.Before(after) {
+	r.Eventually(func() (err error) {
+		if days, _, err = usage.Fetch(r.Context(), r.Client, r.ID, time.Time{}, time.Now()); err == nil && days[len(days)-1].Through.Before(after) {
 			return errors.New("there is no new checkpoint")
 		}
 		return err
 	})
-	query := usage.Query{ByUser: true, Keep: func(queue, _ string) bool { return strings.HasPrefix(queue, r.name+"-") }}
+	query := usage.Query{ByUser: true, Keep: func(queue, _ string) bool { return strings.HasPrefix(queue, r.ID+"-") }}
 	rows, _ := query.Rows(days)
 	wanted := want(days[len(days)-1].Through)
 	for _, row := range rows {
@@ -88,15 +89,12 @@ func (r *rig) expectHours(after time.Time, want func(through time.Time) map[stri
 func (r *rig) startMortal(fatal func(*http.Request) bool) (dead *atomic.Bool) {
 	dead = new(atomic.Bool)
 	sound := r.options.Config
-	r.options.Config = rest.CopyConfig(sound)
-	r.options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if dead.Load() || fatal(request) {
-				dead.Store(true)
-				return nil, errors.New("killed")
-			}
-			return next.RoundTrip(request)
-		})
+	r.options.Config = e2e.Intercept(sound, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if dead.Load() || fatal(request) {
+			dead.Store(true)
+			return nil, errors.New("killed")
+		}
+		return next.RoundTrip(request)
 	})
 	r.start()
 	r.options.Config = sound
@@ -106,11 +104,11 @@ func (r *rig) startMortal(fatal func(*http.Request) bool) (dead *atomic.Bool) {
 func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 	settings := model.DefaultSettings()
 	settings.HistoryWeight = 1
-	r.options.Namespace, r.options.Settings, r.options.LeaderElect = r.name, &settings, true
+	r.options.Namespace, r.options.Settings, r.options.LeaderElect = r.ID, &settings, true
 	r.node("a")
 	r.node("b")
-	r.queue("a", 0, -1, "")
-	r.queue("b", 0, -1, "")
+	r.Queue("a", 0, -1, "")
+	r.Queue("b", 0, -1, "")
 	began := time.Now().Add(-10 * time.Hour).Truncate(time.Second)
 	hour := func(n int) time.Time { return began.Add(time.Duration(n) * time.Hour) }
 	r.ran(job{name: "wide", queue: "a", gpus: 8, on: "a"}, 1, corev1.PodRunning, began, began)
@@ -118,7 +116,7 @@ func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 	r.ran(job{name: "done", queue: "a", gpus: 2, on: "b"}, 0, corev1.PodSucceeded, hour(4), hour(7))
 	r.ran(job{name: "failed", queue: "a", gpus: 1, on: "b"}, 0, corev1.PodFailed, hour(5), hour(6))
 	r.submit(job{name: "never", queue: "b", pods: 3, gpus: 8})
-	r.store(began, hour(5), map[ledger.Key]ledger.Tally{{Queue: r.name + "-a", User: "wide"}: {GPU: 8, CPU: 1}, {Queue: r.name + "-b", User: "narrow"}: {GPU: 1, CPU: 8}})
+	r.store(began, hour(5), map[ledger.Key]ledger.Tally{{Queue: r.ID + "-a", User: "wide"}: {GPU: 8, CPU: 1}, {Queue: r.ID + "-b", User: "narrow"}: {GPU: 1, CPU: 8}})
 	want := func(through time.Time) map[string]float64 {
 		hours := through.Sub(began).Hours()
 		return map[string]float64{"wide": 8 * hours, "narrow": hours, "done": 4, "failed": 1}
@@ -127,8 +125,8 @@ func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 	dead := r.startMortal(func(*http.Request) bool { return false })
 	r.expectHours(hour(10), want)
 	stopLeader := r.stop
-	r.expectText(r.startWithJournal().String, "waiting to lead")
-	r.remove("never-0", "never-1", "never-2")
+	r.ExpectText(r.startWithJournal().String, "waiting to lead")
+	r.RemovePods("never-0", "never-1", "never-2")
 	dead.Store(true)
 	stopLeader()
 	r.expectHours(time.Now(), want)
@@ -139,8 +137,8 @@ func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 	stopping := time.Now()
 	r.stop()
 	r.expectHours(stopping, want)
-	r.remove("wide-0", "narrow-0", "done-0", "failed-0")
-	r.must(r.Client.CoreV1().Nodes().Delete(r.Context(), r.name+"-b", metav1.DeleteOptions{}))
+	r.RemovePods("wide-0", "narrow-0", "done-0", "failed-0")
+	r.Must(r.Client.CoreV1().Nodes().Delete(r.Context(), r.ID+"-b", metav1.DeleteOptions{}))
 	r.submit(job{name: "early", queue: "a", gpus: 8})
 	r.submit(job{name: "late", queue: "b", gpus: 8})
 	r.start()
@@ -148,9 +146,9 @@ func usageIsNeitherLostNorDoubledByAFailover(r *rig) {
 }
 
 func aKillBetweenTwoDaysCountsNothingTwice(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
-	r.queue("q", 0, -1, "")
+	r.Queue("q", 0, -1, "")
 	began := time.Now().Add(-50 * time.Hour).Truncate(time.Second)
 	r.ran(job{name: "long", queue: "q", gpus: 2, on: "a"}, 0, corev1.PodRunning, began, began)
 	r.store(began, began, nil)
@@ -161,7 +159,7 @@ func aKillBetweenTwoDaysCountsNothingTwice(r *rig) {
 	dead := r.startMortal(func(request *http.Request) bool {
 		return request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/configmaps")
 	})
-	r.expectText(func() string { return fmt.Sprint(dead.Load()) }, "true")
+	r.ExpectText(func() string { return fmt.Sprint(dead.Load()) }, "true")
 	r.stop()
 	r.expectHours(usage.StartOfDay(began).AddDate(0, 0, 1), want)
 	restarted := time.Now()
@@ -170,21 +168,21 @@ func aKillBetweenTwoDaysCountsNothingTwice(r *rig) {
 }
 
 func recordsThatCannotBeReadAreKept(r *rig) {
-	r.options.Namespace = r.name
+	r.options.Namespace = r.ID
 	r.node("a")
-	r.queue("q", 0, -1, "")
+	r.Queue("q", 0, -1, "")
 	now := time.Now().Truncate(time.Second)
-	began, old := now.Add(-30*time.Hour), now.Add(-usage.Retention-48*time.Hour)
+	began, old := now.Add(-30*time.Hour), now.Add(-keeper.Retention-48*time.Hour)
 	r.ran(job{name: "long", queue: "q", gpus: 1, on: "a"}, 0, corev1.PodRunning, began, began)
 	r.store(began, began, nil)
 	r.store(old, old, nil)
 	name := func(at time.Time) string { return "allot-usage-" + at.UTC().Format(time.DateOnly) }
 	record := func(at time.Time) corev1.ConfigMap {
-		return get[corev1.ConfigMap](r, corev1.SchemeGroupVersion.WithResource("configmaps"), r.name, name(at))
+		return get[corev1.ConfigMap](r, corev1.SchemeGroupVersion.WithResource("configmaps"), r.ID, name(at))
 	}
 	before := map[time.Time]corev1.ConfigMap{}
 	for at, version := range map[time.Time]int{now: 2, old.AddDate(0, 0, -1): 1} {
-		r.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $, labels: {allot.sh/usage: "true"}}, data: {version: "%d"}}`, name(at), version)
+		r.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $, labels: {allot.sh/usage: "true"}}, data: {version: "%d"}}`, name(at), version)
 		before[at] = record(at)
 	}
 
@@ -196,7 +194,7 @@ func recordsThatCannotBeReadAreKept(r *rig) {
 		})
 		r.expectEvent(name(now), `Warning [UnreadableUsage]`, `it is of version "2"`)
 		r.expectEvent(name(old.AddDate(0, 0, -1)), "is damaged")
-		r.expectText(func() string { return "<" + record(old).Name + ">" }, "<>")
+		r.ExpectText(func() string { return "<" + record(old).Name + ">" }, "<>")
 		r.stop()
 	}
 	for at, was := range before {

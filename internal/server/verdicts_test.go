@@ -14,12 +14,12 @@ import (
 
 func (r *rig) expectNoVerdict(group string) {
 	r.Helper()
-	r.expectText(func() string { return fmt.Sprint(len(r.group(group).Status.SchedulingConditions), " conditions") }, "0 conditions")
+	r.ExpectText(func() string { return fmt.Sprint(len(r.group(group).Status.SchedulingConditions), " conditions") }, "0 conditions")
 }
 
 func eachWaitHasItsOwnReason(r *rig) {
-	r.queue("capped", 8, 8, "")
-	r.queue("free", -1, -1, "")
+	r.Queue("capped", 8, 8, "")
+	r.Queue("free", -1, -1, "")
 	for _, node := range []string{"a", "b", "c", "d"} {
 		r.node(node)
 		r.submit(job{name: "on-" + node, queue: "free", gpus: 4, on: node, spec: "priorityClassName: build"})
@@ -51,8 +51,8 @@ func eachWaitHasItsOwnReason(r *rig) {
 	}
 
 	// Removing each named blocker lets the job start, and clears its verdict.
-	r.queue("missing", 1, 1, "")
-	r.queue("capped", 8, 10, "")
+	r.Queue("missing", 1, 1, "")
+	r.Queue("capped", 8, 10, "")
 	r.createPod(r.podOf(short, 3))
 	r.node("f")
 	for group, pod := range map[string]string{"lost": "lost-0", "over": "over-0", "wide": "wide-0", "short": "short-3"} {
@@ -63,12 +63,12 @@ func eachWaitHasItsOwnReason(r *rig) {
 }
 
 func autoscalersSeeOnlyWhatNodesWouldCure(r *rig) {
-	r.queue("full", 8, 8, "")
-	r.queue("owed", 24, -1, "")
+	r.Queue("full", 8, 8, "")
+	r.Queue("owed", 24, -1, "")
 	r.node("old")
 	r.submit(job{name: "running", queue: "full", gpus: 8, on: "old"})
 	r.submit(job{name: "more", queue: "full", pods: 2, min: 1, gpus: 8})
-	r.apply("{apiVersion: v1, kind: Node, metadata: {name: $-old}, spec: {unschedulable: true}}")
+	r.Apply("{apiVersion: v1, kind: Node, metadata: {name: $-old}, spec: {unschedulable: true}}")
 	r.submit(job{name: "gang", queue: "owed", pods: 3, gpus: 8})
 	r.submit(job{name: "shy", queue: "owed", gpus: 9, spec: "markUnschedulable: false"})
 	r.start()
@@ -78,7 +78,7 @@ func autoscalersSeeOnlyWhatNodesWouldCure(r *rig) {
 		r.expectCondition(fmt.Sprint("more-", i%2), "False [OverLimit]")
 	}
 	r.expectEvent("shy-0", "Warning [Unschedulable]", "is topped at 8")
-	if conditions := r.pod("shy-0").Status.Conditions; len(conditions) > 0 {
+	if conditions := r.Pod("shy-0").Status.Conditions; len(conditions) > 0 {
 		r.Errorf("a pod that asked for no condition has %v", conditions)
 	}
 	r.node("a")
@@ -90,31 +90,31 @@ func autoscalersSeeOnlyWhatNodesWouldCure(r *rig) {
 }
 
 func aLonePodGetsItsGroup(r *rig) {
-	r.queue("q", 0, 1, "")
+	r.Queue("q", 0, 1, "")
 	r.node("a")
 	r.start()
 	for i := range 2 {
 		pod := r.podOf(job{name: "lone", gpus: 1}, i)
-		pod.Annotations, pod.Labels = nil, map[string]string{api.QueueLabel: r.name + "-q", api.NodePoolLabel: r.name}
+		pod.Annotations, pod.Labels = nil, map[string]string{api.QueueLabel: r.ID + "-q", api.NodePoolLabel: r.ID}
 		r.createPod(pod)
 	}
 	r.expect("lone-0@a lone-1")
 	groupOf := func(pod string) string {
-		want := fmt.Sprintf("pg-%s-%s", pod, r.pod(pod).UID)
-		r.expectText(func() string { return r.pod(pod).Annotations[api.PodGroupAnnotation] }, want)
+		want := fmt.Sprintf("pg-%s-%s", pod, r.Pod(pod).UID)
+		r.ExpectText(func() string { return r.Pod(pod).Annotations[api.PodGroupAnnotation] }, want)
 		return want
 	}
 	r.expectVerdict(groupOf("lone-1"), "[OverLimit]")
 	running := groupOf("lone-0")
-	r.expectText(func() string { return r.group(running).Annotations[api.LastStartAnnotation] }, "T")
+	r.ExpectText(func() string { return r.group(running).Annotations[api.LastStartAnnotation] }, "T")
 }
 
 func invalidObjectsStopNothingElse(r *rig) {
 	r.node("a")
-	r.queue("parent", -1, -1, "")
-	r.queue("q", -1, -1, "parentQueue: $-parent")
-	r.queue("ping", 1, 1, "parentQueue: $-pong")
-	r.queue("pong", 1, 1, "parentQueue: $-ping")
+	r.Queue("parent", -1, -1, "")
+	r.Queue("q", -1, -1, "parentQueue: $-parent")
+	r.Queue("ping", 1, 1, "parentQueue: $-pong")
+	r.Queue("pong", 1, 1, "parentQueue: $-ping")
 	r.submit(job{name: "looped", queue: "ping"})
 	r.submit(job{name: "inner", queue: "parent"})
 	r.submit(job{name: "tree", queue: "q", spec: "subGroups: [{name: a, parent: nobody, minMember: 1}]"})
@@ -131,7 +131,7 @@ func invalidObjectsStopNothingElse(r *rig) {
 	r.expectVerdict("label", `[InvalidPod] Pod references subgroup "default", which does not exist in PodGroup $/label`)
 	r.expectVerdict("vast", "[InvalidPod]", "of nvidia.com/gpu is out of range")
 	r.expectCondition("groupless-0", "False [PodGroupDoesNotExist]")
-	r.expectText(func() string { return fmt.Sprint(r.queueStatus("ping").Conditions) }, "Orphan True InvalidQueue")
+	r.ExpectText(func() string { return fmt.Sprint(r.queueStatus("ping").Conditions) }, "Orphan True InvalidQueue")
 }
 
 func gpus(lists ...corev1.ResourceList) (text string) {
@@ -143,8 +143,8 @@ func gpus(lists ...corev1.ResourceList) (text string) {
 
 func queueAndGroupStatusAreKeptCurrent(r *rig) {
 	r.node("a")
-	r.queue("dept", 8, -1, "")
-	r.queue("team", 8, 8, "parentQueue: $-dept")
+	r.Queue("dept", 8, -1, "")
+	r.Queue("team", 8, 8, "parentQueue: $-dept")
 	r.submit(job{name: "serve", queue: "team", gpus: 4, spec: "priorityClassName: inference"})
 	r.submit(job{name: "train", queue: "team", pods: 6, min: 1, gpus: 1, spec: "preemptibility: semi-preemptible"})
 	r.start()
@@ -154,33 +154,33 @@ func queueAndGroupStatusAreKeptCurrent(r *rig) {
 			return fmt.Sprint("=", gpus(s.Requested, s.Allocated, s.AllocatedNonPreemptible), s.ChildQueues, s.Conditions)
 		}
 	}
-	r.expectText(queue("team"), "=10;8;5;[] []")
-	r.expectText(queue("dept"), "=10;8;5;[$-team] []")
-	r.expectText(func() string {
+	r.ExpectText(queue("team"), "=10;8;5;[] []")
+	r.ExpectText(queue("dept"), "=10;8;5;[$-team] []")
+	r.ExpectText(func() string {
 		s := r.group("train").Status
 		return fmt.Sprint("=", gpus(s.ResourcesStatus.Requested, s.ResourcesStatus.Allocated, s.ResourcesStatus.AllocatedNonPreemptible), s.SchedulingState.CorePods)
 	}, "=6;4;1;[train-0]")
 
-	r.queue("team", 2, 2, "parentQueue: $-dept")
-	r.queue("other", 10, -1, "parentQueue: $-dept")
-	r.expectText(queue("team"), "OverQuota True OverLimit It holds 6 GPUs over its limit of 2")
-	r.expectText(queue("dept"), "[$-other $-team]", "ChildrenOverQuota Its children's quotas add up to 12 GPUs, and its own is 8")
+	r.Queue("team", 2, 2, "parentQueue: $-dept")
+	r.Queue("other", 10, -1, "parentQueue: $-dept")
+	r.ExpectText(queue("team"), "OverQuota True OverLimit It holds 6 GPUs over its limit of 2")
+	r.ExpectText(queue("dept"), "[$-other $-team]", "ChildrenOverQuota Its children's quotas add up to 12 GPUs, and its own is 8")
 	r.expect("serve-0@a train-0@a train-1@a train-2@a train-3@a train-4 train-5")
 
-	r.must(r.Client.CoreV1().Pods(r.name).DeleteCollection(r.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
-	r.expectText(queue("team"), "=0;0;0;[] []")
+	r.Must(r.Client.CoreV1().Pods(r.ID).DeleteCollection(r.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	r.ExpectText(queue("team"), "=0;0;0;[] []")
 }
 
 // nothingIsWrittenAtRest takes a further job's event as the sign that a restarted Allot has been through everything.
 func nothingIsWrittenAtRest(r *rig) {
 	r.node("a")
-	r.queue("q", -1, -1, "")
+	r.Queue("q", -1, -1, "")
 	r.submit(job{name: "old-running", queue: "q", gpus: 8})
 	r.submit(job{name: "old-waiting", queue: "q", pods: 2, gpus: 8})
 	r.start()
 	r.expectEvent("old-waiting-1", "[Unschedulable]")
 	r.expectEvent("old-waiting-0", "[Unschedulable]")
-	r.expectText(func() string {
+	r.ExpectText(func() string {
 		running := r.group("old-running")
 		return gpus(running.Status.ResourcesStatus.Allocated, r.group("old-waiting").Status.ResourcesStatus.Requested) + running.Annotations[api.LastStartAnnotation]
 	}, "8;16;", "Z")
@@ -199,7 +199,7 @@ func nothingIsWrittenAtRest(r *rig) {
 	r.start()
 	r.submit(job{name: "new", queue: "q", gpus: 9})
 	r.expectEvent("new-0", "[Unschedulable]")
-	r.expectText(func() string { return gpus(r.group("new").Status.ResourcesStatus.Requested) }, "9;")
+	r.ExpectText(func() string { return gpus(r.group("new").Status.ResourcesStatus.Requested) }, "9;")
 	if r.stop(); len(writes) > 0 {
 		r.Errorf("a restart rewrote %v", writes)
 	}

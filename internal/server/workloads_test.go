@@ -15,17 +15,13 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/test/e2e"
 )
 
 // TestWorkloadKinds runs Allot beside Kubernetes' own controllers. For other kinds, the test plays the operator.
 func TestWorkloadKinds(t *testing.T) {
-	cluster := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true})
-	if err := install.Install(t.Context(), cluster.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
+	cluster := e2e.StartCluster(t, localcluster.Options{Controllers: true, Kubelet: true})
 	for name, run := range map[string]func(*rig){
 		"new-kind": aNewKindIsGangScheduledAtOnce,
 		"jobset":   aJobSetStartsWholeOrNotAtAll,
@@ -37,8 +33,8 @@ func TestWorkloadKinds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, cluster, name)
-			r.eventually(func() error {
-				_, err := r.Client.CoreV1().ServiceAccounts(r.name).Get(r.Context(), "default", metav1.GetOptions{})
+			r.Eventually(func() error {
+				_, err := r.Client.CoreV1().ServiceAccounts(r.ID).Get(r.Context(), "default", metav1.GetOptions{})
 				return err
 			})
 			run(r)
@@ -53,14 +49,14 @@ const workloadMetadata = "name: w, namespace: $, labels: {kai.scheduler/queue: $
 func (r *rig) operate(apiVersion, kind, spec string) *unstructured.Unstructured {
 	r.Helper()
 	resource := schema.FromAPIVersionAndKind(apiVersion, kind).GroupVersion().WithResource(strings.ToLower(kind) + "s")
-	r.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+	r.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 		metadata: {name: %s.%s, annotations: {api-approved.kubernetes.io: unapproved}},
 		spec: {group: %[2]s, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [{name: %[4]s, served: true, storage: true,
 			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, resource.Resource, resource.Group, kind, resource.Version)
 	manifest := fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, spec: {%s}}", apiVersion, kind, workloadMetadata, spec)
-	r.eventually(func() error { return apply(r.Context(), r.dynamic, strings.ReplaceAll(manifest, "$", r.name)) })
-	workload, err := r.dynamic.Resource(resource).Namespace(r.name).Get(r.Context(), "w", metav1.GetOptions{})
-	r.must(err)
+	r.Eventually(func() error { return r.TryApply(manifest) })
+	workload, err := r.Dynamic.Resource(resource).Namespace(r.ID).Get(r.Context(), "w", metav1.GetOptions{})
+	r.Must(err)
 	return workload
 }
 
@@ -69,7 +65,7 @@ func (r *rig) ownedPod(owner *unstructured.Unstructured, name string, gpus int, 
 	r.Helper()
 	pod := r.podOf(job{gpus: gpus}, 0)
 	set, err := labels.ConvertSelectorToLabelsMap(labelled)
-	r.must(err)
+	r.Must(err)
 	pod.Name, pod.Labels, pod.Annotations = name, set, nil
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
 	r.createPod(pod)
@@ -78,9 +74,9 @@ func (r *rig) ownedPod(owner *unstructured.Unstructured, name string, gpus int, 
 // expectBound waits until so many pods whose names begin so have nodes.
 func (r *rig) expectBound(prefix string, want int) (bound []corev1.Pod) {
 	r.Helper()
-	r.eventually(func() error {
-		pods, err := r.Client.CoreV1().Pods(r.name).List(r.Context(), metav1.ListOptions{})
-		r.must(err)
+	r.Eventually(func() error {
+		pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{})
+		r.Must(err)
 		bound = nil
 		for _, pod := range pods.Items {
 			if strings.HasPrefix(pod.Name, prefix) && pod.Spec.NodeName != "" {
@@ -97,12 +93,12 @@ func (r *rig) expectBound(prefix string, want int) (bound []corev1.Pod) {
 
 func aNewKindIsGangScheduledAtOnce(r *rig) {
 	r.node("a")
-	r.queue("team", -1, -1, "")
+	r.Queue("team", -1, -1, "")
 	r.start()
 	r.submit(job{name: "earlier", queue: "team"})
 	r.expect("earlier-0@a")
 
-	r.apply(`{apiVersion: run.ai/v1alpha1, kind: Karta, metadata: {name: sweep}, spec: {
+	r.Apply(`{apiVersion: run.ai/v1alpha1, kind: Karta, metadata: {name: sweep}, spec: {
 		structureDefinition: {rootComponent: {name: sweep, kind: {group: example.com, version: v1, kind: Sweep},
 			scaleDefinition: {replicasPath: .spec.trials}, statusDefinition: {statusMappings: {}}}},
 		optimizationInstructions: {gangScheduling: {podGroup: {name: all}}}}}`)
@@ -118,7 +114,7 @@ func aNewKindIsGangScheduledAtOnce(r *rig) {
 
 func aJobSetStartsWholeOrNotAtAll(r *rig) {
 	r.node("a")
-	r.queue("team", -1, -1, "")
+	r.Queue("team", -1, -1, "")
 	r.start()
 	set := r.operate("jobset.x-k8s.io/v1alpha2", "JobSet", "replicatedJobs: [{name: leader}, {name: workers, template: {spec: {parallelism: 2}}}]")
 	for i, role := range []string{"leader", "workers", "workers"} {
@@ -133,19 +129,19 @@ func aJobSetStartsWholeOrNotAtAll(r *rig) {
 func aGangOfMultiHostReplicasWaitsForAllItsPods(r *rig) {
 	const spec = "headGroupSpec: {template: {}}, workerGroupSpecs: [{groupName: hosts, replicas: 2, minReplicas: %d, numOfHosts: 3}]"
 	r.node("a")
-	r.queue("team", 4, 4, "")
+	r.Queue("team", 4, 4, "")
 	r.start()
 	ray := r.operate("ray.io/v1", "RayCluster", fmt.Sprintf(spec, 2))
 	r.ownedPod(ray, "ray-head", 1, "ray.io/group=headgroup,ray.io/node-type=head")
 	for i := range 6 {
 		// Once a later job is bound, the scheduler has seen the pods so far.
-		r.expectText(func() string { return r.pod("ray-head").Annotations[api.PodGroupAnnotation] }, "pg-w-")
+		r.ExpectText(func() string { return r.Pod("ray-head").Annotations[api.PodGroupAnnotation] }, "pg-w-")
 		r.submit(job{name: fmt.Sprint("later", i), queue: "team"})
 		r.expectBound("later", i+1)
 		r.expectBound("ray", 0)
 		name := fmt.Sprint("ray-host-", i)
 		r.ownedPod(ray, name, 1, "ray.io/group=hosts,ray.io/worker-group-replica-index="+strconv.Itoa(i%2))
-		r.expectText(func() string { return r.pod(name).Labels[api.SubGroupLabel] }, "hosts")
+		r.ExpectText(func() string { return r.Pod(name).Labels[api.SubGroupLabel] }, "hosts")
 	}
 	r.expectVerdict(v2alpha2.NameFor(ray), "[OverLimit]")
 	r.expectBound("ray", 0)
@@ -164,8 +160,8 @@ func neighbouringRanksSharePlaces(r *rig) {
 	for i, rack := range []string{"x", "y", "x", "y"} {
 		r.node(fmt.Sprint(i), "rack", rack)
 	}
-	r.apply("{apiVersion: kai.scheduler/v1alpha1, kind: Topology, metadata: {name: $}, spec: {levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]}}")
-	r.queue("team", -1, -1, "")
+	r.Apply("{apiVersion: kai.scheduler/v1alpha1, kind: Topology, metadata: {name: $}, spec: {levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]}}")
+	r.Queue("team", -1, -1, "")
 	r.start()
 	torch := r.operate("kubeflow.org/v1", "PyTorchJob", `pytorchReplicaSpecs: {Worker: {replicas: 8, template: {metadata: {annotations: {
 		kai.scheduler/topology: $, kai.scheduler/segment-size: "4", kai.scheduler/segment-topology-required-placement: rack}}}}}`)
@@ -187,19 +183,19 @@ func neighbouringRanksSharePlaces(r *rig) {
 // batchJob adds a Job that needs both its pods and may not fail once.
 func (r *rig) batchJob(name, queue string, suspend bool) {
 	r.Helper()
-	r.apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, namespace: $,
+	r.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, namespace: $,
 			labels: {kai.scheduler/queue: $-%s, kai.scheduler/node-pool: $}, annotations: {kai.scheduler/batch-min-member: "2"}},
 		spec: {parallelism: 2, completions: 2, backoffLimit: 0, suspend: %t, template: {spec: {schedulerName: $, restartPolicy: Never,
 			containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}`, name, queue, suspend)
 }
 
 func (r *rig) storedJob(name string) batchv1.Job {
-	return get[batchv1.Job](r, batchv1.SchemeGroupVersion.WithResource("jobs"), r.name, name)
+	return get[batchv1.Job](r, batchv1.SchemeGroupVersion.WithResource("jobs"), r.ID, name)
 }
 
 func (r *rig) expectJob(name, want string) {
 	r.Helper()
-	r.expectText(func() string {
+	r.ExpectText(func() string {
 		j := r.storedJob(name)
 		_, marked := j.Annotations[api.ResumeAnnotation]
 		return fmt.Sprintf("suspend=%t marked=%t active=%d failed=%d.", *j.Spec.Suspend, marked, j.Status.Active, j.Status.Failed)
@@ -208,8 +204,8 @@ func (r *rig) expectJob(name, want string) {
 
 func anEvictionCostsAJobNoRetry(r *rig) {
 	r.node("a")
-	r.queue("borrower", 0, -1, "")
-	r.queue("lender", 8, -1, "")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
 	r.start()
 	r.batchJob("fragile", "borrower", false)
 	first := r.expectBound("fragile", 2)
@@ -220,7 +216,7 @@ func anEvictionCostsAJobNoRetry(r *rig) {
 	r.expectEvent(first[0].Annotations[api.PodGroupAnnotation], "[Evict]", first[0].Name, first[1].Name)
 	r.expectJob("fragile", "suspend=false marked=false active=2 failed=0.")
 
-	r.remove("owed-0")
+	r.RemovePods("owed-0")
 	r.expectBound("fragile", 2)
 	r.expectJob("fragile", "suspend=false marked=false active=2 failed=0.")
 }
@@ -230,9 +226,9 @@ func onlyAllotsOwnSuspensionIsUndoneAfterACrash(r *rig) {
 		r.batchJob(name, "none", true)
 		j := r.storedJob(like)
 		text := fmt.Sprintf(`{"version": 1, "uid": %q, "generation": %d}`, j.UID, j.Generation-generationsAgo)
-		_, err := r.Client.BatchV1().Jobs(r.name).Patch(r.Context(), name, "application/merge-patch+json",
+		_, err := r.Client.BatchV1().Jobs(r.ID).Patch(r.Context(), name, "application/merge-patch+json",
 			fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, api.ResumeAnnotation, text), metav1.PatchOptions{})
-		r.must(err)
+		r.Must(err)
 	}
 	r.batchJob("a-users", "none", true)
 	mark("b-copied", "a-users", 1)

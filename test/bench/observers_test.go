@@ -39,7 +39,7 @@ func BenchmarkObservers(b *testing.B) {
 		r.settleWith(
 			job{name: "old", queue: "a", copies: largeNodes, pods: 8, gpus: 1, running: true},
 			job{name: "waiting", queue: "a", copies: largeNodes / 4, pods: 8, gpus: 1})
-		b.ReportMetric(medianOf(5, func() time.Duration { return timed(func() { r.must(r.why(r.Context())) }) }).Seconds(), "why-s")
+		b.ReportMetric(medianOf(5, func() time.Duration { return timed(func() { r.Must(r.why(r.Context())) }) }).Seconds(), "why-s")
 		for _, view := range views {
 			b.ReportMetric(medianOf(3, func() time.Duration { return r.freshView(view.route, view.text) }).Seconds(), view.name+"-s")
 		}
@@ -139,7 +139,7 @@ func (r *rig) waitsBeside(observers ...func(context.Context)) (waits []time.Dura
 
 func freeAddress(r *rig) string {
 	listener, err := server.Listen(r.Context(), ":0")
-	r.must(err)
+	r.Must(err)
 	defer listener.Close()
 	return listener.Addr().String()
 }

@@ -28,9 +28,8 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/cli"
 	"allot.sh/allot/internal/kube"
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/test/e2e"
 )
 
 var nodes = flag.Int("nodes", 500, "how many nodes of 8 GPUs the cluster has")
@@ -50,8 +49,7 @@ func TestMain(m *testing.M) {
 
 // rig is a cluster for one scheduler. Its queues a and b are each owed half. Evicted pods go at once, and do not come back.
 type rig struct {
-	*testing.B
-	*localcluster.Cluster
+	*e2e.Rig
 	watches   *kube.Cluster
 	nodes     []*corev1.Node
 	scheduler string
@@ -70,23 +68,19 @@ func with(b *testing.B, scheduler string, measure func(*rig)) {
 }
 
 func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
-	r := &rig{B: b, nodes: localcluster.Racks(nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
-	r.Cluster = clustertest.Start(b, localcluster.Options{Nodes: r.nodes, Log: slog.New(slog.DiscardHandler)})
+	r := &rig{nodes: localcluster.Racks(nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
+	r.Rig = e2e.New(b, e2e.StartCluster(b, localcluster.Options{Nodes: r.nodes, Log: slog.New(slog.DiscardHandler)}))
 	defer r.Stop()
-	r.must(install.Install(b.Context(), r.Config, install.DefaultNamespace))
-	var err error
-	r.watches, err = kube.New(r.Config, slog.New(slog.DiscardHandler))
-	r.must(err)
-	r.watches.Pods.OnChange(r.podChanged)
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
-	go r.watches.Run(ctx)
-	r.must(r.watches.Sync(ctx))
+	r.watches = r.Connect(ctx, r.Config)
+	r.watches.Pods.OnChange(r.watches, r.podChanged)
+	r.Must(r.watches.Follow(ctx))
 	for _, name := range []string{"a", "b"} {
 		all := v2.QueueResource{Quota: v2.Unlimited, Limit: v2.Unlimited}
 		resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(4 * nodes), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
 		_, err := r.watches.QueueClient().Create(ctx, &v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}}, metav1.CreateOptions{})
-		r.must(err)
+		r.Must(err)
 	}
 	defer func() {
 		if r.process != nil {
@@ -95,13 +89,6 @@ func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
 		}
 	}()
 	measure(r)
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) podChanged(before, after *corev1.Pod) {
@@ -119,14 +106,14 @@ func (r *rig) startScheduler() {
 	r.process = exec.CommandContext(r.Context(), os.Args[0], "serve", "--kubeconfig", r.Kubeconfig, "--listen", r.dashboard)
 	if r.scheduler == peer {
 		config := filepath.Join(r.TempDir(), "config.yaml")
-		r.must(os.WriteFile(config, fmt.Appendf(nil, `---
+		r.Must(os.WriteFile(config, fmt.Appendf(nil, `---
 {apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, leaderElection: {leaderElect: false},
  clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}}`, r.Kubeconfig), 0o600))
 		program, err := localcluster.KubeScheduler(r.Context(), slog.Default())
-		r.must(err)
+		r.Must(err)
 		r.process = exec.CommandContext(r.Context(), program, "--config", config, "--secure-port=0")
 	}
-	r.must(r.process.Start())
+	r.Must(r.process.Start())
 }
 
 // job is so many copies of a gang.
@@ -174,12 +161,12 @@ func (r *rig) inParallel(count int, do func(i int) error) {
 	for i := range count {
 		tasks.Go(func() error { return do(i) })
 	}
-	r.must(tasks.Wait())
+	r.Must(tasks.Wait())
 }
 
 // await returns when each of a job's pods was seen to be bound.
 func (r *rig) await(job string, pods int) (times []time.Time) {
-	clustertest.Eventually(r, func() error {
+	r.Eventually(func() error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if times = r.bound[job]; len(times) != pods {
@@ -222,7 +209,7 @@ func (r *rig) settleWith(jobs ...job) {
 // writes returns the API server's count of the requests that change something.
 func (r *rig) writes() (total float64) {
 	page, err := r.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(r.Context())
-	r.must(err)
+	r.Must(err)
 	for line := range strings.Lines(string(page)) {
 		if strings.HasPrefix(line, "apiserver_request_total{") && !strings.Contains(line, `verb="GET"`) &&
 			!strings.Contains(line, `verb="LIST"`) && !strings.Contains(line, `verb="WATCH"`) {
@@ -236,10 +223,10 @@ func (r *rig) writes() (total float64) {
 // use returns the scheduler's CPU seconds so far, its resident MiB, and the part of those that is not its program's file.
 func (r *rig) use() (cpu, mib, private float64) {
 	process, err := procfs.NewProc(r.process.Process.Pid)
-	r.must(err)
+	r.Must(err)
 	stat, err := process.Stat()
-	r.must(err)
+	r.Must(err)
 	status, err := process.NewStatus()
-	r.must(err)
+	r.Must(err)
 	return stat.CPUTime(), float64(status.VmRSS) / (1 << 20), float64(status.RssAnon) / (1 << 20)
 }

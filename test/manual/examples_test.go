@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,12 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/localcluster/example"
 	"allot.sh/allot/internal/server"
 	"allot.sh/allot/internal/workload/manifest"
+	"allot.sh/allot/test/e2e"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -59,17 +57,8 @@ func TestExamples(t *testing.T) {
 }
 
 func startAllot(t *testing.T) *localcluster.Cluster {
-	cluster := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true, Nodes: localcluster.Racks(example.Nodes)})
-	if err := install.Install(t.Context(), cluster.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := server.Run(t.Context(), server.Options{Config: cluster.Config, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(running.Wait)
+	cluster := e2e.StartCluster(t, localcluster.Options{Controllers: true, Kubelet: true, Nodes: localcluster.Racks(example.Nodes)})
+	e2e.New(t, cluster).Serve(server.Options{})
 	return cluster
 }
 

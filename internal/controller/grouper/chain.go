@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/scheduler/podgroup"
 )
 
 // maxOwners is far more than any framework stacks up, so passing it means a cycle.
@@ -82,7 +83,7 @@ func (g *Grouper) owner(ctx context.Context, namespace string, ref metav1.OwnerR
 
 // handsOff reports whether an owner is going away, or has someone else write its groups.
 func (c *chain) handsOff() bool {
-	return slices.ContainsFunc(c.owners, func(o *objects.Object) bool { return skipped(o) || o.DeletionTimestamp != nil })
+	return slices.ContainsFunc(c.owners, func(o *objects.Object) bool { return podgroup.Skipped(o) || o.DeletionTimestamp != nil })
 }
 
 // passing marks an error that may clear with no change that a watch would see.

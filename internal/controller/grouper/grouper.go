@@ -3,7 +3,7 @@
 // A new pod is traced up its chain of owners (chain.go) and filed with the others
 // that have the same root (family.go). Whenever anything in a family changes, its
 // workload map says which groups it needs (plan.go), labels and annotations fill
-// in the rest (settings.go), and what differs is written (write.go).
+// in the rest (package podgroup), and what differs is written (write.go).
 package grouper
 
 import (
@@ -25,6 +25,8 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/podgroup"
 )
 
 const (
@@ -34,6 +36,8 @@ const (
 	loneDelay = 200 * time.Millisecond
 	// settle gathers a burst of changes that no new pod is waiting on.
 	settle = 100 * time.Millisecond
+	// longestPause is the most that lies between two tries of what has failed.
+	longestPause = 30 * time.Second
 )
 
 // Options are what a Grouper needs.
@@ -60,18 +64,20 @@ type Grouper struct {
 	unchecked workqueue.TypedRateLimitingInterface[struct{}]     // the Kartas, as one item
 }
 
-// New registers a grouper with the cluster's watches. Call it before they run.
+// New gives its handlers to a cluster that is not yet followed.
 func New(options Options) (_ *Grouper, err error) {
 	g := &Grouper{
 		Options: options, budget: rate.NewLimiter(writesPerSecond, writesPerSecond), loaded: make(chan struct{}),
-		untraced: workqueue.NewTypedDelayingQueue[cache.ObjectName](), unsettled: retrying[types.UID](), unchecked: retrying[struct{}](),
+		untraced:  workqueue.NewTypedDelayingQueue[cache.ObjectName](),
+		unsettled: write.NewQueue[types.UID](settle, longestPause),
+		unchecked: write.NewQueue[struct{}](settle, longestPause),
 	}
 	if g.store, err = objects.NewStore(g.Cluster.Config, g.objectChanged); err != nil {
 		return nil, err
 	}
-	g.Cluster.Pods.OnChange(g.podChanged)
-	g.Cluster.Groups.OnChange(g.groupChanged)
-	g.Cluster.Classes.OnChange(func(before, after *schedulingv1.PriorityClass) {
+	g.Cluster.Pods.OnChange(g.Cluster, g.podChanged)
+	g.Cluster.Groups.OnChange(g.Cluster, g.groupChanged)
+	g.Cluster.Classes.OnChange(g.Cluster, func(before, after *schedulingv1.PriorityClass) {
 		if before == nil || after == nil {
 			g.revisitAll()
 		}
@@ -79,11 +85,7 @@ func New(options Options) (_ *Grouper, err error) {
 	return g, nil
 }
 
-func retrying[T comparable]() workqueue.TypedRateLimitingInterface[T] {
-	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](settle, 30*time.Second))
-}
-
-// Run groups pods until the context ends. Call it once the cluster has synced.
+// Run groups pods until the context ends. Call it once the cluster is followed.
 func (g *Grouper) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	g.loadMaps(ctx)
@@ -93,33 +95,16 @@ func (g *Grouper) Run(ctx context.Context) error {
 	for _, pod := range g.Cluster.Pods.List() {
 		g.trace(ctx, pod, chains)
 	}
-	for range workers {
-		running.Go(func() {
-			drain(g.untraced, func(pod cache.ObjectName) {
-				g.trace(ctx, g.Cluster.Pods.Get(pod.Namespace, pod.Name), map[types.UID]*chain{})
-			})
+	running.Go(func() {
+		write.Work(ctx, g.untraced, workers, func(pod cache.ObjectName) {
+			g.trace(ctx, g.Cluster.Pods.Get(pod.Namespace, pod.Name), map[types.UID]*chain{})
 		})
-		running.Go(func() { drain(g.unsettled, func(root types.UID) { g.regroup(ctx, root) }) })
-	}
-	running.Go(func() { drain(g.unchecked, func(struct{}) { g.checkKartas(ctx) }) })
-	<-ctx.Done()
-	g.untraced.ShutDown()
-	g.unsettled.ShutDown()
-	g.unchecked.ShutDown()
+	})
+	running.Go(func() { write.Work(ctx, g.unsettled, workers, func(root types.UID) { g.regroup(ctx, root) }) })
+	running.Go(func() { write.Work(ctx, g.unchecked, 1, func(struct{}) { g.checkKartas(ctx) }) })
 	running.Wait()
 	g.store.Wait()
 	return nil
-}
-
-func drain[T comparable](queue workqueue.TypedInterface[T], handle func(T)) {
-	for {
-		item, _ := queue.Get()
-		if queue.ShuttingDown() {
-			return
-		}
-		handle(item)
-		queue.Done(item)
-	}
 }
 
 // trace files a pod in its family, unless it is already in one.
@@ -137,11 +122,11 @@ func (g *Grouper) trace(ctx context.Context, pod *corev1.Pod, chains map[types.U
 
 // groups reports whether a pod, by what it says itself, is this grouper's to group.
 func (g *Grouper) groups(pod *corev1.Pod) bool {
-	if !g.Ours(pod) || skipped(pod) || pod.DeletionTimestamp != nil {
+	if !g.Ours(pod) || podgroup.Skipped(pod) || pod.DeletionTimestamp != nil {
 		return false
 	}
-	name, lone := GroupOf(pod)
-	return lone || len(pod.OwnerReferences) > 0 || name == "" || name == sparkApplication(pod)
+	name, lone := podgroup.Of(pod)
+	return lone || len(pod.OwnerReferences) > 0 || name == "" || name == podgroup.SparkApplication(pod)
 }
 
 func (g *Grouper) podChanged(before, pod *corev1.Pod) {
@@ -155,7 +140,7 @@ func (g *Grouper) podChanged(before, pod *corev1.Pod) {
 		return
 	}
 	var delay time.Duration
-	if _, lone := GroupOf(pod); lone {
+	if _, lone := podgroup.Of(pod); lone {
 		delay = loneDelay
 	}
 	g.untraced.AddAfter(cache.MetaObjectToName(pod), delay)
@@ -169,7 +154,7 @@ func sameMetadata(a, b *corev1.Pod) bool {
 // groupChanged restores a group that someone else has deleted or edited.
 func (g *Grouper) groupChanged(before, after *v2alpha2.PodGroup) {
 	differs := func(key string) bool { return before.Annotations[key] != after.Annotations[key] }
-	if before != nil && (after == nil || after.Generation != before.Generation || slices.ContainsFunc(terms, differs)) {
+	if before != nil && (after == nil || after.Generation != before.Generation || slices.ContainsFunc(podgroup.Terms, differs)) {
 		for _, owner := range before.OwnerReferences {
 			g.revisit(owner.UID)
 		}

@@ -15,7 +15,7 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/scheduler/podgroup"
 )
 
 var behaviours = map[string]func(*rig){
@@ -94,7 +94,7 @@ func followsTheWorkload(r *rig) {
 	r.expect("pg-job-<Job> first train min=2: a")
 	job("second", "3")
 	r.expect("pg-job-<Job> first train min=3: a")
-	r.must(r.client.Resource(v2alpha2.Resource).Namespace(r.namespace).Delete(r.Context(), r.groups()[0].Name, metav1.DeleteOptions{}))
+	r.Must(r.Dynamic.Resource(v2alpha2.Resource).Namespace(r.ID).Delete(r.Context(), r.groups()[0].Name, metav1.DeleteOptions{}))
 	r.expect("pg-job-<Job> second train min=3: a")
 }
 
@@ -120,9 +120,9 @@ func restartWritesNothing(r *rig) {
 		r.Errorf("%d writes for 3 groups and 4 pods", got)
 	}
 
-	pod, err := r.local.Client.CoreV1().Pods(r.namespace).Get(r.Context(), "lone", metav1.GetOptions{})
-	r.must(err)
-	formed, stored := grouper.LoneGroup(pod, func(string) bool { return true }), r.groups()[1]
+	pod, err := r.Client.CoreV1().Pods(r.ID).Get(r.Context(), "lone", metav1.GetOptions{})
+	r.Must(err)
+	formed, stored := podgroup.Lone(pod, func(string) bool { return true }), r.groups()[1]
 	if formed.Name != stored.Name || !reflect.DeepEqual(formed.Spec, stored.Spec) {
 		r.Errorf("the scheduler forms %+v, and the grouper writes %+v", formed, stored)
 	}
@@ -174,11 +174,11 @@ func (r *rig) karta(name, kind, replicasPath string) {
 
 func (r *rig) expectConditions(karta, want string) {
 	r.Helper()
-	r.expectText(func() (text string) {
-		stored, err := r.client.Resource(v1alpha1.Resource).Get(r.Context(), karta, metav1.GetOptions{})
-		r.must(err)
+	r.ExpectText(func() (text string) {
+		stored, err := r.Dynamic.Resource(v1alpha1.Resource).Get(r.Context(), karta, metav1.GetOptions{})
+		r.Must(err)
 		var k v1alpha1.Karta
-		r.must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &k))
+		r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &k))
 		for _, c := range k.Status.Conditions {
 			text += fmt.Sprintf("%s=%s %s; ", c.Type, c.Status, c.Message)
 		}
@@ -197,7 +197,7 @@ func kartaLifecycle(r *rig) {
 
 	r.karta("sweep-again", "Sweep", "9")
 	r.expectConditions("sweep-again", "Ready=False the older Karta sweep maps the same kind")
-	r.must(r.client.Resource(v1alpha1.Resource).Delete(r.Context(), "sweep", metav1.DeleteOptions{}))
+	r.Must(r.Dynamic.Resource(v1alpha1.Resource).Delete(r.Context(), "sweep", metav1.DeleteOptions{}))
 	r.expect("pg-<Sweep>-all default-queue train min=9: a")
 
 	r.karta("sweep-again", "Sweep", "env.HOME")
@@ -208,8 +208,8 @@ func kartaLifecycle(r *rig) {
 
 func unreadableOwner(r *rig) {
 	grantAllBut := func(withheld string) {
-		served, err := r.local.Client.Discovery().ServerGroups()
-		r.must(err)
+		served, err := r.Client.Discovery().ServerGroups()
+		r.Must(err)
 		var groups []string
 		for _, group := range served.Groups {
 			if group.Name != withheld {
@@ -225,7 +225,7 @@ func unreadableOwner(r *rig) {
 	r.define("example.com", "Vault", "v1")
 	r.addYAML("[{apiVersion: example.com/v1, kind: Vault, name: top, spec: {size: 2}}, {apiVersion: batch/v1, kind: Job, name: job, owner: Vault/top}, {name: a, owner: Job/job}]")
 	r.karta("vault", "Vault", ".spec.size")
-	r.startAs("narrow", func(pod *corev1.Pod) bool { return pod.Namespace == r.namespace })
+	r.startAs("narrow", func(pod *corev1.Pod) bool { return pod.Namespace == r.ID })
 	r.expect("pg-job-<Job> default-queue train min=1: a")
 	r.expectWarning("a", "may not list the kind of the owner Vault top")
 	r.expectConditions("vault", "Readable=False Allot needs get, list and watch on vaults.example.com")
@@ -251,9 +251,9 @@ func switches(r *rig) {
 - {name: e, owner: Job/split, annotations: {pod-group-name: own}}
 - {apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, name: own, spec: {queue: q}}`)
 	r.start()
-	r.expectText(func() (text string) {
-		pods, err := r.local.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{})
-		r.must(err)
+	r.ExpectText(func() (text string) {
+		pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{})
+		r.Must(err)
 		for _, pod := range pods.Items {
 			if s, ok := r.grouper.SwitchOf(&pod); ok {
 				text += fmt.Sprintf(" %s:%s/%s", pod.Name, s.Kind.Kind, s.Name)
@@ -282,11 +282,11 @@ func TestGroupOf(t *testing.T) {
 		{metav1.ObjectMeta{OwnerReferences: owned, Annotations: texts{api.PodGroupAnnotation: "pg-job"}}, "pg-job", false},
 	} {
 		c.pod.Name, c.pod.UID = "p", "1"
-		if name, lone := grouper.GroupOf(&corev1.Pod{ObjectMeta: c.pod}); name != c.name || lone != c.lone {
+		if name, lone := podgroup.Of(&corev1.Pod{ObjectMeta: c.pod}); name != c.name || lone != c.lone {
 			t.Errorf("%+v: got %q, %t; want %q, %t", c.pod, name, lone, c.name, c.lone)
 		}
 	}
-	name, _ := grouper.GroupOf(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("a.", 126) + "a", UID: "1"}})
+	name, _ := podgroup.Of(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("a.", 126) + "a", UID: "1"}})
 	if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 		t.Errorf("a long pod name gives %s: %v", name, faults)
 	}

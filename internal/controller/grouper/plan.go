@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +14,7 @@ import (
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -61,7 +61,7 @@ func (g *Grouper) plan(ctx context.Context, f *family, root types.UID, pods []*c
 	for _, w := range g.workloads(p, set, pods, chains) {
 		earlier := len(p.groups)
 		if w.m == nil {
-			g.add(p, w, genericGroup(w.Object, w.pods), nil)
+			g.add(p, w, podgroup.Generic(w.Object, w.pods), nil)
 		} else {
 			key := groupingKey{w.UID, w.m}
 			if groupings[key] = f.groupings[key]; groupings[key] == nil {
@@ -101,7 +101,7 @@ func (g *Grouper) workloads(p *plan, set *mapSet, pods []*corev1.Pod, chains map
 				w.Object = w.Inherit(above)
 			}
 			// The scheduler forms a lone pod's group itself, so no map may have a say in it.
-			if w.Kind != objects.PodKind || len(w.OwnerReferences) > 0 || sparkApplication(w) != "" {
+			if w.Kind != objects.PodKind || len(w.OwnerReferences) > 0 || podgroup.SparkApplication(w) != "" {
 				w.m = set.catalog.For(w.Kind)
 			}
 			byUID[w.UID], all = w, append(all, w)
@@ -124,7 +124,7 @@ func (c *chain) from(pod *corev1.Pod) []*objects.Object {
 // keepsGroup reports whether a pod names a PodGroup that no grouper wrote, or one
 // of those that earlier releases of KAI made for each pod of a Job.
 func (g *Grouper) keepsGroup(pod *corev1.Pod, c *chain) bool {
-	name, lone := GroupOf(pod)
+	name, lone := podgroup.Of(pod)
 	if name == "" || lone {
 		return false
 	}
@@ -134,19 +134,6 @@ func (g *Grouper) keepsGroup(pod *corev1.Pod, c *chain) bool {
 
 func madeByGrouper(group *v2alpha2.PodGroup) bool {
 	return group.Annotations[api.TopOwnerAnnotation] != ""
-}
-
-// genericGroup is the group of a workload that has no map.
-func genericGroup(top *objects.Object, pods []*corev1.Pod) workloadmap.Group {
-	group := workloadmap.Group{
-		Name:  v2alpha2.NameFor(top),
-		Owner: metav1.OwnerReference{APIVersion: top.Kind.GroupVersion().String(), Kind: top.Kind.Kind, Name: top.Name, UID: top.UID},
-		Spec:  v2alpha2.PodGroupSpec{MinMember: new(int32(1))},
-	}
-	for _, pod := range pods {
-		group.Members = append(group.Members, workloadmap.Member{Pod: pod})
-	}
-	return group
 }
 
 func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *workload, grouping grouping) {
@@ -175,7 +162,7 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 // from the workload alone, and any other from every owner up to it.
 func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *objects.Object) {
 	pod := group.Members[0].Pod
-	s := settings{top: w.Object, pod: pod, classExists: func(class string) bool { return g.Cluster.Classes.Get("", class) != nil }}
+	s := podgroup.Settings{Top: w.Object, Pod: pod, ClassExists: func(class string) bool { return g.Cluster.Classes.Get("", class) != nil }}
 	var rule *v1alpha1.Grouping
 	if w.m != nil {
 		rule = w.m.Definition().Spec.Grouping
@@ -183,10 +170,10 @@ func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *obj
 	if rule == nil {
 		owners := w.chains[parentOf(pod)].owners
 		below := slices.IndexFunc(owners, func(o *objects.Object) bool { return o.UID == w.UID })
-		s.owners = slices.Clone(owners[:max(below, 0)])
-	} else if s.defaultClass = rule.DefaultPriorityClass; source != nil && rule.Source.GivesSettings {
-		s.top = source
+		s.Owners = slices.Clone(owners[:max(below, 0)])
+	} else if s.DefaultClass = rule.DefaultPriorityClass; source != nil && rule.Source.GivesSettings {
+		s.Top = source
 	}
-	s.owners = append(s.owners, s.top)
-	p.groups = append(p.groups, plannedGroup{s.podGroup(group), group.Members})
+	s.Owners = append(s.Owners, s.Top)
+	p.groups = append(p.groups, plannedGroup{s.Complete(group), group.Members})
 }

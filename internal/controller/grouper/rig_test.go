@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"regexp"
 	"slices"
@@ -21,24 +20,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/controller/grouper"
-	"allot.sh/allot/internal/kube"
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/test/e2e"
 )
 
 // TestGrouper runs a grouper, and no scheduler or other controller, on one API server.
 func TestGrouper(t *testing.T) {
-	local := clustertest.Start(t, localcluster.Options{})
-	if err := install.Install(t.Context(), local.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
+	local := e2e.StartCluster(t, localcluster.Options{})
 	t.Run("catalog", func(t *testing.T) { testCatalog(t, local) })
 	for name, test := range behaviours {
 		t.Run(name, func(t *testing.T) { test(newRig(t, local)) })
@@ -47,11 +40,8 @@ func TestGrouper(t *testing.T) {
 
 // rig is a namespace in a shared cluster. The test plays the workloads' controllers.
 type rig struct {
-	*testing.T
-	local     *localcluster.Cluster
-	client    dynamic.Interface
-	namespace string
-	made      map[string]*unstructured.Unstructured // by Kind/name
+	*e2e.Rig
+	made map[string]*unstructured.Unstructured // by Kind/name
 
 	grouper  *grouper.Grouper
 	warnings sync.Map // by pod name
@@ -62,61 +52,36 @@ type rig struct {
 var namespaces atomic.Int64
 
 func newRig(t *testing.T, local *localcluster.Cluster) *rig {
-	config := rest.CopyConfig(local.Config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	r := &rig{
-		T: t, local: local, client: dynamic.NewForConfigOrDie(config),
-		namespace: fmt.Sprint("test-", namespaces.Add(1)), made: map[string]*unstructured.Unstructured{},
-	}
-	r.apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", r.namespace)
-	return r
+	return &rig{Rig: e2e.NewCorner(t, local, fmt.Sprint("test-", namespaces.Add(1))), made: map[string]*unstructured.Unstructured{}}
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 // start runs a grouper for the rig's own pods.
 func (r *rig) start() {
-	r.startAs("", func(pod *corev1.Pod) bool { return pod.Namespace == r.namespace })
+	r.startAs("", func(pod *corev1.Pod) bool { return pod.Namespace == r.ID })
 }
 
 func (r *rig) startAs(user string, ours func(*corev1.Pod) bool) {
-	config := rest.CopyConfig(r.local.Config)
-	config.Impersonate.UserName = user
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/namespaces/") {
-				r.writes.Add(1)
-			}
-			return next.RoundTrip(request)
-		})
+	config := e2e.Intercept(r.Config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/namespaces/") {
+			r.writes.Add(1)
+		}
+		return next.RoundTrip(request)
 	})
-	c, err := kube.New(config, slog.New(slog.NewTextHandler(r.Output(), nil)))
-	r.must(err)
-	g, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) { r.warnings.Store(pod.Name, message) }})
-	r.must(err)
-	r.grouper = g
+	config.Impersonate.UserName = user
 	ctx, cancel := context.WithCancel(r.Context())
-	var running sync.WaitGroup
-	r.stop = func() { cancel(); running.Wait() }
-	r.Cleanup(r.stop)
-	running.Go(func() { c.Run(ctx) })
-	r.must(c.Sync(ctx))
-	running.Go(func() { _ = g.Run(ctx) })
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
+	c := r.Connect(ctx, config)
+	g, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) { r.warnings.Store(pod.Name, message) }})
+	r.Must(err)
+	r.grouper = g
+	r.Must(c.Follow(ctx))
+	stop := r.Go(g.Run)
+	r.stop = func() { stop(); cancel() }
 }
 
 func (r *rig) parse(manifest string, args ...any) *unstructured.Unstructured {
 	r.Helper()
 	object := &unstructured.Unstructured{}
-	r.must(yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), object))
+	r.Must(yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), object))
 	return object
 }
 
@@ -125,9 +90,9 @@ func (r *rig) apply(manifest string, args ...any) { r.Helper(); r.put(r.parse(ma
 func (r *rig) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	if slices.Contains([]string{"Namespace", "CustomResourceDefinition", "Karta", "ClusterRole", "ClusterRoleBinding", "PriorityClass"}, kind.Kind) {
-		return r.client.Resource(resource)
+		return r.Dynamic.Resource(resource)
 	}
-	return r.client.Resource(resource).Namespace(r.namespace)
+	return r.Dynamic.Resource(resource).Namespace(r.ID)
 }
 
 // put creates or changes an object. Its owner, if any, is Kind/name.
@@ -137,7 +102,7 @@ func (r *rig) put(object *unstructured.Unstructured, owner string) {
 		object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(r.made[owner], r.made[owner].GroupVersionKind())})
 	}
 	var err error
-	clustertest.Eventually(r, func() error {
+	r.Eventually(func() error {
 		r.made[object.GetKind()+"/"+object.GetName()], err = r.resource(object.GroupVersionKind()).
 			Apply(r.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true})
 		if apierrors.IsNotFound(err) { // its CRD is not served yet
@@ -145,7 +110,7 @@ func (r *rig) put(object *unstructured.Unstructured, owner string) {
 		}
 		return nil
 	})
-	r.must(err)
+	r.Must(err)
 }
 
 // define installs a CRD that admits anything.
@@ -194,17 +159,17 @@ func (r *rig) add(c child) {
 func (r *rig) addYAML(list string) {
 	r.Helper()
 	var children []child
-	r.must(yaml.UnmarshalStrict([]byte(list), &children))
+	r.Must(yaml.UnmarshalStrict([]byte(list), &children))
 	for _, c := range children {
 		r.add(c)
 	}
 }
 
 func (r *rig) groups() []v2alpha2.PodGroup {
-	stored, err := r.client.Resource(v2alpha2.Resource).Namespace(r.namespace).List(r.Context(), metav1.ListOptions{})
-	r.must(err)
+	stored, err := r.Dynamic.Resource(v2alpha2.Resource).Namespace(r.ID).List(r.Context(), metav1.ListOptions{})
+	r.Must(err)
 	var list v2alpha2.PodGroupList
-	r.must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.UnstructuredContent(), &list))
+	r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.UnstructuredContent(), &list))
 	return list.Items
 }
 
@@ -213,8 +178,8 @@ var anyUID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 // render lists each group that has pods, with a line for each subgroup, and then
 // the pods that are in none. A UID is shown as <Kind>.
 func (r *rig) render() string {
-	pods, err := r.local.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{})
-	r.must(err)
+	pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{})
+	r.Must(err)
 	members, used := map[[2]string]string{}, map[string]bool{}
 	for _, pod := range pods.Items {
 		group := pod.Annotations[api.PodGroupAnnotation]
@@ -259,26 +224,10 @@ func (r *rig) render() string {
 // expect waits until the groups are as listed. Tabs are ignored.
 func (r *rig) expect(want string) {
 	r.Helper()
-	want = strings.TrimSpace(strings.ReplaceAll(want, "\t", ""))
-	clustertest.Eventually(r, func() error {
-		if got := r.render(); got != want {
-			return fmt.Errorf("the groups are\n%s\nwant\n%s", got, want)
-		}
-		return nil
-	})
-}
-
-func (r *rig) expectText(text func() string, want string) {
-	r.Helper()
-	clustertest.Eventually(r, func() error {
-		if got := text(); !strings.Contains(got, want) {
-			return fmt.Errorf("%q lacks %q", got, want)
-		}
-		return nil
-	})
+	r.ExpectExactly(r.render, strings.TrimSpace(strings.ReplaceAll(want, "\t", "")))
 }
 
 func (r *rig) expectWarning(pod, want string) {
 	r.Helper()
-	r.expectText(func() string { message, _ := r.warnings.Load(pod); return fmt.Sprint(message) }, want)
+	r.ExpectText(func() string { message, _ := r.warnings.Load(pod); return fmt.Sprint(message) }, want)
 }

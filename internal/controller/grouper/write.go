@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +18,8 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -105,8 +106,8 @@ func (g *Grouper) groupChange(want plannedGroup) *change {
 				_, err := client.Create(ctx, want.PodGroup, metav1.CreateOptions{})
 				return err
 			}
-			patch, err := mergePatch(found, next)
-			if err == nil {
+			patch, err := write.Diff(found, next)
+			if patch != nil {
 				_, err = client.Patch(ctx, want.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			}
 			return err
@@ -135,24 +136,12 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 	delete(added, api.QueueLabel)
 	delete(added, api.NodePoolLabel)
 	next.Labels, next.Annotations = objects.Overlay(found.Labels, added), objects.Overlay(found.Annotations, want.Annotations)
-	for _, key := range terms {
+	for _, key := range podgroup.Terms {
 		if _, wanted := want.Annotations[key]; !wanted {
 			delete(next.Annotations, key)
 		}
 	}
 	return &next
-}
-
-func mergePatch(from, to *v2alpha2.PodGroup) ([]byte, error) {
-	before, err := json.Marshal(from)
-	if err != nil {
-		return nil, err
-	}
-	after, err := json.Marshal(to)
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.CreateMergePatch(before, after)
 }
 
 // podChange puts a pod in its group and subgroup with one patch, so that the

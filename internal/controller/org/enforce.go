@@ -14,7 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // The API server enforces spec.enforceKaiScheduler by itself, so Allot's outage
@@ -56,7 +57,7 @@ func (o *Org) syncPolicies(ctx context.Context, w writer, _ everything) error {
 	}
 	o.enforcement.Store(&next)
 	for _, id := range projects {
-		o.ownerLane.mark(id, 0)
+		o.ownerLane.Mark(id)
 	}
 	return next.err
 }
@@ -111,7 +112,7 @@ func (o *Org) applyPolicies(ctx context.Context, w writer, namespaces []string) 
 		&admission.MutatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admission.MutatingAdmissionPolicyBindingSpec{
 			PolicyName: policyName, MatchResources: enforced,
 		}})
-	if mutates = err == nil; ignoreNotFound(err) != nil {
+	if mutates = err == nil; write.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	return mutates, applyPolicy(ctx, w, validating,

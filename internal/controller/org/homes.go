@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // homeDelay lets a new group be placed before its home is written.
@@ -35,7 +36,7 @@ func (o *Org) RecordHome(group *v2alpha2.PodGroup, home model.Home) {
 		return
 	}
 	o.homes.unshown[key] = unshownHome{group, home}
-	o.homeLane.mark(key, homeDelay)
+	o.homeLane.MarkAfter(key, homeDelay)
 }
 
 func (o *Org) syncHome(ctx context.Context, w writer, key string) error {
@@ -44,7 +45,7 @@ func (o *Org) syncHome(ctx context.Context, w writer, key string) error {
 	o.homes.mu.Unlock()
 	// If there is a newer version, its home is about to be recorded.
 	if latest := o.Cluster.Groups.ByKey(key); pending && latest != nil && latest.ResourceVersion == u.group.ResourceVersion {
-		if err := w.patch(ctx, v2alpha2.Resource, u.group, chart.WithHome(u.group, u.home)); err != nil && !behind(err) {
+		if err := w.patch(ctx, v2alpha2.Resource, u.group, chart.WithHome(u.group, u.home)); err != nil && !write.Behind(err) {
 			return err
 		}
 	}

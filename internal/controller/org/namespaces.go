@@ -11,7 +11,7 @@ import (
 
 	"allot.sh/allot/api"
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")

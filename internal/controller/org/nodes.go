@@ -9,7 +9,7 @@ import (
 
 	"allot.sh/allot/api"
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 var nodes = corev1.SchemeGroupVersion.WithResource("nodes")
@@ -17,7 +17,7 @@ var nodes = corev1.SchemeGroupVersion.WithResource("nodes")
 // markNode queues a node that is in the wrong pool, or was on its way to another.
 func (o *Org) markNode(node *corev1.Node) {
 	if cordonedByAllot(node) || o.latest.Load().PoolFor(node) != chart.PoolOf(node) {
-		o.nodeLane.mark(node.Name, 0)
+		o.nodeLane.Mark(node.Name)
 	}
 }
 
@@ -54,8 +54,8 @@ func (o *Org) syncNode(ctx context.Context, w writer, name string) error {
 func cordonedByAllot(node *corev1.Node) bool { return node.Labels[api.CordonedLabel] == "true" }
 
 // pins reports whether a pod keeps its node in its pool. A DaemonSet's pod would do so for ever.
-func (o *Org) pins(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || !slices.Contains(o.Names, pod.Spec.SchedulerName) {
+func pins(schedulerNames []string, pod *corev1.Pod) bool {
+	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || !slices.Contains(schedulerNames, pod.Spec.SchedulerName) {
 		return false
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)

@@ -6,11 +6,9 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/test/e2e"
 )
 
 // Templates.
@@ -37,16 +35,13 @@ const openQueue = "resources: {gpu: {limit: -1}, cpu: {limit: -1}, memory: {limi
 
 // TestOrganisation shares one cluster and one Allot. Each part has names and node pools of its own.
 func TestOrganisation(t *testing.T) {
-	cluster := clustertest.Start(t, localcluster.Options{
+	cluster := e2e.StartCluster(t, localcluster.Options{
 		FeatureGates: "MutatingAdmissionPolicy=true", APIs: "admissionregistration.k8s.io/v1beta1=true",
 	})
-	if err := install.Install(t.Context(), cluster.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
 	var a allot
 	a.start(t, cluster)
 	run := func(name string, test func(rig)) {
-		t.Run(name, func(t *testing.T) { test(rig{t, cluster, dynamic.NewForConfigOrDie(cluster.Config)}) })
+		t.Run(name, func(t *testing.T) { test(rig{e2e.New(t, cluster)}) })
 	}
 	run("validation", testValidation)
 	run("queues and namespaces", testQueuesAndNamespaces)
@@ -60,7 +55,7 @@ func TestOrganisation(t *testing.T) {
 	run("a restart writes nothing", func(r rig) {
 		// The first tries may find writes that were still to be made.
 		try := 0
-		clustertest.Eventually(r, func() error {
+		r.Eventually(func() error {
 			a.stop()
 			a.takeWrites()
 			a.start(t, cluster)
@@ -82,7 +77,7 @@ func TestOrganisation(t *testing.T) {
 		a.stop()
 		r.patch("CustomResourceDefinition projects.kai.resources", `metadata: {labels: null}, spec: {versions: [{name: v1alpha1, served: true, storage: true,
 			subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}`)
-		clustertest.Eventually(r, func() error {
+		r.Eventually(func() error {
 			_, err := r.tryCreate("Project lax", "spec: {queues: [{nodepool: default, minRuntime: {preemptMinRuntime: soon}}]}")
 			return err
 		})
@@ -297,7 +292,7 @@ func testDeletion(r rig) {
 func testEnforcement(r rig, a *allot) {
 	admits := func(namespace, spec, want string) {
 		r.Helper()
-		clustertest.Eventually(r, func() error {
+		r.Eventually(func() error {
 			pod, err := r.tryCreate("Pod "+namespace+"/p", "spec: {containers: [{name: c, image: i}], "+spec+"}", metav1.DryRunAll)
 			if err != nil {
 				return match("the refusal", err.Error(), want)

@@ -11,7 +11,8 @@ import (
 
 	"allot.sh/allot/api"
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // ownerKinds uses the finalizers of KAI's resource manager, so that either can finish what the other began.
@@ -45,10 +46,10 @@ func (o *Org) syncOwner(ctx context.Context, w writer, id chart.OwnerID) error {
 			return w.setFinalizer(ctx, kind.resource, found, kind.finalizer, false)
 		}
 	}
-	if out.queues = o.syncQueues(ctx, w, owner); behind(out.queues) {
+	if out.queues = o.syncQueues(ctx, w, owner); write.Behind(out.queues) {
 		return out.queues
 	}
-	if out.namespace = o.syncNamespace(ctx, w, owner, found); behind(out.namespace) {
+	if out.namespace = o.syncNamespace(ctx, w, owner, found); write.Behind(out.namespace) {
 		return out.namespace
 	}
 	var err error
@@ -72,10 +73,10 @@ type outcome struct {
 
 // find returns an owner with its latest status, or nil.
 func (o *Org) find(id chart.OwnerID) metav1.Object {
-	if p := o.projects.Get("", id.Name); p != nil && id.Kind == chart.Project {
+	if p := o.Cluster.Projects.Get("", id.Name); p != nil && id.Kind == chart.Project {
 		return p
 	}
-	if d := o.departments.Get("", id.Name); d != nil && id.Kind == chart.Department {
+	if d := o.Cluster.Departments.Get("", id.Name); d != nil && id.Kind == chart.Department {
 		return d
 	}
 	return nil

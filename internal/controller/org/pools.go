@@ -13,7 +13,8 @@ import (
 	"allot.sh/allot/api"
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // poolFinalizer is that of KAI's resource manager, so that either can finish what the other began.
@@ -52,7 +53,7 @@ func (o *Org) syncPools(ctx context.Context, w writer, _ everything) error {
 }
 
 func (o *Org) syncPool(ctx context.Context, w writer, pool *chart.Pool, count census) error {
-	found := o.pools.Get("", pool.Name)
+	found := o.Cluster.Pools.Get("", pool.Name)
 	if found == nil || !chart.SameButStatus(found, pool) {
 		return nil // the next chart marks it again
 	}
@@ -65,7 +66,7 @@ func (o *Org) syncPool(ctx context.Context, w writer, pool *chart.Pool, count ce
 	}
 	next := *found
 	next.Status = poolStatus(pool, count)
-	next.Status.Conditions = stamped(next.Status.Conditions, found.Status.Conditions)
+	next.Status.Conditions = write.Stamp(next.Status.Conditions, found.Status.Conditions, conditionParts)
 	return w.patch(ctx, resources.NodePools, found, &next, "status")
 }
 

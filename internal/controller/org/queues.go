@@ -9,7 +9,8 @@ import (
 
 	"allot.sh/allot/api"
 	v2 "allot.sh/allot/api/scheduling/v2"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // queueLabels are the labels that Allot sets or removes on an owner's Queue.
@@ -97,7 +98,7 @@ func removeQueue(ctx context.Context, w writer, found *v2.Queue, keep bool) erro
 		next.OwnerReferences = slices.DeleteFunc(next.OwnerReferences, chart.IsOwner)
 		return w.patch(ctx, v2.Resource, found, next)
 	case len(found.Status.ChildQueues) > 0:
-		return errBehind // the API server refuses until the status has caught up
+		return write.ErrBehind // the API server refuses until the status has caught up
 	}
 	return w.remove(ctx, v2.Resource, found)
 }

@@ -3,7 +3,6 @@ package org
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,8 @@ import (
 
 	"allot.sh/allot/api"
 	resources "allot.sh/allot/api/resources/v1alpha1"
-	"allot.sh/allot/internal/controller/org/chart"
+	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/scheduler/chart"
 )
 
 // maxNames is how many names a message lists.
@@ -23,7 +23,7 @@ func reportDepartment(ctx context.Context, w writer, owner *chart.Owner, found *
 		conditions = append(conditions, *out.blocked)
 	}
 	next := *found
-	next.Status.Conditions = stamped(conditions, found.Status.Conditions)
+	next.Status.Conditions = write.Stamp(conditions, found.Status.Conditions, conditionParts)
 	return w.patch(ctx, resources.Departments, found, &next, "status")
 }
 
@@ -49,7 +49,7 @@ func (o *Org) reportProject(ctx context.Context, w writer, owner *chart.Owner, f
 	next := *found
 	next.Status = resources.ProjectStatus{
 		Phase: resources.Ready, Message: strings.Join(amiss, "; "), Namespace: owner.Namespace,
-		Conditions: stamped(conditions, found.Status.Conditions),
+		Conditions: write.Stamp(conditions, found.Status.Conditions, conditionParts),
 	}
 	if len(amiss) > 0 {
 		next.Status.Phase = resources.NotReady
@@ -121,15 +121,8 @@ func fails(conditionType, reason, message string) resources.Condition {
 	return resources.Condition{Type: conditionType, Status: corev1.ConditionFalse, Reason: reason, Message: message}
 }
 
-// stamped gives each condition the time since which it has had its status.
-func stamped(conditions, old []resources.Condition) []resources.Condition {
-	for i, c := range conditions {
-		conditions[i].LastTransitionTime = metav1.Now()
-		if j := slices.IndexFunc(old, func(o resources.Condition) bool { return o.Type == c.Type && o.Status == c.Status }); j >= 0 {
-			conditions[i].LastTransitionTime = old[j].LastTransitionTime
-		}
-	}
-	return conditions
+func conditionParts(c *resources.Condition) (write.State, *metav1.Time) {
+	return write.State{Type: c.Type, Status: c.Status}, &c.LastTransitionTime
 }
 
 // some lists the first few names.

@@ -2,10 +2,8 @@ package org_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"net/http"
 	"regexp"
@@ -21,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
@@ -29,8 +26,8 @@ import (
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 var kinds = map[string]schema.GroupVersionResource{
@@ -52,34 +49,19 @@ type allot struct {
 	writes []string
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
-func (a *allot) start(t *testing.T, cluster *localcluster.Cluster) {
-	config := rest.CopyConfig(cluster.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if a.noMutating.Load() && strings.Contains(request.URL.Path, "/mutatingadmissionpolic") {
-				return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader("404 page not found"))}, nil
-			}
-			if request.Method != http.MethodGet {
-				a.mu.Lock()
-				a.writes = append(a.writes, request.Method+" "+request.URL.Path)
-				a.mu.Unlock()
-			}
-			return next.RoundTrip(request)
-		})
-	})
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := server.Run(ctx, server.Options{Config: config, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Install: true}); err != nil {
-			t.Error(err)
+func (a *allot) start(t testing.TB, cluster *localcluster.Cluster) {
+	config := e2e.Intercept(cluster.Config, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if a.noMutating.Load() && strings.Contains(request.URL.Path, "/mutatingadmissionpolic") {
+			return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader("404 page not found"))}, nil
 		}
+		if request.Method != http.MethodGet {
+			a.mu.Lock()
+			a.writes = append(a.writes, request.Method+" "+request.URL.Path)
+			a.mu.Unlock()
+		}
+		return next.RoundTrip(request)
 	})
-	a.stop = func() { cancel(); running.Wait() }
-	t.Cleanup(a.stop)
+	a.stop = e2e.New(t, cluster).Serve(server.Options{Config: config, Install: true})
 }
 
 // takeWrites returns the writes since it was last called.
@@ -93,32 +75,21 @@ func (a *allot) takeWrites() []string {
 
 // rig is a test's hand on the cluster. It calls an object "Kind name" or "Kind namespace/name".
 // No kubelet runs, so a bound pod stays until the test removes it.
-type rig struct {
-	*testing.T
-	cluster *localcluster.Cluster
-	client  dynamic.Interface
-}
-
-func (r rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
+type rig struct{ *e2e.Rig }
 
 func (r rig) locate(object string) (client dynamic.ResourceInterface, kind, name string) {
 	kind, name, _ = strings.Cut(object, " ")
 	if namespace, rest, ok := strings.Cut(name, "/"); ok {
-		return r.client.Resource(kinds[kind]).Namespace(namespace), kind, rest
+		return r.Dynamic.Resource(kinds[kind]).Namespace(namespace), kind, rest
 	}
-	return r.client.Resource(kinds[kind]), kind, name
+	return r.Dynamic.Resource(kinds[kind]), kind, name
 }
 
 func (r rig) tryCreate(object, fields string, dryRun ...string) (*unstructured.Unstructured, error) {
 	r.Helper()
 	client, kind, name := r.locate(object)
 	u := &unstructured.Unstructured{}
-	r.must(yaml.Unmarshal([]byte("{"+fields+"}"), &u.Object))
+	r.Must(yaml.Unmarshal([]byte("{"+fields+"}"), &u.Object))
 	u.SetGroupVersionKind(kinds[kind].GroupVersion().WithKind(kind))
 	u.SetName(name)
 	return client.Create(r.Context(), u, metav1.CreateOptions{FieldValidation: "Strict", DryRun: dryRun})
@@ -127,24 +98,24 @@ func (r rig) tryCreate(object, fields string, dryRun ...string) (*unstructured.U
 func (r rig) create(object, fields string) {
 	r.Helper()
 	_, err := r.tryCreate(object, fields)
-	r.must(err)
+	r.Must(err)
 }
 
 func (r rig) tryPatch(object, fields string) error {
 	r.Helper()
 	client, _, name := r.locate(object)
 	patch, err := yaml.YAMLToJSON([]byte("{" + fields + "}"))
-	r.must(err)
+	r.Must(err)
 	_, err = client.Patch(r.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
-func (r rig) patch(object, fields string) { r.Helper(); r.must(r.tryPatch(object, fields)) }
+func (r rig) patch(object, fields string) { r.Helper(); r.Must(r.tryPatch(object, fields)) }
 
 func (r rig) remove(object string) {
 	r.Helper()
 	client, _, name := r.locate(object)
-	r.must(client.Delete(r.Context(), name, *metav1.NewDeleteOptions(0)))
+	r.Must(client.Delete(r.Context(), name, *metav1.NewDeleteOptions(0)))
 }
 
 // node adds a node of 8 GPUs with the label model.
@@ -152,7 +123,7 @@ func (r rig) node(name, model string) {
 	r.Helper()
 	node := localcluster.Node(name, 8)
 	node.Labels["model"] = model
-	r.must(r.cluster.AddNodes(r.Context(), node))
+	r.Must(r.Cluster.AddNodes(r.Context(), node))
 }
 
 // pod adds a pod that asks Allot for one GPU.
@@ -164,8 +135,8 @@ func (r rig) pod(name, metadata string) {
 func (r rig) render(template string, object map[string]any) string {
 	var text bytes.Buffer
 	path := jsonpath.New("").AllowMissingKeys(true)
-	r.must(path.Parse(template))
-	r.must(path.Execute(&text, object))
+	r.Must(path.Parse(template))
+	r.Must(path.Execute(&text, object))
 	return text.String()
 }
 
@@ -174,7 +145,7 @@ func (r rig) render(template string, object map[string]any) string {
 func (r rig) expect(object, template, want string) {
 	r.Helper()
 	client, _, name := r.locate(object)
-	clustertest.Eventually(r, func() error {
+	r.Eventually(func() error {
 		got := "absent"
 		if found, err := client.Get(r.Context(), name, metav1.GetOptions{}); err == nil {
 			got = r.render(template, found.Object)
@@ -188,8 +159,8 @@ func (r rig) expect(object, template, want string) {
 // expectAll waits until a template gives these texts, each counted, over one kind in a namespace.
 func (r rig) expectAll(kind, namespace, template, want string) {
 	r.Helper()
-	clustertest.Eventually(r, func() error {
-		list, err := r.client.Resource(kinds[kind]).Namespace(namespace).List(r.Context(), metav1.ListOptions{})
+	r.Eventually(func() error {
+		list, err := r.Dynamic.Resource(kinds[kind]).Namespace(namespace).List(r.Context(), metav1.ListOptions{})
 		if err != nil {
 			return err
 		}

@@ -2,44 +2,35 @@ package org
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
-	"golang.org/x/time/rate"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+
+	"allot.sh/allot/internal/kube/write"
 )
 
-// writer makes requests within one lane's budget.
+// writer makes requests at one lane's pace.
 type writer struct {
 	client dynamic.Interface
-	budget *rate.Limiter
+	pace   write.Pace
 }
 
-var errBehind = errors.New("the cluster has not caught up")
-
-// behind reports whether a write failed only because it came too soon after another.
-func behind(err error) bool {
-	return errors.Is(err, errBehind) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+// newLane returns a lane whose sync function gets a writer of its own.
+func newLane[K comparable](client dynamic.Interface, name string, workers int, sync func(context.Context, writer, K) error) (lane *write.Lane[K]) {
+	lane = write.NewLane(write.LaneOptions{Name: name, Workers: workers}, func(ctx context.Context, key K) error {
+		return sync(ctx, writer{client, lane.Pace}, key)
+	})
+	return lane
 }
 
 func (w writer) request(ctx context.Context, verb string, in schema.GroupVersionResource, name string, send func() error) error {
-	err := w.budget.Wait(ctx)
+	err := w.pace.Wait(ctx)
 	if err == nil {
 		err = send()
 	}
@@ -85,24 +76,17 @@ func asUnstructured(in schema.GroupVersionResource, kind string, object metav1.O
 // patch writes how next, a copy of found, differs from it, if it does. It fails
 // if the object has changed since it was found, and ignores one that has gone.
 func (w writer) patch(ctx context.Context, in schema.GroupVersionResource, found, next metav1.Object, subresource ...string) error {
-	before, err := json.Marshal(found)
-	if err != nil {
+	patch, err := write.Diff(found, next)
+	if patch == nil {
 		return err
 	}
-	after, err := json.Marshal(next)
-	if err != nil || slices.Equal(before, after) {
+	if patch, err = write.IfUnchanged(patch, found); err != nil {
 		return err
 	}
 	return w.request(ctx, "update", in, found.GetName(), func() error {
-		patch, err := jsonpatch.CreateMergePatch(before, after)
-		if err == nil {
-			patch, err = jsonpatch.MergeMergePatches(patch, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q}}`, found.GetResourceVersion()))
-		}
-		if err == nil {
-			_, err = w.client.Resource(in).Namespace(found.GetNamespace()).
-				Patch(ctx, found.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, subresource...)
-		}
-		return ignoreNotFound(err)
+		_, err := w.client.Resource(in).Namespace(found.GetNamespace()).
+			Patch(ctx, found.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, subresource...)
+		return write.IgnoreNotFound(err)
 	})
 }
 
@@ -125,7 +109,7 @@ func (w writer) setFinalizer(ctx context.Context, in schema.GroupVersionResource
 // remove deletes an object that has no namespace, and no other of the same name.
 func (w writer) remove(ctx context.Context, in schema.GroupVersionResource, found metav1.Object) error {
 	return w.request(ctx, "delete", in, found.GetName(), func() error {
-		return ignoreNotFound(w.client.Resource(in).Delete(ctx, found.GetName(), metav1.DeleteOptions{
+		return write.IgnoreNotFound(w.client.Resource(in).Delete(ctx, found.GetName(), metav1.DeleteOptions{
 			Preconditions: metav1.NewUIDPreconditions(string(found.GetUID())),
 		}))
 	})

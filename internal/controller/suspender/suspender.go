@@ -24,6 +24,7 @@ import (
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -88,7 +89,7 @@ func (s *Suspender) cycle(ctx context.Context, workload grouper.Switch, pods []*
 		return nil, err
 	}
 	client := s.store.Client.Resource(resource.GroupVersionResource).Namespace(workload.Namespace)
-	suspended, err := objects.Edit(ctx, client, workload.Name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	suspended, err := write.Edit(ctx, client, workload.Name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		if forGood && object.GetUID() == workload.UID {
 			return workload.Map.Suspend(unmarked(object))
 		}
@@ -119,7 +120,7 @@ func suspend(m *workloadmap.Map, object *unstructured.Unstructured, uid types.UI
 
 // resume undoes Allot's own suspension, and no other.
 func resume(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.Map, name string) error {
-	_, err := objects.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	_, err := write.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		var found mark
 		if json.Unmarshal([]byte(object.GetAnnotations()[api.ResumeAnnotation]), &found) != nil || found.Version != markVersion || found.UID != object.GetUID() {
 			return object, nil
@@ -141,7 +142,7 @@ func unmarked(object *unstructured.Unstructured) *unstructured.Unstructured {
 
 // Set suspends or resumes a workload at its user's wish, which overrides Allot's.
 func Set(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.Map, name string, suspended bool) (changed bool, err error) {
-	return objects.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return write.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		if suspended {
 			return m.Suspend(unmarked(object))
 		}

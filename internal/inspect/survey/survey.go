@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/view"
-	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 // ErrNotReady is the answer until the cluster has been read.
@@ -19,7 +19,7 @@ var ErrNotReady = errors.New("the cluster has not been read yet")
 // Source knows the cluster. Its version rises with each change.
 type Source interface {
 	Version() uint64
-	State() *mirror.State
+	State() *replica.State
 }
 
 // rest is how long the last look serves a changed cluster: so many times what it cost, up to a bound.

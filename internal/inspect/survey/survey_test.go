@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/model"
-	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 // slowCluster has one node, and takes a tenth of a second to be read.
@@ -25,9 +25,9 @@ func (c *slowCluster) Version() uint64 {
 	return c.gpus
 }
 
-func (c *slowCluster) State() *mirror.State {
+func (c *slowCluster) State() *replica.State {
 	c.looks++
-	state := &mirror.State{Version: c.Version(), Taken: time.Now()}
+	state := &replica.State{Version: c.Version(), Taken: time.Now()}
 	state.Facts.Nodes = []model.Node{{Name: "a", Size: model.Size{Amounts: model.Amounts{model.GPU: int64(c.gpus) * model.OneGPU}}}}
 	time.Sleep(100 * time.Millisecond)
 	return state

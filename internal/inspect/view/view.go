@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/model"
-	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 // View is one state of a cluster. It never changes, and so may be shared.
 type View struct {
-	State *mirror.State `json:"-"`
+	State *replica.State `json:"-"`
 	// Workloads is sorted by namespace, name and group.
 	Workloads []Workload `json:"workloads"`
 	// Queues has each queue followed by those below it.
@@ -85,7 +85,7 @@ func (c *Counts) count(w *Workload) {
 }
 
 // New lays out a state.
-func New(state *mirror.State) *View {
+func New(state *replica.State) *View {
 	v, e := &View{State: state}, state.Engine()
 	v.readWorkloads(e)
 	v.readQueues(e)

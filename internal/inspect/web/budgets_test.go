@@ -13,10 +13,10 @@ import (
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/engine/ledger"
 	"allot.sh/allot/internal/inspect/metrics"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/survey"
 	"allot.sh/allot/internal/inspect/web"
 	"allot.sh/allot/internal/model"
-	"allot.sh/allot/internal/scheduler/mirror"
 )
 
 // oldBudgets stands in for a cluster whose budgets have a past, which a test cannot wait for.
@@ -24,7 +24,7 @@ type oldBudgets struct{}
 
 func (oldBudgets) Version() uint64 { return 0 }
 
-func (oldBudgets) State() *mirror.State {
+func (oldBudgets) State() *replica.State {
 	now := time.Now()
 	facts := engine.Snapshot{Time: now, Settings: model.DefaultSettings(), Usage: engine.Usage{Through: now}}
 	facts.Budgets = []model.Budget{{Queue: "disbanded", Percent: 5}}
@@ -42,7 +42,7 @@ func (oldBudgets) State() *mirror.State {
 		facts.Usage.Entries = append(facts.Usage.Entries,
 			ledger.Entry{Key: ledger.Key{Queue: team.name, Total: true}, Hour: now.Truncate(time.Hour).Add(-24 * time.Hour), Tally: team.hours})
 	}
-	return &mirror.State{Taken: now, Facts: facts}
+	return &replica.State{Taken: now, Facts: facts}
 }
 
 func serveOldBudgets(t *testing.T) (address string) {

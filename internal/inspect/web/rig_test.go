@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,17 +8,12 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/kube/install"
@@ -27,6 +21,7 @@ import (
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 // Text that would do harm if a page or a spreadsheet took it for anything else.
@@ -48,8 +43,7 @@ type everywhere struct{ net.Listener }
 func (everywhere) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{Cluster: clustertest.Start(t, localcluster.Options{Kubelet: true})}
-	must(t, install.Install(t.Context(), r.Config, install.DefaultNamespace))
+	r := &rig{Cluster: e2e.StartCluster(t, localcluster.Options{Kubelet: true})}
 	r.local = r.serve(t, func(l net.Listener) net.Listener { return l })
 	expect(t, r.local+"/metrics", "", "\nallot_leader 1\n")
 	r.public = r.serve(t, func(l net.Listener) net.Listener { return everywhere{l} })
@@ -59,16 +53,15 @@ func newRig(t *testing.T) *rig {
 func (r *rig) serve(t testing.TB, wrap func(net.Listener) net.Listener) (address string) {
 	listener, err := server.Listen(t.Context(), ":0")
 	must(t, err)
-	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-		if err := server.Run(ctx, server.Options{Config: r.Config, Log: log, Image: "allot", LeaderElect: true, Listener: wrap(listener)}); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(func() { stop(); running.Wait() })
+	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	e2e.New(t, r.Cluster).Serve(server.Options{Log: log, Image: "allot", LeaderElect: true, Listener: wrap(listener)})
 	return "http://" + listener.Addr().String()
+}
+
+// apply takes the test that is to fail, since subtests share the rig.
+func (r *rig) apply(t testing.TB, manifest string, args ...any) {
+	t.Helper()
+	e2e.New(t, r.Cluster).Apply(manifest, args...)
 }
 
 func must(t testing.TB, err error) {
@@ -76,16 +69,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func (r *rig) apply(t testing.TB, manifest string, args ...any) {
-	t.Helper()
-	object := &unstructured.Unstructured{}
-	must(t, yaml.Unmarshal(fmt.Appendf(nil, manifest, args...), object))
-	kind, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-	_, err := dynamic.NewForConfigOrDie(r.Config).Resource(kind).Namespace(object.GetNamespace()).
-		Apply(t.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true})
-	must(t, err)
 }
 
 func (r *rig) queue(t testing.TB, name, pool string, quota, limit int, more string) {

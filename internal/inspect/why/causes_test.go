@@ -2,6 +2,7 @@ package why_test
 
 import (
 	"encoding/json"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -12,25 +13,23 @@ import (
 	"allot.sh/allot/internal/inspect/why"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/server"
 	"allot.sh/allot/internal/workload/jq"
+	"allot.sh/allot/test/e2e"
 )
 
 // TestOnACluster has a real API server, controllers and Allot. Only the kubelet is a stand-in.
 func TestOnACluster(t *testing.T) {
-	cluster := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true})
-	if err := install.Install(t.Context(), cluster.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
+	cluster := e2e.StartCluster(t, localcluster.Options{Controllers: true, Kubelet: true})
 	t.Run("down", func(t *testing.T) { allotIsDown(newRig(t, cluster, "down")) })
-	serve(t, cluster)
+	e2e.New(t, cluster).Serve(server.Options{Log: slog.New(slog.DiscardHandler)})
 	for _, cases := range []map[string]func(*rig){notScheduling, blockers, questions, commands} {
 		for name, play := range cases {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				r := newRig(t, cluster, name)
 				r.node("1")
-				r.queue("a", 8, -1, "")
+				r.Queue("a", 8, -1, "")
 				play(r)
 			})
 		}
@@ -39,22 +38,22 @@ func TestOnACluster(t *testing.T) {
 
 func allotIsDown(r *rig) {
 	r.node("1")
-	r.queue("a", 8, -1, "")
+	r.Queue("a", 8, -1, "")
 	r.submit(job{gpus: 1})
-	r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+	r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
 		spec: {schedulerName: allot, containers: [{name: main, image: none}]}}`)
-	r.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: allot, namespace: allot-system},
+	r.Apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: allot, namespace: allot-system},
 		spec: {holderIdentity: gone, leaseDurationSeconds: 15, renewTime: "2020-01-02T03:04:05.000000Z"}}`)
 	r.expect("it", "state=Pending outlook=never", "NotGrouped [pods:1]", "SchedulerNotRunning", "since 2020-01-02T03:04:05Z")
-	r.must(r.Client.CoordinationV1().Leases(install.DefaultNamespace).Delete(r.Context(), "allot", metav1.DeleteOptions{}))
+	r.Must(r.Client.CoordinationV1().Leases(install.DefaultNamespace).Delete(r.Context(), "allot", metav1.DeleteOptions{}))
 	r.expect("lone", "SchedulerNotRunning", "has not acted on pod lone")
 }
 
 func noKubelet(node *corev1.Node) { delete(node.Labels, localcluster.SimulatedLabel) }
 
 func (r *rig) onlyPod() *corev1.Pod {
-	pods, err := r.Client.CoreV1().Pods(r.name).List(r.Context(), metav1.ListOptions{})
-	r.must(err)
+	pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{})
+	r.Must(err)
 	return &pods.Items[0]
 }
 
@@ -67,8 +66,8 @@ var notScheduling = map[string]func(*rig){
 			pod := r.onlyPod()
 			status.Name, pod.Status.Phase = "main", phase
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
-			_, err := r.Client.CoreV1().Pods(r.name).UpdateStatus(r.Context(), pod, metav1.UpdateOptions{})
-			r.must(err)
+			_, err := r.Client.CoreV1().Pods(r.ID).UpdateStatus(r.Context(), pod, metav1.UpdateOptions{})
+			r.Must(err)
 		}
 		waiting := func(reason, message string) corev1.ContainerState {
 			return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
@@ -93,13 +92,13 @@ var notScheduling = map[string]func(*rig){
 		r.expect("stray", "outlook=never", "PodGroupDoesNotExist", "PodGroup lost")
 	},
 	"claim": func(r *rig) {
-		r.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: $},
+		r.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: $},
 			spec: {accessModes: [ReadWriteOnce], storageClassName: "", resources: {requests: {storage: 1Gi}}}}`)
 		r.submit(job{pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]"})
 		r.expect("it", "state=Pending", "InvalidPod", "VolumeBinding", "data")
 	},
 	"resource-quota": func(r *rig) {
-		r.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus, namespace: $}, spec: {hard: {requests.nvidia.com/gpu: 2}}}`)
+		r.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus, namespace: $}, spec: {hard: {requests.nvidia.com/gpu: 2}}}`)
 		r.submit(job{gpus: 4})
 		r.expect("it", "state=NoPods outlook=never", "ResourceQuota [allocated:0 limit:2 requested:4]")
 		r.expectOf(job{name: "new", pods: 3, gpus: 1}.manifest(), "-f -", "state=WouldWait outlook=never", "ResourceQuota [allocated:0 limit:2 requested:3]")
@@ -114,11 +113,11 @@ var blockers = map[string]func(*rig){
 		r.follow(r.expect("it", "outlook=never", "QueueDoesNotExist", "'$-aa'", "UseQueue=$-a "), why.UseQueue)
 	},
 	"wrong-pool": func(r *rig) {
-		r.apply("%s", strings.Replace(job{gpus: 1}.manifest(), "kai.scheduler/node-pool: $,", "", 1))
+		r.Apply("%s", strings.Replace(job{gpus: 1}.manifest(), "kai.scheduler/node-pool: $,", "", 1))
 		r.follow(r.expect("it", "outlook=never", "does not exist in the default node-pool", "UseQueue=$-a "), why.UseQueue)
 	},
 	"limit": func(r *rig) {
-		r.queue("a", 2, 6, "")
+		r.Queue("a", 2, 6, "")
 		r.run(job{name: "first", gpus: 2})
 		r.submit(job{pods: 3, gpus: 2})
 		r.expect("it", "place=1/1", "OverLimit")
@@ -127,7 +126,7 @@ var blockers = map[string]func(*rig){
 		r.follow(r.expect("it", "outlook=not-yet place=1/2", "OverLimit [allocated:2 limit:6 requested:6]", `holder "first" 2 Priority`, "RaiseLimit=8 "), why.RaiseLimit)
 	},
 	"quota": func(r *rig) {
-		r.queue("a", 2, -1, "")
+		r.Queue("a", 2, -1, "")
 		r.submit(job{gpus: 4, labels: "priorityClassName: inference"})
 		r.follow(r.expect("it", "outlook=never", "NonPreemptibleOverQuota [allocated:0 quota:2 requested:4]", "RaiseQuota=4 ", "SmallerPods=2 "), why.MakePreemptible)
 	},
@@ -142,19 +141,19 @@ var blockers = map[string]func(*rig){
 		r.follow(r.expect("few", "NotReady [podsExisting:2 podsGated:0 podsNeeded:3]", "LowerMinimum=2 "), why.LowerMinimum)
 	},
 	"held": func(r *rig) {
-		r.queue("a", 3, -1, "")
-		r.queue("b", 5, -1, "")
+		r.Queue("a", 3, -1, "")
+		r.Queue("b", 5, -1, "")
 		r.run(job{name: "service", queue: "b", gpus: 2, labels: "priorityClassName: inference"})
 		r.run(job{name: "fair", queue: "b", gpus: 3})
 		r.run(job{name: "peer", gpus: 2})
-		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: foreign, namespace: $}, spec: {nodeName: $-1, containers: [{name: c, image: none, resources: {limits: {nvidia.com/gpu: 1}}}]}}`)
+		r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: foreign, namespace: $}, spec: {nodeName: $-1, containers: [{name: c, image: none, resources: {limits: {nvidia.com/gpu: 1}}}]}}`)
 		r.submit(job{gpus: 2})
 		r.follow(r.expect("it", "outlook=not-yet", "[podsFitting:0 podsNeeded:1 podsShort:1] [gpu:1]", "OverFairShare [allocated:2 fairShare:", `holder "service" 2 NonPreemptible`,
 			`holder "fair" 3 WithinShare`, `holder "peer" 2 Priority`, `holder "" 1 OtherScheduler`, "RaisePriority=build-preemptible evictions=1"), why.RaisePriority)
 		r.expect("peer", `evicted preempt 1 "job/it in namespace $"`)
 	},
 	"protected": func(r *rig) {
-		r.queue("b", 0, -1, "reclaimMinRuntime: 1h")
+		r.Queue("b", 0, -1, "reclaimMinRuntime: 1h")
 		r.run(job{name: "young", queue: "b", gpus: 8})
 		r.submit(job{gpus: 8})
 		e := r.expect("it", "outlook=not-yet", "expected=true", "MinRuntimeNotElapsed", `holder "young" 8 MinRuntime`)
@@ -164,8 +163,8 @@ var blockers = map[string]func(*rig){
 	},
 	"budget": func(r *rig) {
 		for _, name := range []string{"a", "b"} {
-			r.queue(name, 0, -1, "")
-			r.apply(`{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {percent: 50, maxMinRuntime: 2h}}`, name)
+			r.Queue(name, 0, -1, "")
+			r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-%s}, spec: {percent: 50, maxMinRuntime: 2h}}`, name)
 		}
 		r.expectOutput("get budgets --pool $", "$-a 50 168h", "$-b 50 168h")
 		r.run(job{name: "signed", queue: "b", gpus: 8, annotations: "allot.sh/min-runtime: 1h"})
@@ -189,7 +188,7 @@ var blockers = map[string]func(*rig){
 		r.follow(r.expect("it", "[selector:1 taint:1 unusable:1]", "Tolerate=reserved ", "DropNodeRules= ", "Uncordon=$-3 "), why.Uncordon)
 	},
 	"topology": func(r *rig) {
-		r.apply(`{apiVersion: kai.scheduler/v1alpha1, kind: Topology, metadata: {name: $}, spec: {levels: [{nodeLabel: rack}]}}`)
+		r.Apply(`{apiVersion: kai.scheduler/v1alpha1, kind: Topology, metadata: {name: $}, spec: {levels: [{nodeLabel: rack}]}}`)
 		r.node("2", func(n *corev1.Node) { n.Labels["rack"] = "r1" })
 		r.node("3", func(n *corev1.Node) { n.Labels["rack"] = "r2" })
 		r.submit(job{pods: 3, gpus: 4, annotations: "kai.scheduler/topology: $, kai.scheduler/topology-required-placement: rack"})
@@ -206,13 +205,13 @@ var blockers = map[string]func(*rig){
 		r.expectOutput("describe node $-1", "Allocated 7.7", "7 1 $ whole-", "8 0.7 $ most-")
 	},
 	"failed-bind": func(r *rig) {
-		r.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $}, spec: {
+		r.Apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $}, spec: {
 			matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]},
 			validations: [{expression: "request.namespace != '$'", message: not today}]}}`)
-		r.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $}, spec: {policyName: $, validationActions: [Deny]}}`)
-		clustertest.Eventually(r, func() error {
+		r.Apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $}, spec: {policyName: $, validationActions: [Deny]}}`)
+		r.Eventually(func() error {
 			probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Target: corev1.ObjectReference{Name: "none"}}
-			return r.has(r.Client.CoreV1().Pods(r.name).Bind(r.Context(), probe, metav1.CreateOptions{}).Error(), "not today")
+			return r.has(r.Client.CoreV1().Pods(r.ID).Bind(r.Context(), probe, metav1.CreateOptions{}).Error(), "not today")
 		})
 		r.submit(job{gpus: 1})
 		r.expect("it", "state=Pending outlook=not-yet", "BindingError", "not today", "!SchedulerNotRunning")
@@ -221,29 +220,29 @@ var blockers = map[string]func(*rig){
 
 var questions = map[string]func(*rig){
 	"jq-recipe": func(r *rig) {
-		r.queue("a", 0, 1, "")
+		r.Queue("a", 0, 1, "")
 		r.submit(job{gpus: 2})
 		r.expect("it", "OverLimit")
 		ask := func(object, path string) string {
 			var decoded any
-			r.must(json.Unmarshal([]byte(r.shell(r.expand("kubectl get -n $ -o json "+object))), &decoded))
+			r.Must(json.Unmarshal([]byte(r.shell(r.Expand("kubectl get -n $ -o json "+object))), &decoded))
 			value, err := jq.From(decoded)
-			r.must(err)
+			r.Must(err)
 			expression, err := jq.Parse("recipe", path, jq.Options{})
-			r.must(err)
+			r.Must(err)
 			result, err := expression.First(value)
-			r.must(err)
+			r.Must(err)
 			return jq.Text(result)
 		}
 		group := ask("pod/"+r.onlyPod().Name, `.metadata.annotations["pod-group-name"]`)
-		clustertest.Eventually(r, func() error {
+		r.Eventually(func() error {
 			return r.has(ask("podgroup/"+group, `.status.schedulingConditions[]?.reasons[] | "\(.reason): \(.message)"`),
 				"OverLimit: $-a quota has reached the allowable limit of GPUs. Limit is 1 GPUs, currently 0 GPUs allocated and workload requested 2 GPUs")
 		})
 	},
 	"tenant": func(r *rig) {
-		r.namespace("$-other")
-		r.queue("b", 0, 8, "")
+		r.AddNamespace("$-other")
+		r.Queue("b", 0, 8, "")
 		r.run(job{queue: "b", name: "it", gpus: 8})
 		r.run(job{name: "secret", namespace: "$-other", gpus: 8})
 		r.submit(job{name: "big", queue: "b", gpus: 9})
@@ -258,10 +257,10 @@ var questions = map[string]func(*rig){
 		tenant.expectOutput("get nodes", "you may not list nodes", "exit=1")
 	},
 	"gone": func(r *rig) {
-		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+		r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
 			spec: {schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}}`)
 		r.expectOutput("get workloads", "pod/lone Running")
-		clustertest.Eventually(r, func() error { return r.has(r.shell(r.expand("kubectl get podgroups -n $")), "pg-lone") })
+		r.Eventually(func() error { return r.has(r.shell(r.Expand("kubectl get podgroups -n $")), "pg-lone") })
 		r.run(job{name: "urgent", gpus: 8, labels: "priorityClassName: build"})
 		r.expect("lone", "state=Evicted", `evicted preempt 1 "job/urgent in namespace $"`)
 	},
@@ -272,7 +271,7 @@ var questions = map[string]func(*rig){
 		r.expectOutput("why solitary -n default", "try -n with $ exit=1")
 		r.expectOutput("why gadget/train", `no type called "gadget"`, "exit=1")
 		r.expectOutput("why ../train", "exit=1")
-		r.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+		r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
 			spec: {replicas: 3, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
 			spec: {schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}`)
 		r.expect("deploy/train", "state=Pending", "3 PodGroups, of which 1 are", "NonPreemptibleOverQuota [allocated:8 quota:8 requested:4]")

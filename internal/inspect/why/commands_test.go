@@ -21,9 +21,9 @@ func TestMain(m *testing.M) {
 
 var commands = map[string]func(*rig){
 	"daily": func(r *rig) {
-		r.queue("a", 8, 16, "")
-		r.queue("x", 4, -1, "parentQueue: $-a")
-		r.queue("y", 4, 4, "parentQueue: $-a")
+		r.Queue("a", 8, 16, "")
+		r.Queue("x", 4, -1, "parentQueue: $-a")
+		r.Queue("y", 4, 4, "parentQueue: $-a")
 		r.expectOutput("submit train -i none -g 2 --pods 3 -q $-x -e A=b -- sleep 1", "job/train submitted", "exit=0")
 		r.expectOutput("submit wide -i none -g 6 -q $-y", "exit=0")
 		r.expectOutput("submit train -i none -q $-x", "already exists", "exit=1")
@@ -44,14 +44,14 @@ var commands = map[string]func(*rig){
 	"plugin": func(r *rig) {
 		plugin := filepath.Join(r.TempDir(), "kubectl-allot")
 		self, err := os.Executable()
-		r.must(err)
-		r.must(os.Symlink(self, plugin))
-		r.must(r.has(r.shell("PATH=$PATH:"+filepath.Dir(plugin)+" kubectl allot why --help"), "kubectl allot why (NAME"))
+		r.Must(err)
+		r.Must(os.Symlink(self, plugin))
+		r.Must(r.has(r.shell("PATH=$PATH:"+filepath.Dir(plugin)+" kubectl allot why --help"), "kubectl allot why (NAME"))
 
-		watch := exec.CommandContext(r.Context(), plugin, "get", "workloads", "--watch", "-n", r.name, "--kubeconfig", r.Kubeconfig)
+		watch := exec.CommandContext(r.Context(), plugin, "get", "workloads", "--watch", "-n", r.ID, "--kubeconfig", r.Kubeconfig)
 		out, err := watch.StdoutPipe()
-		r.must(err)
-		r.must(watch.Start())
+		r.Must(err)
+		r.Must(watch.Start())
 		defer func() { _ = watch.Process.Kill(); _ = watch.Wait() }()
 		lines := bufio.NewScanner(out)
 		for _, name := range []string{"first", "second"} {

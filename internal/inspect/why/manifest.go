@@ -21,10 +21,10 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/controller/grouper"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/kube/objects"
-	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -37,7 +37,7 @@ const (
 
 // Proposal gathers manifests, to say what would happen if they were all submitted now.
 type Proposal struct {
-	Replica *mirror.Replica
+	Replica *replica.Replica
 	Catalog *workloadmap.Catalog
 	Options
 
@@ -127,7 +127,7 @@ func (p *Proposal) admit(ctx context.Context, workload *unstructured.Unstructure
 func (p *Proposal) group(w *proposed, object *unstructured.Unstructured, m *workloadmap.Map) {
 	named := w.Pods[0].Annotations[api.PodGroupAnnotation]
 	written := slices.ContainsFunc(p.groups, func(g *v2alpha2.PodGroup) bool { return g.Namespace == w.Namespace && g.Name == named })
-	if stored := p.Replica.Cluster.Groups.Get(w.Namespace, named); written || stored != nil && stored.Annotations[api.TopOwnerAnnotation] == "" ||
+	if stored := p.Replica.Watches.Groups.Get(w.Namespace, named); written || stored != nil && stored.Annotations[api.TopOwnerAnnotation] == "" ||
 		named != "" && w.Kind == objects.PodKind.Kind ||
 		object.GetAnnotations()[api.SkipGrouperAnnotation] == "true" || w.Pods[0].Annotations[api.SkipGrouperAnnotation] == "true" {
 		return
@@ -156,7 +156,7 @@ func (p *Proposal) group(w *proposed, object *unstructured.Unstructured, m *work
 		Namespace: w.Namespace, Name: w.Name, UID: object.GetUID(), Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
 	}}
 	for _, g := range groups {
-		group := grouper.Preview(top, m, g, g.Members[0].Pod, func(class string) bool { return p.Replica.Cluster.Classes.Get("", class) != nil })
+		group := podgroup.Preview(top, m, g, g.Members[0].Pod, func(class string) bool { return p.Replica.Watches.Classes.Get("", class) != nil })
 		group.CreationTimestamp, p.groups = object.GetCreationTimestamp(), append(p.groups, group)
 		for _, member := range g.Members {
 			metav1.SetMetaDataAnnotation(&member.Pod.ObjectMeta, api.PodGroupAnnotation, group.Name)

@@ -19,11 +19,11 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/inspect/why"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/model"
-	"allot.sh/allot/internal/scheduler/mirror"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -135,7 +135,7 @@ func (w *world) settle() (started []model.GroupID) {
 }
 
 func (w *world) view() *view.View {
-	return view.New(&mirror.State{
+	return view.New(&replica.State{
 		Taken: w.now, Facts: w.Snapshot(), Describe: w.describe, Names: []string{"allot"}, Classes: w.classes,
 		Pods: slices.Collect(maps.Values(w.pods)), Groups: w.groups, Nodes: slices.Collect(maps.Values(w.nodes)),
 	})

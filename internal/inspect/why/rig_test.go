@@ -2,7 +2,6 @@ package why_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -10,90 +9,32 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/cli"
 	"allot.sh/allot/internal/inspect/why"
 	"allot.sh/allot/internal/localcluster"
-	"allot.sh/allot/internal/localcluster/clustertest"
-	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
-// rig is one test's corner of a shared cluster: a namespace and a node pool of
-// the same name, for which $ stands in manifests, arguments and expected text.
+// rig is one test's corner of a shared cluster, and the user who runs its commands.
 type rig struct {
-	*testing.T
-	*localcluster.Cluster
-	name, kubeconfig string
+	*e2e.Rig
+	kubeconfig string
 }
 
 func newRig(t *testing.T, cluster *localcluster.Cluster, name string) *rig {
-	r := &rig{T: t, Cluster: cluster, name: name, kubeconfig: cluster.Kubeconfig}
-	r.namespace("$")
-	return r
-}
-
-func serve(t *testing.T, cluster *localcluster.Cluster) {
-	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := server.Run(ctx, server.Options{Config: cluster.Config, Log: slog.New(slog.DiscardHandler)}); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(func() { stop(); running.Wait() })
-}
-
-func (r *rig) expand(text string) string { return strings.ReplaceAll(text, "$", r.name) }
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) namespace(name string) {
-	r.apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name)
-	r.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: %s}}", name)
-}
-
-func (r *rig) apply(manifest string, args ...any) {
-	r.Helper()
-	object := &unstructured.Unstructured{}
-	r.must(yaml.Unmarshal([]byte(r.expand(fmt.Sprintf(manifest, args...))), object))
-	kind, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-	_, err := dynamic.NewForConfigOrDie(r.Config).Resource(kind).Namespace(object.GetNamespace()).
-		Apply(r.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "test", Force: true})
-	r.must(err)
+	return &rig{e2e.NewCorner(t, cluster, name), cluster.Kubeconfig}
 }
 
 // node adds a node of 8 GPUs called $-name.
 func (r *rig) node(name string, edits ...func(*corev1.Node)) {
 	r.Helper()
-	node := localcluster.Node(r.name+"-"+name, 8)
-	node.Labels[api.NodePoolLabel] = r.name
-	for _, edit := range edits {
-		edit(node)
-	}
-	r.must(r.AddNodes(r.Context(), node))
-}
-
-// queue adds a queue called $-name.
-func (r *rig) queue(name string, quota, limit int, more string) {
-	r.Helper()
-	r.apply(`{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: $-%s, labels: {kai.scheduler/node-pool: $}}, spec: {
-		resources: {gpu: {quota: %d, limit: %d, overQuotaWeight: 1}, cpu: {quota: -1, limit: -1}, memory: {quota: -1, limit: -1}}, %s}}`, name, quota, limit, more)
+	r.AddNode(name, 8, edits...)
 }
 
 // job is a Job whose pods form a gang. Its texts are further fields, in YAML.
@@ -119,7 +60,7 @@ func (j job) manifest() string {
 		or(j.name, "it"), or(j.namespace, "$"), or(j.queue, "a"), j.labels, j.annotations, max(j.pods, 1), j.podNotes, limits, j.pod, j.spec)
 }
 
-func (r *rig) submit(j job) { r.Helper(); r.apply("%s", j.manifest()) }
+func (r *rig) submit(j job) { r.Helper(); r.Apply("%s", j.manifest()) }
 
 // run submits a job and waits until it runs.
 func (r *rig) run(j job) {
@@ -130,10 +71,10 @@ func (r *rig) run(j job) {
 
 // allot runs a command in the rig's namespace, and returns all that it wrote.
 func (r *rig) allot(stdin, line string) (stdout, stderr string, status int) {
-	args := strings.Fields(r.expand(line))
-	args = append([]string{args[0], "--kubeconfig", r.kubeconfig, "-n", r.name}, args[1:]...)
+	args := strings.Fields(r.Expand(line))
+	args = append([]string{args[0], "--kubeconfig", r.kubeconfig, "-n", r.ID}, args[1:]...)
 	var out, errs bytes.Buffer
-	status = cli.Main(args, strings.NewReader(r.expand(stdin)), &out, &errs)
+	status = cli.Main(args, strings.NewReader(r.Expand(stdin)), &out, &errs)
 	return out.String(), errs.String(), status
 }
 
@@ -163,8 +104,8 @@ func digest(e *why.Explanation) string {
 // has checks that a text has all the parts, and none of those that start with "!".
 func (r *rig) has(text string, parts ...string) error {
 	for _, part := range parts {
-		if unwanted, negated := strings.CutPrefix(r.expand(part), "!"); strings.Contains(text, unwanted) == negated {
-			return fmt.Errorf("want %q in:\n%s", r.expand(part), text)
+		if unwanted, negated := strings.CutPrefix(r.Expand(part), "!"); strings.Contains(text, unwanted) == negated {
+			return fmt.Errorf("want %q in:\n%s", r.Expand(part), text)
 		}
 	}
 	return nil
@@ -178,7 +119,7 @@ func (r *rig) expect(args string, parts ...string) *why.Explanation {
 
 func (r *rig) expectOf(stdin, args string, parts ...string) (e *why.Explanation) {
 	r.Helper()
-	clustertest.Eventually(r, func() error {
+	r.Eventually(func() error {
 		out, errs, _ := r.allot(stdin, "why -o json "+args)
 		if e = new(why.Explanation); json.Unmarshal([]byte(out), e) != nil {
 			return fmt.Errorf("allot why %s: %s%s", args, out, errs)
@@ -191,7 +132,7 @@ func (r *rig) expectOf(stdin, args string, parts ...string) (e *why.Explanation)
 // expectOutput waits until what a command writes, with each run of spaces made one, has all the parts.
 func (r *rig) expectOutput(line string, parts ...string) {
 	r.Helper()
-	clustertest.Eventually(r, func() error {
+	r.Eventually(func() error {
 		out, errs, status := r.allot("", line)
 		return r.has(fmt.Sprint(strings.Join(strings.Fields(out+errs), " "), " exit=", status), parts...)
 	})
@@ -201,7 +142,7 @@ func (r *rig) expectOutput(line string, parts ...string) {
 func (r *rig) shell(line string) string {
 	r.Helper()
 	kubectl, err := localcluster.Kubectl(r.Context(), slog.New(slog.DiscardHandler))
-	r.must(err)
+	r.Must(err)
 	cmd := exec.CommandContext(r.Context(), "sh", "-c", line)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+r.Kubeconfig, "HOME="+r.TempDir(), "PATH="+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
 	out, err := cmd.CombinedOutput()
@@ -226,16 +167,16 @@ func (r *rig) follow(e *why.Explanation, action why.Action) {
 
 // asTenant returns the rig as a user who may read only its namespace.
 func (r *rig) asTenant() *rig {
-	r.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: read, namespace: $}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}`)
-	r.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: read, namespace: $},
+	r.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: read, namespace: $}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}`)
+	r.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: read, namespace: $},
 		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: read}, subjects: [{kind: User, name: $}]}`)
 	config, err := clientcmd.LoadFromFile(r.Kubeconfig)
-	r.must(err)
+	r.Must(err)
 	for _, user := range config.AuthInfos {
-		user.Impersonate = r.name
+		user.Impersonate = r.ID
 	}
 	tenant := *r
 	tenant.kubeconfig = filepath.Join(r.TempDir(), "kubeconfig")
-	r.must(clientcmd.WriteToFile(*config, tenant.kubeconfig))
+	r.Must(clientcmd.WriteToFile(*config, tenant.kubeconfig))
 	return &tenant
 }

@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/scheduler/mirror"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -29,7 +29,7 @@ func finished(pod *corev1.Pod) bool {
 }
 
 func groupOf(pod *corev1.Pod) string {
-	name, _ := grouper.GroupOf(pod)
+	name, _ := podgroup.Of(pod)
 	return name
 }
 

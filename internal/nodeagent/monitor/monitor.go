@@ -18,6 +18,7 @@ import (
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
 )
 
@@ -103,7 +104,7 @@ func (m *Monitor) round(ctx context.Context, now time.Time) {
 		switch age, term := now.Sub(b.noticed), time.Duration(ptr.Deref(lease.LeaseDurationSeconds, defaultLease))*time.Second; {
 		case age > term:
 			lost := nodestatus.Status{Reason: nodestatus.Lost, Message: "The node agent has not renewed its lease for " + term.String()}
-			m.warn(ctx, "cannot mark the agent of "+node.Name+" as lost", lost.Write(ctx, m.Cluster.Kube.CoreV1().Nodes(), node))
+			m.warn(ctx, "cannot mark the agent of "+node.Name+" as lost", write.NodeStatus(ctx, m.Cluster.Kube.CoreV1().Nodes(), node, lost.Patch))
 		case b.fresh && age <= term/2:
 			maps.Copy(idle, status.Idle)
 		}

@@ -19,6 +19,7 @@ import (
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/install"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/charttest"
 	"allot.sh/allot/internal/localcluster/clustertest"
@@ -38,8 +39,12 @@ func newRig(t *testing.T) *rig {
 	local := clustertest.Start(t, localcluster.Options{Controllers: true, Kubelet: true, Nodes: []*corev1.Node{localcluster.Node("ours", 16), localcluster.Node("theirs", 1)}})
 	r := &rig{T: t, kubectl: charttest.Kubectl(t, local.Kubeconfig), now: time.Now().Truncate(time.Second)}
 	r.must(install.Install(t.Context(), local.Config, install.DefaultNamespace))
-	c, err := kube.New(local.Config, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	clients, err := kube.Connect(local.Config, log)
 	r.must(err)
+	watches, err := kube.NewWatches(t.Context(), local.Config, install.DefaultNamespace, log)
+	r.must(err)
+	c := kube.NewCluster(clients, watches)
 	ours := func(*corev1.Pod) bool { return true }
 	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(_ *corev1.Pod, message string) { t.Log(message) }})
 	r.must(err)
@@ -51,7 +56,7 @@ func newRig(t *testing.T) *rig {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { c.Run(t.Context()) })
-	r.must(c.Sync(t.Context()))
+	r.must(c.Follow(t.Context()))
 	running.Go(func() { _ = groups.Run(t.Context()) })
 	_, err = c.Kube.CoordinationV1().Leases(r.Namespace).Create(t.Context(),
 		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: nodestatus.LeaseName("ours")}}, metav1.CreateOptions{})
@@ -80,7 +85,7 @@ func (r *rig) publish(idle ...string) {
 			status.Idle[pod.UID] = r.now
 		}
 	}
-	r.must(status.Write(r.Context(), r.Cluster.Kube.CoreV1().Nodes(), r.node("ours")))
+	r.must(write.NodeStatus(r.Context(), r.Cluster.Kube.CoreV1().Nodes(), r.node("ours"), status.Patch))
 	clustertest.Eventually(r, func() error {
 		if seen := nodestatus.Of(r.Cluster.Nodes.Get("", "ours")); !seen.Equal(status) {
 			return fmt.Errorf("the node says %+v", seen)

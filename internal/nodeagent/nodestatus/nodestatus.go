@@ -1,9 +1,8 @@
-// Package nodestatus writes and reads what a node agent says on its Node: a
+// Package nodestatus encodes and reads what a node agent says on its Node: a
 // condition, the level of enforcement, and the pods whose GPUs are idle.
 package nodestatus
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"allot.sh/allot/api"
 )
@@ -90,10 +88,11 @@ type patch struct {
 	} `json:"status"`
 }
 
-// Write makes a node say this, in one request or none. It fails if the node has changed since it was read.
-func (s Status) Write(ctx context.Context, nodes corev1client.NodeInterface, node *corev1.Node) error {
+// Patch returns the strategic merge patch of a node's status that makes it say this, or nil if it
+// does already. The patch fails if the node has changed since it was read.
+func (s Status) Patch(node *corev1.Node) ([]byte, error) {
 	if s.Equal(Of(node)) {
-		return nil
+		return nil, nil
 	}
 	var p patch
 	p.Metadata.ResourceVersion = node.ResourceVersion
@@ -113,13 +112,9 @@ func (s Status) Write(ctx context.Context, nodes corev1client.NodeInterface, nod
 	if len(s.Idle) > 0 {
 		text, err := json.Marshal(idlePods{idleVersion, s.Idle})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		p.Metadata.Annotations[api.IdlePodsAnnotation] = new(string(text))
 	}
-	body, err := json.Marshal(p)
-	if err == nil {
-		_, err = nodes.Patch(ctx, node.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
-	}
-	return err
+	return json.Marshal(p)
 }

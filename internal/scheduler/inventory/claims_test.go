@@ -14,7 +14,7 @@ import (
 // class adds the DeviceClass $-kind, for the driver kind.$.example.com.
 func (r *rig) class(kind, more string) {
 	r.Helper()
-	r.apply(`apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: $-%s},
+	r.applyFields(`apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: $-%s},
 		spec: {selectors: [{cel: {expression: "device.driver == '%[1]s.$.example.com'"}}], %s}`, kind, more)
 }
 
@@ -24,7 +24,7 @@ func (r *rig) slice(kind, node string, count int) {
 	for i := range count {
 		devices = append(devices, fmt.Sprintf("{name: d%d}", i))
 	}
-	r.apply(`apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: $-%s-%s}, spec: {driver: %[1]s.$.example.com, nodeName: $-%[2]s,
+	r.applyFields(`apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: $-%s-%s}, spec: {driver: %[1]s.$.example.com, nodeName: $-%[2]s,
 		pool: {name: %[2]s, generation: 1, resourceSliceCount: 1}, devices: [%[3]s]}`, kind, node, strings.Join(devices, ","))
 }
 
@@ -33,7 +33,7 @@ func (r *rig) claimableNodes(gpus int, names ...string) {
 	r.Helper()
 	r.class("gpu", "")
 	for _, name := range names {
-		r.node(name, 0)
+		r.AddNode(name, 0)
 		r.slice("gpu", name, gpus)
 	}
 }
@@ -42,7 +42,7 @@ func (r *rig) claimableNodes(gpus int, names ...string) {
 func (r *rig) claiming(kind string, count int64) string {
 	r.Helper()
 	name := fmt.Sprint(kind, count)
-	r.apply(`apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: %s, namespace: $},
+	r.applyFields(`apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: %s, namespace: $},
 		spec: {spec: {devices: {requests: [{name: r, exactly: {deviceClassName: $-%s, count: %d}}]}}}`, name, kind, count)
 	return "resourceClaims: [{name: c, resourceClaimTemplateName: " + name + "}]"
 }
@@ -50,9 +50,9 @@ func (r *rig) claiming(kind string, count int64) string {
 // expectClaims waits until so many devices are allocated, each to one claim, and so many pods are on those claims.
 func (r *rig) expectClaims(devices, reservations int) {
 	r.Helper()
-	r.await(fmt.Sprintf("%d devices for %d pods", devices, reservations), equal, func() string {
-		claims, err := r.Client.ResourceV1().ResourceClaims(r.name).List(r.Context(), metav1.ListOptions{})
-		r.must(err)
+	r.ExpectExactly(func() string {
+		claims, err := r.Client.ResourceV1().ResourceClaims(r.ID).List(r.Context(), metav1.ListOptions{})
+		r.Must(err)
 		taken, pods := map[string]bool{}, 0
 		for _, claim := range claims.Items {
 			if pods += len(claim.Status.ReservedFor); claim.Status.Allocation == nil {
@@ -67,15 +67,15 @@ func (r *rig) expectClaims(devices, reservations int) {
 			}
 		}
 		return fmt.Sprintf("%d devices for %d pods", len(taken), pods)
-	})
+	}, fmt.Sprintf("%d devices for %d pods", devices, reservations))
 }
 
 func sharedClaimIsCountedOnce(r *rig) {
 	r.claimableNodes(1, "a")
-	r.queue("team", 1, 1)
-	r.apply(`apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared, namespace: $, labels: {kai.scheduler/queue: $-team}},
+	r.Queue("team", 1, 1, "")
+	r.applyFields(`apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared, namespace: $, labels: {kai.scheduler/queue: $-team}},
 		spec: {devices: {requests: [{name: r, exactly: {deviceClassName: $-gpu}}]}}`)
-	r.queue("other", 0, -1)
+	r.Queue("other", 0, -1, "")
 	const uses = "resourceClaims: [{name: c, resourceClaimName: shared}]"
 	r.start()
 	r.gang("pair", "team", uses, uses)
@@ -83,16 +83,16 @@ func sharedClaimIsCountedOnce(r *rig) {
 	r.gang("stranger", "other", uses)
 	r.expect("cpu0@a pair0@a pair1@a stranger0")
 	r.expectReason("stranger0", `is "$-team" and not the pod's queue "$-other"`)
-	r.remove("stranger0")
+	r.RemovePods("stranger0")
 	r.expectClaims(1, 2)
 	r.expectAllocated("$-gpu:1")
 
 	r.gang("next", "other", r.claiming("gpu", 1))
-	r.remove("pair0")
+	r.RemovePods("pair0")
 	r.expectClaims(1, 1)
 	r.expectReason("next0", "1 node(s) cannot allocate all claims")
 	r.expectAllocated("$-gpu:1")
-	r.remove("pair1")
+	r.RemovePods("pair1")
 	r.expect("cpu0@a next0@a")
 	r.expectAllocated("")
 	r.expectClaims(1, 1)
@@ -107,13 +107,13 @@ func failuresLeakNoDevices(r *rig) {
 		nodes = append(nodes, fmt.Sprint("n", i))
 	}
 	r.claimableNodes(1, nodes...)
-	r.queue("team", -1, -1)
+	r.Queue("team", -1, -1, "")
 	one := r.claiming("gpu", 1)
 	r.start()
 
 	// Every trial fails on the last pod, since one node too few has the label that the gang wants.
 	welcome := func(node string) {
-		r.apply("apiVersion: v1, kind: Node, metadata: {name: $-%s, labels: {gangs: welcome}}", node)
+		r.applyFields("apiVersion: v1, kind: Node, metadata: {name: $-%s, labels: {gangs: welcome}}", node)
 	}
 	for _, node := range nodes[:size-1] {
 		welcome(node)
@@ -121,7 +121,7 @@ func failuresLeakNoDevices(r *rig) {
 	r.gang("gang", "team", slices.Repeat([]string{one + ", nodeSelector: {gangs: welcome}"}, size)...)
 	r.expectReason("gang0", "didn't match Pod's node affinity/selector")
 	for round := range 100 { // each change to a node has the gang tried again
-		r.apply("apiVersion: v1, kind: Node, metadata: {name: $-n17, labels: {round: r%d}}", round)
+		r.applyFields("apiVersion: v1, kind: Node, metadata: {name: $-n17, labels: {round: r%d}}", round)
 	}
 	r.expectClaims(0, 0)
 
@@ -141,7 +141,7 @@ func failuresLeakNoDevices(r *rig) {
 	r.gang("doomed", "team", one, one, one)
 	r.expectClaims(3, 3)
 	<-binding
-	r.remove("doomed0", "doomed1", "doomed2")
+	r.RemovePods("doomed0", "doomed1", "doomed2")
 	close(deleted)
 	r.expectClaims(0, 0)
 
@@ -168,11 +168,11 @@ func failuresLeakNoDevices(r *rig) {
 	r.expectClaims(size, size)
 	r.stop()
 	r.fault.Store(nil)
-	r.queue("team", 0, 0)
+	r.Queue("team", 0, 0, "")
 	r.start()
 	r.expectClaims(0, 0)
 
-	r.queue("team", -1, -1)
+	r.Queue("team", -1, -1, "")
 	r.gang("rest", "team", one, one)
 	r.expectCounts("0 waiting, 18 bound, 0 terminating")
 	r.expectClaims(size+2, size+2)
@@ -183,7 +183,7 @@ func claimsCountAgainstLimits(r *rig) {
 	r.class("gpu", "extendedResourceName: example.com/gpu")
 	r.class("fpga", "")
 	r.slice("fpga", "a", 1)
-	r.queue("team", 1, 1)
+	r.Queue("team", 1, 1, "")
 	r.start()
 	r.gang("extended", "team", askingOne("example.com/gpu"))
 	r.expect("extended0@a") // a pod is not told again when only a count changes
@@ -197,12 +197,12 @@ func claimsCountAgainstLimits(r *rig) {
 	r.expectAllocated("example.com/gpu:1")
 	r.expectReason("double0", "currently 1 GPUs allocated")
 	r.expectClaims(2, 2)
-	if status := r.pod("extended0").Status.ExtendedResourceClaimStatus; status == nil || status.RequestMappings[0].ContainerName != "main" {
+	if status := r.Pod("extended0").Status.ExtendedResourceClaimStatus; status == nil || status.RequestMappings[0].ContainerName != "main" {
 		r.Errorf("the kubelet is not told of the claim: %v", status)
 	}
 
 	// The usual name is charged once too, and its claim is made anew after a failed bind.
-	r.remove("extended0")
+	r.RemovePods("extended0")
 	r.class("gpu", "extendedResourceName: nvidia.com/gpu")
 	var failed sync.Once
 	r.fault.Store(new(func(request *http.Request) (code int) {
@@ -219,8 +219,8 @@ func claimsCountAgainstLimits(r *rig) {
 
 func claimedDevicesAreReclaimed(r *rig) {
 	r.claimableNodes(2, "a")
-	r.queue("borrower", 0, -1)
-	r.queue("owner", 1, 1)
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("owner", 1, 1, "")
 	r.start()
 	one := r.claiming("gpu", 1)
 	r.gang("early", "borrower", one)
@@ -232,17 +232,17 @@ func claimedDevicesAreReclaimed(r *rig) {
 	r.expect("early0@a late0! owed0")
 	r.gang("more", "borrower", one)
 	r.expectReason("more0", "cannot allocate all claims")
-	r.remove("late0")
+	r.RemovePods("late0")
 	r.expect("early0@a more0 owed0@a")
 	r.expectClaims(2, 2)
 }
 
 func invalidRequestsChangeNothingForOthers(r *rig) {
 	const bare = "containers: [{name: main, image: none}], "
-	r.node("plugin", 96)
+	r.AddNode("plugin", 96)
 	r.claimableNodes(1, "claims")
-	r.queue("borrower", 0, -1)
-	r.queue("owner", 8, -1)
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("owner", 8, -1, "")
 	reasons := map[string]string{"huge0": "past the 32 devices", "huge1": "past the 32 devices"}
 	for name := range reasons {
 		r.lone(name, "owner", "", bare+r.claiming("gpu", math.MaxInt64))
@@ -262,9 +262,9 @@ func invalidRequestsChangeNothingForOthers(r *rig) {
 		r.lone(fmt.Sprint("owed", i), "owner", "", askingOne("nvidia.com/gpu"))
 	}
 	r.expectCounts("9 waiting, 92 bound, 4 terminating")
-	for _, pod := range r.pods() {
+	for _, pod := range r.Pods() {
 		if pod.DeletionTimestamp != nil {
-			r.remove(pod.Name)
+			r.RemovePods(pod.Name)
 		}
 	}
 	r.expectCounts("5 waiting, 96 bound, 0 terminating")
@@ -280,8 +280,8 @@ func clusterWithoutClaimsIsServed(r *rig) {
 		}
 		return 0
 	}))
-	r.node("a", 1)
-	r.queue("team", -1, -1)
+	r.AddNode("a", 1)
+	r.Queue("team", -1, -1, "")
 	r.start()
 	r.gang("claims", "team", r.claiming("gpu", 1))
 	r.gang("plain", "team", askingOne("nvidia.com/gpu"))

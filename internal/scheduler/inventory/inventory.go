@@ -2,17 +2,14 @@
 //
 // What holds on every node goes into a pod's fact: its problem, its charge, and
 // the nodes that reach what it has already. What depends on the node is asked
-// by the engine, through Refusal, and stored through a Reservation.
+// by the engine, through Refusal, and chosen as a Reservation, which package provision stores.
 package inventory
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/internal/kube"
@@ -37,39 +34,31 @@ type Inventory struct {
 	preparing map[types.UID]*Reservation
 }
 
-// New registers an Inventory with a cluster that is not yet running. When the context ends, no step is waited for any longer.
-func New(ctx context.Context, c *kube.Cluster, loop stock.Loop) (*Inventory, error) {
-	tracker := stock.NewTracker(loop)
-	names, err := kube.NewNameWatch(c, corev1.SchemeGroupVersion.WithResource("configmaps"))
-	if err != nil {
-		return nil, err
-	}
-	core, storage, resource := c.Kube.CoreV1().RESTClient(), c.Kube.StorageV1().RESTClient(), c.Kube.ResourceV1().RESTClient()
-	in := &Inventory{life: ctx, tracker: tracker, configMaps: newConfigMaps(tracker, names), preparing: map[types.UID]*Reservation{}}
+// New gives its handlers to a follower that has yet to start. When the context ends, no step is waited
+// for any longer. The sweeper is nil for a copy that only reads.
+func New(ctx context.Context, f *kube.Follower, loop stock.Loop, sweep devices.Sweeper) *Inventory {
+	tracker, nodes := stock.NewTracker(loop), stock.Followed(f, f.Nodes)
+	in := &Inventory{life: ctx, tracker: tracker, preparing: map[types.UID]*Reservation{}}
+	in.configMaps = newConfigMaps(tracker, stock.Followed(f, f.ConfigMapNames))
 	in.volumes = volumes.New(volumes.Options{
-		Tracker: tracker, Kube: c.Kube, Nodes: c.Nodes,
-		Claims:            kube.NewWatch(c, core, "persistentvolumeclaims", "", &corev1.PersistentVolumeClaim{}, nil),
-		PersistentVolumes: kube.NewWatch(c, core, "persistentvolumes", "", &corev1.PersistentVolume{}, nil),
-		Classes:           kube.NewWatch(c, storage, "storageclasses", "", &storagev1.StorageClass{}, nil),
-		Drivers:           kube.NewWatch(c, storage, "csidrivers", "", &storagev1.CSIDriver{}, nil),
-		CSINodes:          kube.NewWatch(c, storage, "csinodes", "", &storagev1.CSINode{}, nil),
-		Capacities:        kube.NewWatch(c, storage, "csistoragecapacities", "", &storagev1.CSIStorageCapacity{}, nil),
+		Tracker: tracker, Nodes: nodes,
+		Claims:            stock.Followed(f, f.Storage.Claims),
+		PersistentVolumes: stock.Followed(f, f.Storage.Volumes),
+		Classes:           stock.Followed(f, f.Storage.Classes),
+		Drivers:           stock.Followed(f, f.Storage.Drivers),
+		CSINodes:          stock.Followed(f, f.Storage.Nodes),
+		Capacities:        stock.Followed(f, f.Storage.Capacities),
 	})
-
-	switch err := resource.Get().Do(ctx).Error(); {
-	case apierrors.IsNotFound(err):
-		c.Log.Info("the cluster does not serve " + resourcev1.SchemeGroupVersion.String() + ", so pods with resource claims will wait")
-	case err != nil:
-		return nil, fmt.Errorf("ask whether the cluster serves %s: %w", resourcev1.SchemeGroupVersion, err)
-	default:
-		in.devices = devices.New(ctx, devices.Options{
-			Tracker: tracker, Kube: c.Kube, Log: c.Log, Pods: c.Pods, Nodes: c.Nodes,
-			Claims:  kube.NewWatch(c, resource, "resourceclaims", "", &resourcev1.ResourceClaim{}, nil),
-			Slices:  kube.NewWatch(c, resource, "resourceslices", "", &resourcev1.ResourceSlice{}, nil),
-			Classes: kube.NewWatch(c, resource, "deviceclasses", "", &resourcev1.DeviceClass{}, nil),
+	if f.Devices != nil {
+		in.devices = devices.New(devices.Options{
+			Tracker: tracker, Sweep: sweep, Nodes: nodes,
+			Pods:    stock.Followed(f, f.Pods),
+			Claims:  stock.Followed(f, f.Devices.Claims),
+			Slices:  stock.Followed(f, f.Devices.Slices),
+			Classes: stock.Followed(f, f.Devices.Classes),
 		})
 	}
-	return in, nil
+	return in
 }
 
 // DescribePod adds to the fact of any pod that the engine is told of. It may have other pods reread.

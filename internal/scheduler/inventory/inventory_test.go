@@ -18,14 +18,14 @@ import (
 func TestPlainPodAllocatesNothing(t *testing.T) {
 	servesAll := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer servesAll.Close()
-	c, err := kube.New(&rest.Config{Host: servesAll.URL}, slog.New(slog.DiscardHandler))
+	watches, err := kube.NewWatches(t.Context(), &rest.Config{Host: servesAll.URL}, "default", slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	loop := stocktest.NewLoop(t)
-	in, err := New(t.Context(), c, loop)
-	if err != nil || in.devices == nil {
-		t.Fatalf("no devices: %v", err)
+	in := New(t.Context(), kube.NewFollower(watches), loop, nil)
+	if in.devices == nil {
+		t.Fatal("no devices")
 	}
 	loop.DescribePod = func(*corev1.Pod, *model.Pod) {}
 	loop.Pods.Set("p", `spec: {containers: [{name: main, resources: {requests: {nvidia.com/gpu: 1}}, volumeMounts: [{name: token}]}],

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,33 +9,46 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/inventory/devices"
+	"allot.sh/allot/internal/scheduler/inventory/volumes"
 )
 
-// Reservation is the claims and volumes chosen for one step. Its methods run outside the loop.
+// Reservation is the claims and volumes chosen for one step. Any goroutine may use it.
 type Reservation struct {
+	// Claims and Volumes must be stored before the step's first bind.
+	Claims  []*devices.Booking
+	Volumes []*volumes.Booking
+	// Wanted ends, with the cause, once the step cannot be bound.
+	Wanted context.Context
+
 	inventory *Inventory
 	pods      []model.Placement
-	// parts has the devices before the volumes, since only devices can be given back.
-	parts []part
-	// wanted ends, with the cause, once the step cannot be bound.
-	wanted context.Context
+	parts
 	giveUp context.CancelCauseFunc
 }
 
-type part interface {
-	Prepare(context.Context) error
-	Finish(ctx context.Context, unbound []model.PodID)
+// parts are nil where the step needs nothing.
+type parts struct {
+	devices *devices.Reservation
+	volumes *volumes.Reservation
 }
 
 // Reserve chooses for the pods of a step, in memory. It returns nil if they need nothing.
-// If they cannot have what they need after all, Prepare says why.
+// If they cannot have what they need after all, Wanted has ended and says why.
 func (in *Inventory) Reserve(pods []model.Placement) *Reservation {
-	parts, err := in.reserveParts(pods)
-	if parts == nil && err == nil {
+	chosen, err := in.reserveParts(pods)
+	if chosen == (parts{}) && err == nil {
 		return nil
 	}
-	r := &Reservation{inventory: in, pods: slices.Clone(pods), parts: parts}
-	if r.wanted, r.giveUp = context.WithCancelCause(in.life); err != nil {
+	r := &Reservation{inventory: in, pods: slices.Clone(pods), parts: chosen}
+	if r.devices != nil {
+		r.Claims = r.devices.Bookings()
+	}
+	if r.volumes != nil {
+		r.Volumes = r.volumes.Bookings()
+	}
+	r.Wanted, r.giveUp = context.WithCancelCause(in.life)
+	if err != nil {
 		r.giveUp(err)
 	}
 	for _, p := range pods {
@@ -45,47 +57,24 @@ func (in *Inventory) Reserve(pods []model.Placement) *Reservation {
 	return r
 }
 
-func (in *Inventory) reserveParts(pods []model.Placement) (parts []part, err error) {
+func (in *Inventory) reserveParts(pods []model.Placement) (chosen parts, err error) {
 	if in.devices != nil {
-		devices, err := in.devices.Reserve(pods)
-		if err != nil {
-			return nil, err
-		} else if devices != nil {
-			parts = append(parts, devices)
+		if chosen.devices, err = in.devices.Reserve(pods); err != nil {
+			return chosen, err
 		}
 	}
-	volumes, err := in.volumes.Reserve(pods)
-	if volumes != nil {
-		parts = append(parts, volumes)
-	}
-	return parts, err
+	chosen.volumes, err = in.volumes.Reserve(pods)
+	return chosen, err
 }
 
-// abandon keeps the rest of a step from waiting on behalf of a pod that is going.
-func (in *Inventory) abandon(pod *corev1.Pod) {
-	if r := in.preparing[pod.UID]; r != nil {
-		r.giveUp(fmt.Errorf("pod %s/%s was deleted", pod.Namespace, pod.Name))
-	}
-}
-
-// Prepare stores the choices and waits until they have taken effect.
-func (r *Reservation) Prepare(ctx context.Context) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.wanted, cancel)()
-	for _, p := range r.parts {
-		if err == nil && r.wanted.Err() == nil {
-			err = p.Prepare(ctx)
-		}
-	}
-	return cmp.Or(context.Cause(r.wanted), err)
-}
-
-// Finish is called once after Prepare, with the pods that were not bound.
-func (r *Reservation) Finish(ctx context.Context, unbound []model.PodID) {
+// End is called once, with the pods that were not bound.
+func (r *Reservation) End(unbound []model.PodID) {
 	r.giveUp(nil)
-	for _, p := range r.parts {
-		p.Finish(ctx, unbound)
+	if r.devices != nil {
+		r.devices.End(unbound)
+	}
+	if r.volumes != nil {
+		r.volumes.End()
 	}
 	r.inventory.tracker.Do(func() {
 		for _, p := range r.pods {
@@ -94,4 +83,11 @@ func (r *Reservation) Finish(ctx context.Context, unbound []model.PodID) {
 			}
 		}
 	})
+}
+
+// abandon keeps the rest of a step from waiting on behalf of a pod that is going.
+func (in *Inventory) abandon(pod *corev1.Pod) {
+	if r := in.preparing[pod.UID]; r != nil {
+		r.giveUp(fmt.Errorf("pod %s/%s was deleted", pod.Namespace, pod.Name))
+	}
 }

@@ -12,27 +12,27 @@ const volumeClaimSpec = "spec: {storageClassName: $, accessModes: [ReadWriteOnce
 
 func (r *rig) storageClass(provisioner string) {
 	r.Helper()
-	r.apply("apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer", provisioner)
+	r.applyFields("apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer", provisioner)
 }
 
 func (r *rig) disk(node, more string) {
 	r.Helper()
-	r.apply(`apiVersion: v1, kind: PersistentVolume, metadata: {name: $-%s}, spec: {storageClassName: $, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
+	r.applyFields(`apiVersion: v1, kind: PersistentVolume, metadata: {name: $-%s}, spec: {storageClassName: $, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi},
 		local: {path: /data}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [$-%[1]s]}]}]}}, %s}`, node, more)
 }
 
 // mounting adds a volume claim, and returns the part of a pod's spec that uses it.
 func (r *rig) mounting(name string) string {
 	r.Helper()
-	r.apply("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s, namespace: $}, "+volumeClaimSpec, name)
+	r.applyFields("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s, namespace: $}, "+volumeClaimSpec, name)
 	return fmt.Sprintf("volumes: [{name: v, persistentVolumeClaim: {claimName: %s}}]", name)
 }
 
 func staticVolumesDecideTheNodes(r *rig) {
 	for _, name := range []string{"a", "b", "c"} {
-		r.node(name, 0)
+		r.AddNode(name, 0)
 	}
-	r.queue("team", -1, -1)
+	r.Queue("team", -1, -1, "")
 	r.storageClass(helpers.NotSupportedProvisioner)
 	r.disk("c", "")
 	r.start()
@@ -49,18 +49,18 @@ func staticVolumesDecideTheNodes(r *rig) {
 
 // The test is the provisioner.
 func volumesAreProvisionedBeforeTheBind(r *rig) {
-	r.node("a", 0)
-	r.queue("team", -1, -1)
+	r.AddNode("a", 0)
+	r.Queue("team", -1, -1, "")
 	r.storageClass("csi.example.com")
 	r.start()
-	claims := r.Client.CoreV1().PersistentVolumeClaims(r.name)
+	claims := r.Client.CoreV1().PersistentVolumeClaims(r.ID)
 	expectSelected := func(name string) {
 		r.Helper()
-		r.await("$-a", equal, func() string {
+		r.ExpectExactly(func() string {
 			claim, err := claims.Get(r.Context(), name, metav1.GetOptions{})
-			r.must(err)
+			r.Must(err)
 			return claim.Annotations[helpers.AnnSelectedNode]
-		})
+		}, "$-a")
 	}
 	r.gang("gang", "team", "", r.mounting("data"))
 	expectSelected("data")
@@ -68,7 +68,7 @@ func volumesAreProvisionedBeforeTheBind(r *rig) {
 
 	giveUp := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, helpers.AnnSelectedNode)
 	_, err := claims.Patch(r.Context(), "data", types.MergePatchType, giveUp, metav1.PatchOptions{})
-	r.must(err)
+	r.Must(err)
 	r.expectEvent(`persistentvolumeclaim "data": its volume could not be provisioned`)
 	expectSelected("data")
 	r.disk("a", "claimRef: {namespace: $, name: data, uid: "+r.uidOfVolumeClaim("data")+"}")
@@ -77,21 +77,21 @@ func volumesAreProvisionedBeforeTheBind(r *rig) {
 	// A step stops waiting for the volume of a pod that has gone.
 	r.gang("waits", "team", "", r.mounting("never"))
 	expectSelected("never")
-	r.remove("waits1")
+	r.RemovePods("waits1")
 	r.expectEvent("pod $/waits1 was deleted")
 }
 
 func (r *rig) uidOfVolumeClaim(name string) string {
 	r.Helper()
-	claim, err := r.Client.CoreV1().PersistentVolumeClaims(r.name).Get(r.Context(), name, metav1.GetOptions{})
-	r.must(err)
+	claim, err := r.Client.CoreV1().PersistentVolumeClaims(r.ID).Get(r.Context(), name, metav1.GetOptions{})
+	r.Must(err)
 	return fmt.Sprintf("%q", claim.UID)
 }
 
 func missingConfigMapEvictsNothing(r *rig) {
-	r.node("a", 8)
-	r.queue("borrower", 0, -1)
-	r.queue("owner", 8, -1)
+	r.AddNode("a", 8)
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("owner", 8, -1, "")
 	r.start()
 	r.gang("low", "borrower", askingOne("nvidia.com/gpu"))
 	r.expect("low0@a")
@@ -99,6 +99,6 @@ func missingConfigMapEvictsNothing(r *rig) {
 	r.expectReason("owed0", "ConfigMap: Missing required configmaps: [settings]")
 	r.expect("low0@a owed0")
 
-	r.apply("apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: $}")
+	r.applyFields("apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: $}")
 	r.expect("low0! owed0")
 }

@@ -1,6 +1,6 @@
 // Package mirror turns a cluster's objects into the engine's facts, and keeps
-// them current. The scheduler mirrors into its engine. A [Replica] mirrors into
-// a plain record, from which commands and the dashboard make engines of their own.
+// them current. The scheduler mirrors into its engine, and the read side
+// into a plain record. A mirror sends no request.
 package mirror
 
 import (
@@ -18,12 +18,12 @@ import (
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/controller/org"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/chart"
 	"allot.sh/allot/internal/scheduler/inventory"
+	"allot.sh/allot/internal/scheduler/inventory/devices"
 	"allot.sh/allot/internal/scheduler/translate"
-	"allot.sh/allot/internal/scheduler/usage"
 )
 
 // Facts is the half of an [engine.Engine] that takes facts in.
@@ -59,31 +59,27 @@ type Listener interface {
 
 // Options say what to mirror, and into what.
 type Options struct {
-	Cluster  *kube.Cluster
+	Follower *kube.Follower
 	Facts    Facts
 	Inbox    *Inbox
 	Listener Listener
 	// Ours reports whether a pod names this scheduler.
 	Ours func(*corev1.Pod) bool
-	// Reserves returns the shared GPU that a reservation pod takes, and nothing for any other pod.
-	Reserves func(*corev1.Pod) string
-	// Names, Namespace and BesideKAI are as in [org.Options].
-	Names     []string
+	// Namespace is Allot's own.
 	Namespace string
-	BesideKAI bool
-	DrainOn   translate.DrainTriggers
+	// Sweep is nil for a mirror that only reads.
+	Sweep   devices.Sweeper
+	DrainOn translate.DrainTriggers
 }
 
 // Mirror belongs to the loop that drains its Inbox. Only GroupOf may be called elsewhere.
 type Mirror struct {
 	Options
-	Org       *org.Org
 	Inventory *inventory.Inventory
-	// Ledger is the usage that a scheduler has stored.
-	Ledger *usage.Shelf
 
-	// orgChanged has a burst of changes to the organisation read once.
-	orgChanged atomic.Bool
+	chart *chart.Chart
+	// chartOutdated has a burst of changes to the organisation read once.
+	chartOutdated atomic.Bool
 
 	pods map[model.PodID]*corev1.Pod // those that have a fact
 	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
@@ -95,31 +91,24 @@ type Mirror struct {
 	unseenEnds map[model.GroupID]time.Time
 }
 
-// New registers a Mirror with a cluster that is not yet running.
-func New(ctx context.Context, o Options) (_ *Mirror, err error) {
+// New gives its handlers to a follower that has yet to start. The Mirror must not outlive the context.
+func New(ctx context.Context, o Options) *Mirror {
 	m := &Mirror{
-		Options: o, classes: translate.Classes{}, pods: map[model.PodID]*corev1.Pod{},
+		Options: o, chart: chart.New(chart.Objects{}), classes: translate.Classes{}, pods: map[model.PodID]*corev1.Pod{},
 		groups: map[model.GroupID]*v2alpha2.PodGroup{}, samples: map[model.GroupID]*corev1.Pod{},
 	}
-	if m.Org, err = org.New(ctx, org.Options{Cluster: o.Cluster, Names: o.Names, Namespace: o.Namespace, BesideKAI: o.BesideKAI, Changed: func() {
-		if !m.orgChanged.Swap(true) {
-			m.Inbox.Post(m.readOrg)
-		}
-	}}); err != nil {
-		return nil, err
-	}
-	if m.Inventory, err = inventory.New(ctx, o.Cluster, loop{m}); err != nil {
-		return nil, err
-	}
-	m.Ledger = usage.NewShelf(o.Cluster, o.Namespace)
+	m.Inventory = inventory.New(ctx, o.Follower, loop{m}, o.Sweep)
+	// Every group depends on these two, so with them known first no group is read twice for their sake.
+	m.outdateChart()
+	m.Inbox.Post(m.readClasses)
 	m.watch()
-	return m, nil
+	return m
 }
 
 // follow has the loop call set for each new or changed object, and remove for each that has gone.
 func follow[T kube.Object](m *Mirror, watch *kube.Watch[T], set, remove func(T)) {
 	var none T
-	watch.OnChange(func(before, after T) {
+	watch.OnChange(m.Follower, func(before, after T) {
 		if after == none {
 			m.Inbox.Post(func() { remove(before) })
 		} else {
@@ -129,24 +118,23 @@ func follow[T kube.Object](m *Mirror, watch *kube.Watch[T], set, remove func(T))
 }
 
 func (m *Mirror) watch() {
-	c, f := m.Cluster, m.Facts
-	follow(m, c.Pods, m.setPod, m.RemovePod)
-	follow(m, c.Groups, m.setGroup, m.removeGroup)
+	c, f := m.Follower, m.Facts
+	chart.OnOutdated(c, m.outdateChart)
+	follow(m, c.Pods, m.SetPod, m.RemovePod)
+	follow(m, c.Groups, m.SetGroup, m.removeGroup)
 	follow(m, c.Nodes, m.setNode, func(node *corev1.Node) { f.RemoveNode(node.Name) })
 	follow(m, c.Topologies,
 		func(topology *kai.Topology) { f.SetTopology(translate.Topology(topology)) },
 		func(topology *kai.Topology) { f.RemoveTopology(topology.Name) })
-	follow(m, c.Queues,
-		func(queue *v2.Queue) { f.SetQueue(translate.Queue(queue)); m.Org.CatchUp(queue); m.readOrg() },
-		func(queue *v2.Queue) { f.RemoveQueue(queue.Name) })
+	follow(m, c.Queues, m.setQueue, func(queue *v2.Queue) { f.RemoveQueue(queue.Name) })
 	follow(m, c.Budgets,
 		func(budget *allot.Budget) { f.SetBudget(translate.Budget(budget)) },
 		func(budget *allot.Budget) { f.RemoveBudget(budget.Name) })
 	follow(m, c.DisruptionBudgets,
 		func(pdb *policyv1.PodDisruptionBudget) { f.SetDisruptionBudget(translate.DisruptionBudget(pdb)) },
 		func(pdb *policyv1.PodDisruptionBudget) { f.RemoveDisruptionBudget(pdb.Namespace, pdb.Name) })
-	c.Classes.OnChange(func(_, _ *schedulingv1.PriorityClass) { m.Inbox.Post(m.readClasses) })
-	c.Namespaces.OnChange(func(before, after *corev1.Namespace) {
+	c.Classes.OnChange(c, func(_, _ *schedulingv1.PriorityClass) { m.Inbox.Post(m.readClasses) })
+	c.Namespaces.OnChange(c, func(before, after *corev1.Namespace) {
 		if before != nil && after != nil && !maps.Equal(before.Labels, after.Labels) {
 			m.Inbox.Post(func() { m.rereadPods(func(pod *corev1.Pod) bool { return pod.Namespace == after.Name }) })
 		}
@@ -156,7 +144,7 @@ func (m *Mirror) watch() {
 // readClasses takes in the priority classes, and if they have changed, every group again.
 func (m *Mirror) readClasses() {
 	classes := translate.Classes{}
-	for _, class := range m.Cluster.Classes.List() {
+	for _, class := range m.Follower.Classes.List() {
 		classes[class.Name] = class
 	}
 	if !maps.Equal(classes, m.classes) {
@@ -165,11 +153,31 @@ func (m *Mirror) readClasses() {
 	}
 }
 
-// readOrg takes in the pools' settings and every group again, if the organisation has changed.
-func (m *Mirror) readOrg() {
-	if m.orgChanged.Swap(false) {
-		m.Facts.SetPools(m.Org.Pools())
+// Classes returns the priority classes, which must not be changed.
+func (m *Mirror) Classes() translate.Classes { return m.classes }
+
+func (m *Mirror) outdateChart() {
+	if m.chartOutdated.CompareAndSwap(false, true) {
+		m.Inbox.Post(m.readChart)
+	}
+}
+
+// readChart draws the chart and, if it gives other answers, takes in the pools' settings and every group again.
+func (m *Mirror) readChart() {
+	m.chartOutdated.Store(false)
+	before := m.chart
+	m.chart = chart.Draw(m.Follower.Watches)
+	if !before.SameAnswers(m.chart) {
+		m.Facts.SetPools(m.chart.Settings())
 		m.rereadGroups()
+	}
+}
+
+func (m *Mirror) setQueue(queue *v2.Queue) {
+	m.Facts.SetQueue(translate.Queue(queue))
+	// This handler may be ahead of the chart's, and no group may start in a new queue before it is known who may use it.
+	if !m.chart.Knows(queue) {
+		m.readChart()
 	}
 }
 
@@ -194,12 +202,12 @@ func (l loop) RereadPods(affected func(*corev1.Pod) bool) { l.rereadPods(affecte
 
 func (l loop) RereadPod(uid types.UID) {
 	if pod := l.pods[model.PodID(uid)]; pod != nil {
-		l.setPod(pod)
+		l.SetPod(pod)
 	}
 }
 
 func (l loop) RereadNode(name string) {
-	if node := l.Cluster.Nodes.Get("", name); node != nil {
+	if node := l.Follower.Nodes.Get("", name); node != nil {
 		l.setNode(node)
 	}
 }

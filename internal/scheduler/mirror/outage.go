@@ -1,41 +1,33 @@
 package mirror
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
-// failedPodsTimeout bounds how long scheduling waits for the list of failed pods, which are not watched.
-const failedPodsTimeout = 5 * time.Second
-
 // Outage works out what happened since a scheduler was last known to run. It returns the runs
 // of the pods that have ended since, and the groups whose running time it has corrected.
-// Call it once the cluster has synced, before the Inbox is first drained.
-func (m *Mirror) Outage(ctx context.Context, since time.Time) (ended []engine.Run, corrected []model.GroupID) {
-	if since.IsZero() {
-		return nil, nil
-	}
+// Failed pods are not watched, so the caller lists them. Call it once the follower has started, before the Inbox is first drained.
+func (m *Mirror) Outage(since time.Time, failed []*corev1.Pod) (ended []engine.Run, corrected []model.GroupID) {
 	running, ends := map[model.GroupID]bool{}, map[model.GroupID]time.Time{}
-	for _, pod := range append(m.Cluster.Pods.List(), m.failedPods(ctx)...) {
+	for _, pod := range append(m.Follower.Pods.List(), failed...) {
 		id, end := m.GroupOf(pod), time.Time{}
 		switch phase := pod.Status.Phase; {
 		case id == "" || pod.Spec.NodeName == "":
 			continue
 		case phase == corev1.PodSucceeded || phase == corev1.PodFailed:
-			run := translate.Run(pod, m.membership(pod).Group, m.Cluster.Nodes.Get("", pod.Spec.NodeName))
+			run := translate.Run(pod, m.membership(pod).Group, m.Follower.Nodes.Get("", pod.Spec.NodeName))
 			// One that the watch still shows as running is charged as such.
-			if seen := m.Cluster.Pods.Get(pod.Namespace, pod.Name); seen != nil && seen.UID == pod.UID && seen.Status.Phase != phase {
+			if seen := m.Follower.Pods.Get(pod.Namespace, pod.Name); seen != nil && seen.UID == pod.UID && seen.Status.Phase != phase {
 				continue
 			}
 			if end = run.To; end.After(since) {
-				if ended = append(ended, run); m.Cluster.Groups.ByKey(string(id)) != nil {
+				if ended = append(ended, run); m.Follower.Groups.ByKey(string(id)) != nil {
 					m.samples[id] = pod // it may be all that is left to name the group's user and contract
 				}
 			}
@@ -50,7 +42,7 @@ func (m *Mirror) Outage(ctx context.Context, since time.Time) (ended []engine.Ru
 	}
 
 	m.unseenEnds = map[model.GroupID]time.Time{}
-	for _, group := range m.Cluster.Groups.List() {
+	for _, group := range m.Follower.Groups.List() {
 		// A group's history is stored before its sums, so the end of one that is shown to hold nothing was seen.
 		id := translate.GroupID(group.Namespace, group.Name)
 		if running[id] || len(group.Status.ResourcesStatus.Allocated) == 0 {
@@ -64,18 +56,4 @@ func (m *Mirror) Outage(ctx context.Context, since time.Time) (ended []engine.Ru
 		}
 	}
 	return ended, corrected
-}
-
-func (m *Mirror) failedPods(ctx context.Context) (pods []*corev1.Pod) {
-	ctx, cancel := context.WithTimeout(ctx, failedPodsTimeout)
-	defer cancel()
-	list, err := m.Cluster.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Failed"})
-	if err != nil {
-		m.Cluster.Log.Warn("cannot list failed pods, so those that failed while Allot was down are not charged for that time", "error", err)
-		return nil
-	}
-	for i := range list.Items {
-		pods = append(pods, &list.Items[i])
-	}
-	return pods
 }

@@ -1,11 +1,13 @@
 package mirror
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
-	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -14,6 +16,9 @@ func (m *Mirror) Pod(id model.PodID) *corev1.Pod { return m.pods[id] }
 
 // Group returns the PodGroup that a fact was made from, or nil. A lone pod's has no UID until it is stored.
 func (m *Mirror) Group(id model.GroupID) *v2alpha2.PodGroup { return m.groups[id] }
+
+// Groups returns a copy of the map from which [Mirror.Group] answers.
+func (m *Mirror) Groups() map[model.GroupID]*v2alpha2.PodGroup { return maps.Clone(m.groups) }
 
 // Sample returns one pod that is or was in a group, or nil if none of Allot's has been.
 func (m *Mirror) Sample(id model.GroupID) *corev1.Pod { return m.samples[id] }
@@ -29,23 +34,25 @@ func (m *Mirror) GroupOf(pod *corev1.Pod) model.GroupID {
 // membership says which group a pod is in. Another scheduler's pod is in none.
 func (m *Mirror) membership(pod *corev1.Pod) (in translate.Membership) {
 	if m.Ours(pod) {
-		in.Group, in.Lone = grouper.GroupOf(pod)
+		in.Group, in.Lone = podgroup.Of(pod)
 	}
 	return in
 }
 
-func (m *Mirror) describe(group *v2alpha2.PodGroup) model.Group {
+// Describe returns the fact that a PodGroup would have if it were stored as given.
+func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 	id := translate.GroupID(group.Namespace, group.Name)
 	fact := translate.Group(translate.WithTermsOf(m.samples[id], group), m.classes)
-	m.Org.DescribeGroup(group, m.samples[id], &fact)
+	m.chart.DescribeGroup(group, m.samples[id], &fact)
 	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
 		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end
 	}
 	return fact
 }
 
-func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
-	fact := m.describe(group)
+// SetGroup takes in a new or changed PodGroup.
+func (m *Mirror) SetGroup(group *v2alpha2.PodGroup) {
+	fact := m.Describe(group)
 	m.groups[fact.ID] = group
 	m.Facts.SetGroup(fact)
 	m.Listener.GroupSet(&fact)
@@ -53,7 +60,7 @@ func (m *Mirror) setGroup(group *v2alpha2.PodGroup) {
 
 func (m *Mirror) rereadGroups() {
 	for _, group := range m.groups {
-		m.setGroup(group)
+		m.SetGroup(group)
 	}
 }
 
@@ -62,7 +69,7 @@ func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
 	// Deleting a lone pod's group must not take the pod out of its queue.
 	for _, owner := range group.OwnerReferences {
 		if pod := m.pods[model.PodID(owner.UID)]; pod != nil {
-			m.setPod(pod)
+			m.SetPod(pod)
 		}
 	}
 }
@@ -75,17 +82,18 @@ func (m *Mirror) forgetGroup(id model.GroupID) {
 	m.Listener.GroupRemoved(id)
 }
 
-func (m *Mirror) setPod(pod *corev1.Pod) {
+// SetPod takes in a new or changed pod.
+func (m *Mirror) SetPod(pod *corev1.Pod) {
 	in := m.membership(pod)
 	if in.Group == "" && (pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded) {
 		m.RemovePod(pod) // it takes no room
 		return
 	}
-	if namespace := m.Cluster.Namespaces.Get("", pod.Namespace); namespace != nil {
+	if namespace := m.Follower.Namespaces.Get("", pod.Namespace); namespace != nil {
 		in.NamespaceLabels = namespace.Labels
 	}
 	fact := translate.Pod(pod, in)
-	fact.Reserves = m.Reserves(pod)
+	fact.Reserves = translate.Reserves(pod, m.Namespace)
 	m.Inventory.DescribePod(pod, &fact)
 	if old := m.pods[fact.ID]; old != nil && m.GroupOf(old) != fact.Group {
 		m.leaveGroup(old)
@@ -96,13 +104,13 @@ func (m *Mirror) setPod(pod *corev1.Pod) {
 	}
 	if in.Lone && group == nil {
 		// The engine takes a group's history only when it first hears of the group.
-		group = m.Cluster.Groups.ByKey(string(fact.Group))
+		group = m.Follower.Groups.ByKey(string(fact.Group))
 	}
 	if in.Lone && (group == nil || group.UID == "") {
 		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
-		m.setGroup(grouper.LoneGroup(pod, func(class string) bool { return m.classes[class] != nil }))
+		m.SetGroup(podgroup.Lone(pod, func(class string) bool { return m.classes[class] != nil }))
 	} else if group != nil && (sampled || m.groups[fact.Group] == nil) {
-		m.setGroup(group)
+		m.SetGroup(group)
 	}
 	m.pods[fact.ID] = pod
 	m.Facts.SetPod(fact)
@@ -120,7 +128,7 @@ func (m *Mirror) betterSample(pod, sample *corev1.Pod) bool {
 func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {
 	for _, pod := range m.pods {
 		if affected(pod) {
-			m.setPod(pod)
+			m.SetPod(pod)
 		}
 	}
 }
@@ -128,7 +136,7 @@ func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {
 // Foresee takes in a pod that has just been created, unless the watch has already.
 func (m *Mirror) Foresee(pod *corev1.Pod) {
 	if m.pods[model.PodID(pod.UID)] == nil {
-		m.setPod(pod)
+		m.SetPod(pod)
 	}
 }
 

@@ -8,61 +8,44 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/kube/install"
-	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 // bench is one test's own node in the shared cluster.
 type bench struct {
-	*testing.T
-	*localcluster.Cluster
+	*e2e.Rig
 	node string
 }
 
-// interceptor stands between Allot and the API server.
-type interceptor func(r *http.Request, next http.RoundTripper) (*http.Response, error)
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 // serve runs Allot until it is killed, after which none of its requests gets through.
-func (b bench) serve(intercept interceptor) (kill func()) {
+func (b bench) serve(intercept e2e.Interceptor) (kill func()) {
 	var dead atomic.Bool
-	config := rest.CopyConfig(b.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			switch {
-			case dead.Load():
-				return refusal(), nil
-			case intercept != nil:
-				return intercept(r, next)
-			}
-			return next.RoundTrip(r)
-		})
+	config := e2e.Intercept(b.Config, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		switch {
+		case dead.Load():
+			return refusal(), nil
+		case intercept != nil:
+			return intercept(r, next)
+		}
+		return next.RoundTrip(r)
 	})
 	ctx, cancel := context.WithCancel(b.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := server.Run(ctx, server.Options{Config: config, Log: slog.New(slog.NewTextHandler(b.Output(), nil))}); err != nil {
-			b.Error(err)
-		}
+	b.Go(func(context.Context) error {
+		return server.Run(ctx, server.Options{Config: config, Log: slog.New(slog.NewTextHandler(b.Output(), nil))})
 	})
 	kill = func() { dead.Store(true); cancel() }
-	b.Cleanup(func() { kill(); running.Wait() })
+	b.Cleanup(kill)
 	return kill
 }
 
@@ -71,13 +54,6 @@ func refusal() *http.Response {
 }
 
 func binds(r *http.Request, pod string) bool { return strings.HasSuffix(r.URL.Path, pod+"/binding") }
-
-func (b bench) must(err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
 
 // pod returns a pod for the bench's node. With no annotations it asks for a whole GPU.
 func (b bench) pod(name string, annotations ...string) *corev1.Pod {
@@ -101,13 +77,13 @@ func (b bench) pod(name string, annotations ...string) *corev1.Pod {
 func (b bench) create(pod *corev1.Pod) *corev1.Pod {
 	b.Helper()
 	pod, err := b.Client.CoreV1().Pods(pod.Namespace).Create(b.Context(), pod, metav1.CreateOptions{})
-	b.must(err)
+	b.Must(err)
 	return pod
 }
 
 func (b bench) remove(pod *corev1.Pod) {
 	b.Helper()
-	b.must(b.Client.CoreV1().Pods(pod.Namespace).Delete(b.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
+	b.Must(b.Client.CoreV1().Pods(pod.Namespace).Delete(b.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
 }
 
 // await returns the pod once it is as described.
@@ -140,7 +116,7 @@ func (b bench) waits(pod *corev1.Pod, why string) {
 func (b bench) reservations() []corev1.Pod {
 	b.Helper()
 	list, err := b.Client.CoreV1().Pods(install.DefaultNamespace).List(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + b.node})
-	b.must(err)
+	b.Must(err)
 	return list.Items
 }
 

@@ -3,7 +3,6 @@ package sharing
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,9 +22,6 @@ const (
 	// Command is the subcommand of allot that a reservation pod runs.
 	Command = "reserve-gpu"
 
-	namePrefix = "gpu-reservation-"
-	// kaiNamespace holds KAI's reservation pods, and is also their app label.
-	kaiNamespace = "kai-resource-reservation"
 	// noImage is never pulled. A stand-in kubelet does not mind, and a real one says so at once.
 	noImage = "allot-image-not-set"
 
@@ -36,28 +32,9 @@ var errNoImage = errors.New("sharing a GPU takes a pod that runs Allot's own ima
 
 func deviceKey(node, id string) string { return node + "/" + id }
 
-// reservationName depends on the device alone, so the API server lets no device have two.
-func reservationName(node, id string) string {
-	sum := sha256.Sum256([]byte(deviceKey(node, id)))
-	return fmt.Sprintf("%s%x", namePrefix, sum[:8])
-}
-
-// Reserves returns the shared device that a pod takes from the kubelet, or "" if it is no reservation pod.
-func (s *Sharing) Reserves(pod *corev1.Pod) string {
-	id, node := pod.Labels[api.GPUGroupLabel], pod.Spec.NodeName
-	if id != "" && node != "" && (isKAIs(pod) || pod.Namespace == s.Namespace && pod.Name == reservationName(node, id)) {
-		return id
-	}
-	return ""
-}
-
-func isKAIs(pod *corev1.Pod) bool {
-	return pod.Namespace == kaiNamespace && pod.Labels["app"] == kaiNamespace && strings.HasPrefix(pod.Name, namePrefix)
-}
-
 // Release deletes a reservation pod that the engine has found idle. The error is NotFound if it had gone.
 func (s *Sharing) Release(ctx context.Context, pod *corev1.Pod) error {
-	if s.BesideKAI && isKAIs(pod) {
+	if s.BesideKAI && translate.IsKAIReservation(pod) {
 		return nil // KAI may be about to bind a pod to it
 	}
 	// With its grace period, the pod lasts until the kubelet has the GPU back.
@@ -112,7 +89,7 @@ func (s *Sharing) findOrCreate(ctx context.Context, node, id string) (*corev1.Po
 	pods := s.Cluster.Kube.CoreV1().Pods(s.Namespace)
 	pod, err := pods.Create(ctx, s.reservationPod(node, id), metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
-		return pods.Get(ctx, reservationName(node, id), metav1.GetOptions{})
+		return pods.Get(ctx, translate.ReservationName(node, id), metav1.GetOptions{})
 	}
 	if err == nil {
 		s.Created(pod)
@@ -138,7 +115,7 @@ func trouble(pod *corev1.Pod) string {
 
 // reservationPod asks for no CPU or memory, since the engine has set aside only a GPU and a slot for it.
 func (s *Sharing) reservationPod(node, id string) *corev1.Pod {
-	name := reservationName(node, id)
+	name := translate.ReservationName(node, id)
 	gpu := corev1.ResourceList{translate.NvidiaGPU: *resource.NewQuantity(1, resource.DecimalSI)}
 	container := corev1.Container{
 		Name: "reservation", Image: s.Image, Args: []string{Command, s.Namespace, name},

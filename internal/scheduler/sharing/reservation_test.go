@@ -13,25 +13,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-func TestOnlyReservationPodsReserve(t *testing.T) {
-	s := &Sharing{Options: Options{Namespace: "allot"}}
-	for _, test := range []struct{ namespace, name, app, want string }{
-		{"allot", reservationName("n", "a"), "", "a"},
-		{"allot", reservationName("n", "b"), "", ""},
-		{"team", reservationName("n", "a"), kaiNamespace, ""},
-		{kaiNamespace, "gpu-reservation-1", kaiNamespace, "a"},
-		{kaiNamespace, "gpu-reservation-1", "notebook", ""},
-	} {
-		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: test.namespace, Name: test.name, Labels: map[string]string{"runai-gpu-group": "a", "app": test.app}},
-			Spec:       corev1.PodSpec{NodeName: "n"},
-		}
-		if got := s.Reserves(pod); got != test.want {
-			t.Errorf("%+v: got %q", test, got)
-		}
-	}
-}
-
 type patchRecorder struct {
 	corev1client.PodInterface
 	patch string

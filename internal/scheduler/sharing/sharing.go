@@ -43,11 +43,12 @@ type Sharing struct {
 	naming       naming
 }
 
-// New registers Sharing with a cluster that is not yet running.
+// New returns a Sharing.
 func New(o Options) *Sharing {
 	s := &Sharing{Options: o}
+	namespace := o.Namespace
 	s.reservations = o.Cluster.Pods.Index("reserves", func(pod *corev1.Pod) []string {
-		if id := s.Reserves(pod); id != "" {
+		if id := translate.Reserves(pod, namespace); id != "" {
 			return []string{deviceKey(pod.Spec.NodeName, id)}
 		}
 		return nil

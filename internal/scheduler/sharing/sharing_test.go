@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
-	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/test/e2e"
 )
 
 const (
@@ -26,10 +26,7 @@ const (
 )
 
 func TestSharing(t *testing.T) {
-	cluster := clustertest.Start(t, localcluster.Options{Kubelet: true})
-	if err := install.Install(t.Context(), cluster.Config, install.DefaultNamespace); err != nil {
-		t.Fatal(err)
-	}
+	cluster := e2e.StartCluster(t, localcluster.Options{Kubelet: true})
 	for i, test := range []struct {
 		name    string
 		gpus    int
@@ -44,10 +41,10 @@ func TestSharing(t *testing.T) {
 		{"GPUs have CDI names where the GPU Operator says so", 1, true, underCDI}, // last, since it changes the whole cluster
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			b := bench{t, cluster, fmt.Sprint("node", i)}
+			b := bench{e2e.New(t, cluster), fmt.Sprint("node", i)}
 			node := localcluster.Node(b.node, test.gpus)
 			node.Labels[localcluster.SimulatedLabel] = fmt.Sprint(test.kubelet)
-			b.must(cluster.AddNodes(t.Context(), node))
+			b.Must(cluster.AddNodes(t.Context(), node))
 			test.run(b)
 		})
 	}
@@ -193,7 +190,7 @@ func (b bench) wantData(got, want map[string]string) {
 func fromKAI(b bench) {
 	const namespace = "kai-resource-reservation"
 	_, err := b.Client.CoreV1().Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-	b.must(err)
+	b.Must(err)
 	reservation := b.pod("")
 	reservation.ObjectMeta = metav1.ObjectMeta{
 		Namespace: namespace, Name: "gpu-reservation-0123456789abcdef", Labels: map[string]string{"app": namespace, api.GPUGroupLabel: "kais"},
@@ -225,7 +222,7 @@ func fromKAI(b bench) {
 		"train-shared-gpu-0-evar": nil,
 	} {
 		got, err := b.Client.CoreV1().ConfigMaps(waiting.Namespace).Get(b.Context(), name, metav1.GetOptions{})
-		b.must(err)
+		b.Must(err)
 		b.wantData(got.Data, want)
 	}
 	if count := len(b.reservations()); count != 0 {
@@ -240,7 +237,7 @@ func (b bench) wantEvent(pod *corev1.Pod, part string) {
 	b.Helper()
 	clustertest.Eventually(b, func() error {
 		events, err := b.Client.CoreV1().Events(pod.Namespace).List(b.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod.Name})
-		b.must(err)
+		b.Must(err)
 		var messages []string
 		for _, event := range events.Items {
 			if messages = append(messages, event.Message); strings.Contains(event.Message, part) {
@@ -263,7 +260,7 @@ func noImage(b bench) {
 		Name: "reservation", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImageNeverPull"}},
 	}}
 	_, err := b.Client.CoreV1().Pods(reservation.Namespace).UpdateStatus(b.Context(), reservation, metav1.UpdateOptions{})
-	b.must(err)
+	b.Must(err)
 	b.wantEvent(pod, "allot serve --image")
 	b.await(reservation, "being deleted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
@@ -273,7 +270,7 @@ func underCDI(b bench) {
 		return b.Client.Discovery().RESTClient().Post().AbsPath(path).SetHeader("Content-Type", "application/yaml").
 			Body([]byte(manifest)).Do(b.Context()).Error()
 	}
-	b.must(create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `
+	b.Must(create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: clusterpolicies.nvidia.com}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	allot "allot.sh/allot/api/allot/v1alpha1"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 )
@@ -52,7 +53,7 @@ func (r *Reporter) Budgets(standings []model.Standing) {
 	r.standings = standings
 	r.mu.Unlock()
 	if len(standings) > 0 {
-		r.budgetLane.mark(allBudgets)
+		r.budgetLane.Mark(allBudgets)
 	}
 }
 
@@ -67,12 +68,12 @@ type revision struct {
 func (r *Reporter) syncBudgets(ctx context.Context, _ string) error {
 	var errs []error
 	for _, v := range r.revisions() {
-		patch, err := statusPatch(v.Status, v.want)
+		patch, err := write.StatusDiff(v.Status, v.want)
 		if patch != nil && (v.urgent || r.refreshes.allowance.Allow()) {
 			if v.Status.Conditions == nil { // a figure of zero is no difference, yet should be shown
-				patch, err = wholeStatus(v.want)
+				patch, err = write.WholeStatus(v.want)
 			}
-			if err = cmp.Or(err, r.budgetLane.spend(ctx)); err == nil {
+			if err = cmp.Or(err, r.budgetLane.Pace.Wait(ctx)); err == nil {
 				_, err = r.Cluster.BudgetClient().Patch(ctx, v.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 			}
 			if err == nil {

@@ -47,15 +47,23 @@ func TestAThousandBudgetsShareOneAllowance(t *testing.T) {
 			fmt.Fprintf(w, `{"apiVersion":%q,"kind":"Budget"}`, allot.GroupVersion)
 		case strings.HasSuffix(request.URL.Path, "/budgets"):
 			_ = json.NewEncoder(w).Encode(list)
+		case strings.HasSuffix(request.URL.Path, "/resource.k8s.io/v1"):
+			w.WriteHeader(http.StatusNotFound)
 		default:
 			w.WriteHeader(http.StatusForbidden)
 		}
 	}))
 	defer server.Close()
-	c, err := kube.New(&rest.Config{Host: server.URL}, slog.New(slog.DiscardHandler))
+	config, log := &rest.Config{Host: server.URL}, slog.New(slog.DiscardHandler)
+	clients, err := kube.Connect(config, log)
 	if err != nil {
 		t.Fatal(err)
 	}
+	watches, err := kube.NewWatches(t.Context(), config, "default", log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := kube.NewCluster(clients, watches)
 	r := New(Options{Cluster: c, Busy: func() bool { return false }})
 	if _, err := c.Load(t.Context(), "default"); err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/api"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 )
@@ -30,12 +31,12 @@ func (r *Reporter) Drains(drains []model.Draining, causeOf func(*corev1.Node) st
 	defer r.mu.Unlock()
 	for name, c := range conditions {
 		if r.drains[name] != c {
-			r.nodeLane.mark(name)
+			r.nodeLane.Mark(name)
 		}
 	}
 	for name := range r.drains {
 		if _, still := conditions[name]; !still {
-			r.nodeLane.mark(name)
+			r.nodeLane.Mark(name)
 		}
 	}
 	if r.drains == nil { // a drain may have been undone while Allot was down
@@ -75,7 +76,7 @@ func drainedCondition(d *model.Draining, cause string, forced bool) corev1.NodeC
 // nodeChanged restores a condition that someone else has edited or removed.
 func (r *Reporter) nodeChanged(before, after *corev1.Node) {
 	if after != nil && (translate.DrainedCondition(after) != nil || before != nil && translate.DrainedCondition(before) != nil) {
-		r.nodeLane.mark(after.Name)
+		r.nodeLane.Mark(after.Name)
 	}
 }
 
@@ -92,18 +93,18 @@ func (r *Reporter) syncNode(ctx context.Context, name string) error {
 	if have == nil && !draining || have != nil && draining && have.Status == want.Status && have.Message == want.Message {
 		return nil
 	}
-	patch, err := wholeStatus(map[string][]map[string]string{"conditions": {{"type": api.DrainedCondition, "$patch": "delete"}}})
+	patch, err := write.WholeStatus(map[string][]map[string]string{"conditions": {{"type": api.DrainedCondition, "$patch": "delete"}}})
 	if draining {
 		want.LastHeartbeatTime, want.LastTransitionTime = metav1.Now(), metav1.Now()
 		if have != nil && have.Status == want.Status {
 			want.LastTransitionTime = have.LastTransitionTime
 		}
-		patch, err = wholeStatus(map[string][]corev1.NodeCondition{"conditions": {want}})
+		patch, err = write.WholeStatus(map[string][]corev1.NodeCondition{"conditions": {want}})
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.nodeLane.spend(ctx); err != nil {
+	if err := r.nodeLane.Pace.Wait(ctx); err != nil {
 		return err
 	}
 	if _, err := r.Cluster.Kube.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/kube/write"
 )
 
 const (
@@ -60,13 +61,13 @@ func (r *Reporter) event(about corev1.ObjectReference, eventType, reason, messag
 
 // sendEvents tries each event once: status is the record, and events are a courtesy.
 func (r *Reporter) sendEvents(ctx context.Context) {
-	budget := newBudget(r.Busy)
+	pace := write.NewPace(r.Busy)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case event := <-r.events:
-			if budget.spend(ctx) != nil {
+			if pace.Wait(ctx) != nil {
 				return
 			}
 			if _, err := r.Cluster.Kube.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/inspect/message"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 )
@@ -60,7 +61,7 @@ func (r *Reporter) Queues(shares []model.Share, faultOf func(queue string) (mode
 	defer r.mu.Unlock()
 	if !reflect.DeepEqual(conditions, r.conditions) {
 		r.conditions = conditions
-		r.queueLane.mark(allQueues)
+		r.queueLane.Mark(allQueues)
 	}
 }
 
@@ -95,9 +96,9 @@ func (r *Reporter) syncQueues(ctx context.Context, _ string) error {
 	wanted := r.queueStatuses(queues)
 	var errs []error
 	for _, queue := range queues {
-		patch, err := statusPatch(queue.Status, wanted[queue.Name])
+		patch, err := write.StatusDiff(queue.Status, wanted[queue.Name])
 		if patch != nil {
-			if err = r.queueLane.spend(ctx); err == nil {
+			if err = r.queueLane.Pace.Wait(ctx); err == nil {
 				_, err = r.Cluster.QueueClient().Patch(ctx, queue.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 			}
 		}
@@ -130,21 +131,13 @@ func (r *Reporter) queueStatuses(queues []*v2.Queue) map[string]v2.QueueStatus {
 		total := totals[queue.Name]
 		slices.Sort(children[queue.Name])
 		statuses[queue.Name] = v2.QueueStatus{
-			ChildQueues: children[queue.Name], Conditions: stamped(r.conditions[queue.Name], queue.Status.Conditions),
+			ChildQueues: children[queue.Name], Conditions: write.Stamp(r.conditions[queue.Name], queue.Status.Conditions, conditionParts),
 			Requested: total.requested.list(), Allocated: total.allocated.list(), AllocatedNonPreemptible: total.nonPreemptible.list(),
 		}
 	}
 	return statuses
 }
 
-// stamped gives each condition the time at which it became true.
-func stamped(conditions, old []v2.QueueCondition) []v2.QueueCondition {
-	conditions = slices.Clone(conditions)
-	for i, c := range conditions {
-		conditions[i].LastTransitionTime = metav1.Now()
-		if j := slices.IndexFunc(old, func(o v2.QueueCondition) bool { return o.Type == c.Type }); j >= 0 {
-			conditions[i].LastTransitionTime = old[j].LastTransitionTime
-		}
-	}
-	return conditions
+func conditionParts(c *v2.QueueCondition) (write.State, *metav1.Time) {
+	return write.State{Type: c.Type, Status: c.Status}, &c.LastTransitionTime
 }

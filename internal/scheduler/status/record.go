@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 )
@@ -23,11 +24,11 @@ func (r *Reporter) History(id model.GroupID, h model.History) (was model.History
 		}
 		g.history = &h
 	})
-	r.recordLane.mark(string(id))
+	r.recordLane.Mark(string(id))
 	return was
 }
 
-// FlushHistory writes a group's history now, outside the budget.
+// FlushHistory writes a group's history now, whatever the lane's pace.
 func (r *Reporter) FlushHistory(ctx context.Context, id model.GroupID) error {
 	return r.writeHistory(ctx, id, func(context.Context) error { return nil })
 }
@@ -45,7 +46,7 @@ func (r *Reporter) FlushHistories(ctx context.Context) {
 	_ = writes.Wait() // the next scheduler makes do without, as after a crash
 }
 
-func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, spend func(context.Context) error) error {
+func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, wait func(context.Context) error) error {
 	group, history := r.Cluster.Groups.ByKey(string(id)), r.state(id).history
 	if group == nil || history == nil {
 		return nil
@@ -67,7 +68,7 @@ func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, spend fun
 	if err != nil {
 		return err
 	}
-	if err := spend(ctx); err != nil {
+	if err := wait(ctx); err != nil {
 		return err
 	}
 	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{})
@@ -77,7 +78,7 @@ func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, spend fun
 // syncRecord writes a group's history and sums.
 func (r *Reporter) syncRecord(ctx context.Context, key string) error {
 	id := model.GroupID(key)
-	if err := r.writeHistory(ctx, id, r.recordLane.spend); err != nil {
+	if err := r.writeHistory(ctx, id, r.recordLane.Pace.Wait); err != nil {
 		return err
 	}
 	group, state := r.Cluster.Groups.ByKey(key), r.state(id)
@@ -94,12 +95,12 @@ func (r *Reporter) syncRecord(ctx context.Context, key string) error {
 }
 
 // patchGroupStatus writes the fields in which the status differs, and reports whether any did.
-func (r *Reporter) patchGroupStatus(ctx context.Context, l *lane, group *v2alpha2.PodGroup, want v2alpha2.PodGroupStatus) (bool, error) {
-	patch, err := statusPatch(group.Status, want)
+func (r *Reporter) patchGroupStatus(ctx context.Context, l *write.Lane[string], group *v2alpha2.PodGroup, want v2alpha2.PodGroupStatus) (bool, error) {
+	patch, err := write.StatusDiff(group.Status, want)
 	if patch == nil {
 		return false, err
 	}
-	if err := l.spend(ctx); err != nil {
+	if err := l.Pace.Wait(ctx); err != nil {
 		return false, err
 	}
 	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")

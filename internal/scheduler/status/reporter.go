@@ -1,10 +1,11 @@
 // Package status writes what users read: verdicts, conditions, sums and events.
-// It runs beside the scheduler with write budgets of its own, writes only what
+// It runs beside the scheduler at a pace of its own, writes only what
 // has changed, and gives way to binds.
 package status
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,13 +15,17 @@ import (
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/podgroup"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // Options connect a Reporter to the scheduler.
 type Options struct {
 	Cluster *kube.Cluster
+	// Names are all that pods may call Allot, even one that is left to KAI for now.
+	Names []string
 	// GroupOf returns the group of one of Allot's pods, and nothing for any other.
 	GroupOf func(*corev1.Pod) model.GroupID
 	// Busy reports whether binds or evictions are waiting for the API server.
@@ -32,9 +37,10 @@ type Options struct {
 // Reporter keeps status current. Its methods only take note, and are safe for concurrent use.
 type Reporter struct {
 	Options
-	podsOf func(group string) []*corev1.Pod
+	// podsNaming may also return pods that are left to KAI for now.
+	podsNaming func(group string) []*corev1.Pod
 
-	verdictLane, recordLane, queueLane, budgetLane, nodeLane *lane
+	verdictLane, recordLane, queueLane, budgetLane, nodeLane *write.Lane[string]
 	refreshes                                                refreshes // belongs to the budget lane
 	events                                                   chan *corev1.Event
 
@@ -62,36 +68,56 @@ type groupState struct {
 	stored    bool
 }
 
-// New registers a Reporter with a cluster that is not yet running.
+const workersPerLane = 4
+
+func (r *Reporter) newLane(name string, delay time.Duration, sync func(context.Context, string) error) *write.Lane[string] {
+	options := write.LaneOptions{Name: name, Workers: workersPerLane, Delay: delay, Busy: r.Busy}
+	return write.NewLane(options, func(ctx context.Context, key string) error { return write.IgnoreNotFound(sync(ctx, key)) })
+}
+
+// New gives its handlers to a cluster that is not yet followed.
 func New(o Options) *Reporter {
 	r := &Reporter{
 		Options: o, events: make(chan *corev1.Event, maxEvents),
 		groups: map[model.GroupID]*groupState{}, queueSums: map[string]*sums{}, claimed: map[types.UID]part{},
 	}
-	r.verdictLane = newLane("verdict", 300*time.Millisecond, o.Busy, r.syncVerdict)
-	r.recordLane = newLane("PodGroup status", time.Second, o.Busy, r.syncRecord)
-	r.queueLane = newLane("Queue status", time.Second, o.Busy, r.syncQueues)
-	r.budgetLane = newLane("Budget status", 0, o.Busy, r.syncBudgets)
-	r.nodeLane = newLane("Node condition", 100*time.Millisecond, o.Busy, r.syncNode)
+	r.verdictLane = r.newLane("verdict", 300*time.Millisecond, r.syncVerdict)
+	r.recordLane = r.newLane("PodGroup status", time.Second, r.syncRecord)
+	r.queueLane = r.newLane("Queue status", time.Second, r.syncQueues)
+	r.budgetLane = r.newLane("Budget status", 0, r.syncBudgets)
+	r.nodeLane = r.newLane("Node condition", 100*time.Millisecond, r.syncNode)
 	r.refreshes = newRefreshes()
-	o.Cluster.Nodes.OnChange(r.nodeChanged)
-	r.podsOf = o.Cluster.Pods.Index("group", func(pod *corev1.Pod) []string {
-		if id := o.GroupOf(pod); id != "" {
-			return []string{string(id)}
-		}
-		return nil
-	})
-	o.Cluster.Pods.OnChange(r.podChanged)
-	o.Cluster.Groups.OnChange(r.groupChanged)
-	o.Cluster.Queues.OnChange(func(_, _ *v2.Queue) { r.queueLane.mark(allQueues) })
+	o.Cluster.Nodes.OnChange(o.Cluster, r.nodeChanged)
+	r.podsNaming = indexByGroup(o.Cluster.Pods, o.Names)
+	o.Cluster.Pods.OnChange(o.Cluster, r.podChanged)
+	o.Cluster.Groups.OnChange(o.Cluster, r.groupChanged)
+	o.Cluster.Queues.OnChange(o.Cluster, func(_, _ *v2.Queue) { r.queueLane.Mark(allQueues) })
 	return r
 }
 
-// Run writes until the context ends. The cluster must have synced.
+func indexByGroup(pods *kube.Watch[*corev1.Pod], schedulerNames []string) func(group string) []*corev1.Pod {
+	return pods.Index("group", func(pod *corev1.Pod) []string {
+		if !slices.Contains(schedulerNames, pod.Spec.SchedulerName) {
+			return nil
+		}
+		name, _ := podgroup.Of(pod)
+		if name == "" {
+			return nil
+		}
+		return []string{string(translate.GroupID(pod.Namespace, name))}
+	})
+}
+
+// podsOf returns those of a group's pods that are Allot's.
+func (r *Reporter) podsOf(group string) []*corev1.Pod {
+	return slices.DeleteFunc(r.podsNaming(group), func(pod *corev1.Pod) bool { return r.GroupOf(pod) == "" })
+}
+
+// Run writes until the context ends. Call it once the cluster is followed.
 func (r *Reporter) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, l := range []*lane{r.verdictLane, r.recordLane, r.queueLane, r.budgetLane, r.nodeLane} {
-		running.Go(func() { l.run(ctx, r.Cluster.Log) })
+	for _, l := range []*write.Lane[string]{r.verdictLane, r.recordLane, r.queueLane, r.budgetLane, r.nodeLane} {
+		running.Go(func() { l.Run(ctx, r.Cluster.Log) })
 	}
 	r.sendEvents(ctx)
 	running.Wait()
@@ -131,14 +157,14 @@ func (r *Reporter) groupChanged(before, after *v2alpha2.PodGroup) {
 	if after == nil {
 		id := translate.GroupID(before.Namespace, before.Name)
 		r.change(id, func(g *groupState) { g.stored, g.queue, g.history = false, "", nil })
-		r.recordLane.mark(string(id))
-		r.queueLane.mark(allQueues)
+		r.recordLane.Mark(string(id))
+		r.queueLane.Mark(allQueues)
 		return
 	}
 	id, judged := translate.GroupID(after.Namespace, after.Name), false
 	r.change(id, func(g *groupState) { g.stored, judged = true, g.verdict != nil })
-	r.recordLane.mark(string(id))
+	r.recordLane.Mark(string(id))
 	if judged {
-		r.verdictLane.mark(string(id))
+		r.verdictLane.Mark(string(id))
 	}
 }

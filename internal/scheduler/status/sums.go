@@ -97,12 +97,12 @@ func (r *Reporter) replace(was, is part) {
 				g.pods += sign
 				g.add(p.sums, sign)
 			})
-			r.recordLane.mark(string(p.group))
+			r.recordLane.Mark(string(p.group))
 		}
 	}
 	count(is, +1)
 	count(was, -1)
-	r.queueLane.mark(allQueues)
+	r.queueLane.Mark(allQueues)
 }
 
 // Charge notes the queue that a stored group is charged to, and whether all of it is non-preemptible.
@@ -113,8 +113,8 @@ func (r *Reporter) Charge(id model.GroupID, queue string, protected bool) {
 		g.stored, g.queue, g.protected = true, queue, protected
 	})
 	if changed {
-		r.recordLane.mark(string(id))
-		r.queueLane.mark(allQueues)
+		r.recordLane.Mark(string(id))
+		r.queueLane.Mark(allQueues)
 	}
 }
 
@@ -132,6 +132,6 @@ func (r *Reporter) Core(id model.GroupID, pods []*corev1.Pod) {
 	}
 	r.mu.Unlock()
 	r.change(id, func(g *groupState) { g.core, g.nonPreemptible = names, held })
-	r.recordLane.mark(string(id))
-	r.queueLane.mark(allQueues)
+	r.recordLane.Mark(string(id))
+	r.queueLane.Mark(allQueues)
 }

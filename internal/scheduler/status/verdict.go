@@ -21,7 +21,7 @@ import (
 // Verdict notes why a group waits, or that it no longer does.
 func (r *Reporter) Verdict(v model.Verdict) {
 	r.change(v.Group, func(g *groupState) { g.verdict, g.announce = &v, g.announce || !v.Minor })
-	r.verdictLane.mark(string(v.Group))
+	r.verdictLane.Mark(string(v.Group))
 }
 
 // syncVerdict writes a group's verdict, and then tells each of its waiting pods.
@@ -190,7 +190,7 @@ func (r *Reporter) setCondition(ctx context.Context, pod *corev1.Pod, c corev1.P
 	if err != nil {
 		return err
 	}
-	if err := r.verdictLane.spend(ctx); err != nil {
+	if err := r.verdictLane.Pace.Wait(ctx); err != nil {
 		return err
 	}
 	_, err = r.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")

@@ -1,4 +1,4 @@
-// Package usage keeps the engine's ledger in the cluster, as one ConfigMap for each UTC day.
+// Package usage is the engine's ledger as the cluster stores it: one ConfigMap for each UTC day. Package keeper writes them.
 //
 // A record holds a day's totals so far, never an increment, and says when they end. Days are
 // written oldest first, so whenever a writer dies, the records together are the whole ledger up
@@ -20,11 +20,12 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/engine/ledger"
+	"allot.sh/allot/internal/kube"
 )
 
 const (
 	// Name is what the ledger is called in errors, and how its records' names begin.
-	Name = "allot-usage"
+	Name = kube.UsageName
 
 	version    = "1"
 	versionKey = "version"
@@ -46,7 +47,8 @@ type Day struct {
 	// Entries are by account, and then by hour.
 	Entries []ledger.Entry
 
-	name string // of its ConfigMap
+	// Record is the name of its ConfigMap, once it has one.
+	Record string
 }
 
 // storedDay is version 1 of the format. Amounts are in GPU-seconds, core-seconds and GiB-seconds.
@@ -75,8 +77,8 @@ type storedHour struct {
 // StartOfDay returns the UTC midnight at or before a time.
 func StartOfDay(t time.Time) time.Time { return t.UTC().Truncate(day) }
 
-// nameOf names a day's first record or, if that cannot be read, one that stands in for it.
-func nameOf(start time.Time, try int) string {
+// RecordName names a day's first record or, if that cannot be read, one that stands in for it.
+func RecordName(start time.Time, try int) string {
 	name := Name + "-" + start.Format(time.DateOnly)
 	if try > 1 {
 		return fmt.Sprint(name, "-", try)
@@ -84,7 +86,8 @@ func nameOf(start time.Time, try int) string {
 	return name
 }
 
-func dayOf(name string) (time.Time, error) {
+// DayOf returns the start of the day that a record's name gives.
+func DayOf(name string) (time.Time, error) {
 	date, ok := strings.CutPrefix(name, Name+"-")
 	start, err := time.Parse(time.DateOnly, date[:min(len(date), len(time.DateOnly))])
 	if !ok || err != nil {
@@ -126,7 +129,7 @@ func (d *Day) Fill(record *corev1.ConfigMap) error {
 		return err
 	}
 	if record.Name == "" {
-		record.Name = nameOf(d.Start, 1)
+		record.Name = RecordName(d.Start, 1)
 	}
 	if record.Labels == nil {
 		record.Labels = map[string]string{}
@@ -136,9 +139,9 @@ func (d *Day) Fill(record *corev1.ConfigMap) error {
 	return nil
 }
 
-// open reads a record.
-func open(record *corev1.ConfigMap) (*Day, error) {
-	start, err := dayOf(record.Name)
+// Open reads a record.
+func Open(record *corev1.ConfigMap) (*Day, error) {
+	start, err := DayOf(record.Name)
 	switch found := record.Data[versionKey]; {
 	case err != nil:
 		return nil, err
@@ -147,7 +150,7 @@ func open(record *corev1.ConfigMap) (*Day, error) {
 	case found != version:
 		return nil, fmt.Errorf("it is of version %.20q, and this Allot reads version %s", found, version)
 	}
-	d := &Day{Start: start, name: record.Name}
+	d := &Day{Start: start, Record: record.Name}
 	if err := d.unpack(record.BinaryData[dataKey]); err != nil {
 		return nil, fmt.Errorf("its %s is damaged: %w", dataKey, err)
 	}

@@ -37,7 +37,7 @@ func reopen(t testing.TB, d *Day) *Day {
 	if err := d.Fill(&record); err != nil {
 		t.Fatal(err)
 	}
-	again, err := open(&record)
+	again, err := Open(&record)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func reopen(t testing.TB, d *Day) *Day {
 }
 
 func TestVersion1Opens(t *testing.T) {
-	d, err := open(fixture(t))
+	d, err := Open(fixture(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +82,7 @@ func TestDamageIsNamed(t *testing.T) {
 	} {
 		record := fixture(t)
 		record.BinaryData[dataKey] = packed
-		if _, err := open(record); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(record); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -39,7 +39,7 @@ func (f Fault) String() string {
 func read(records []*corev1.ConfigMap, from, to time.Time, open func(*corev1.ConfigMap) (*Day, error)) (days []*Day, faults []Fault) {
 	slices.SortFunc(records, func(a, b *corev1.ConfigMap) int { return cmp.Compare(a.Name, b.Name) })
 	for _, record := range records {
-		if start, err := dayOf(record.Name); err == nil && (!start.Add(day).After(from) || start.After(to)) {
+		if start, err := DayOf(record.Name); err == nil && (!start.Add(day).After(from) || start.After(to)) {
 			continue
 		}
 		d, err := open(record)
@@ -65,15 +65,13 @@ func Fetch(ctx context.Context, kube kubernetes.Interface, namespace string, fro
 	for i := range records {
 		records[i] = &list.Items[i]
 	}
-	days, faults := read(records, from, to, open)
+	days, faults := read(records, from, to, Open)
 	return days, faults, nil
 }
 
 // Shelf is a live copy of the records. It is safe for concurrent use.
 type Shelf struct {
-	cluster   *kube.Cluster
-	namespace string
-	records   *kube.Watch[*corev1.ConfigMap]
+	records *kube.Watch[*corev1.ConfigMap]
 
 	mu     sync.Mutex
 	opened map[*corev1.ConfigMap]opened // by the last call of Usage
@@ -84,9 +82,12 @@ type opened struct {
 	err error
 }
 
-// NewShelf registers a Shelf with a cluster that is not yet running.
-func NewShelf(c *kube.Cluster, namespace string) *Shelf {
-	return &Shelf{cluster: c, namespace: namespace, records: kube.NewConfigMapWatch(c, Name, namespace, selector)}
+// NewShelf returns the Shelf of the records that the watches hold.
+func NewShelf(watches *kube.Watches) *Shelf { return &Shelf{records: watches.UsageRecords} }
+
+// Days returns those that lie at least partly between two times, oldest first.
+func (s *Shelf) Days(from, to time.Time) ([]*Day, []Fault) {
+	return read(s.records.List(), from, to, Open)
 }
 
 // Usage returns the ledger from a time on, for an engine to take over now.
@@ -98,25 +99,28 @@ func (s *Shelf) Usage(from, now time.Time) engine.Usage {
 	days, _ := read(s.records.List(), from, now, func(record *corev1.ConfigMap) (*Day, error) {
 		o, ok := before[record]
 		if !ok {
-			o.day, o.err = open(record)
+			o.day, o.err = Open(record)
 		}
 		s.opened[record] = o
 		return o.day, o.err
 	})
-	return s.join(days, now)
+	return s.Join(days, now)
 }
 
-func (s *Shelf) join(days []*Day, now time.Time) (u engine.Usage) {
+// Join makes one ledger of some of the shelf's days, for an engine to take over now.
+func (s *Shelf) Join(days []*Day, now time.Time) (u engine.Usage) {
 	if len(s.records.List()) == 0 {
 		return u // no scheduler has run, so there is no time to make up
 	}
-	u.Through = oldestWritable(now)
+	u.Through = OldestWritable(now)
 	for _, d := range days {
-		if u.Entries = append(u.Entries, d.Entries...); d.Through.After(u.Through) {
+		u.Entries = append(u.Entries, d.Entries...)
+		if d.Through.After(u.Through) {
 			u.Through = d.Through
 		}
 	}
 	return u
 }
 
-func oldestWritable(now time.Time) time.Time { return StartOfDay(now.Add(-maxOutage)) }
+// OldestWritable returns the start of the oldest day whose record may still be written.
+func OldestWritable(now time.Time) time.Time { return StartOfDay(now.Add(-maxOutage)) }

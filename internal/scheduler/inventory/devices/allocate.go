@@ -120,7 +120,7 @@ func (d *Devices) bars(u *user, node *corev1.Node) string {
 		}
 	}
 	for _, c := range u.claims {
-		if c.allocation != nil && !reaches(node, c.allocation.NodeSelector) {
+		if c.allocation != nil && !Reaches(node, c.allocation.NodeSelector) {
 			return outOfReach
 		}
 	}

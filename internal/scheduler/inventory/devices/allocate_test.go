@@ -149,7 +149,7 @@ func TestAnswersMatchACount(t *testing.T) {
 				w.claims.Remove(name)
 				delete(counts, name)
 			}
-			steps[name].Finish(t.Context(), stocktest.IDs(name))
+			steps[name].End(stocktest.IDs(name))
 			w.Drain()
 			delete(steps, name)
 		case used+counts[name] > size:
@@ -164,7 +164,7 @@ func TestAnswersMatchACount(t *testing.T) {
 		w.claims.Remove(name)
 	}
 	for name, r := range steps {
-		r.Finish(t.Context(), stocktest.IDs(name))
+		r.End(stocktest.IDs(name))
 	}
 	if w.Drain(); len(w.devices.claims)+len(w.devices.users)+len(w.devices.allocated) != 0 {
 		t.Errorf("left behind: %v %v %v", w.devices.claims, w.devices.users, w.devices.allocated)

@@ -156,7 +156,7 @@ func (c *catalog) offer(node *corev1.Node) *offer {
 		pools[poolOf(slice)] = true
 	}
 	for slice := range remote {
-		if reaches(node, slice.Spec.NodeSelector) {
+		if Reaches(node, slice.Spec.NodeSelector) {
 			pools[poolOf(slice)] = true
 		}
 	}
@@ -170,7 +170,8 @@ func (c *catalog) offer(node *corev1.Node) *offer {
 }
 
 // reaches reports whether a node matches a selector. A nil selector matches all.
-func reaches(node *corev1.Node, selector *corev1.NodeSelector) bool {
+// Reaches reports whether a node can reach devices that have a selector. Every node reaches those that have none.
+func Reaches(node *corev1.Node, selector *corev1.NodeSelector) bool {
 	if selector == nil {
 		return true
 	}

@@ -173,7 +173,8 @@ func poolsOf(allocation *resourcev1.AllocationResult) (pools []poolID) {
 	return slices.Compact(pools)
 }
 
-func reservedFor(object *resourcev1.ResourceClaim, pod types.UID) bool {
+// ReservedFor reports whether a claim, which may be nil, is reserved for a pod.
+func ReservedFor(object *resourcev1.ResourceClaim, pod types.UID) bool {
 	return object != nil && slices.ContainsFunc(object.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return r.UID == pod })
 }
 

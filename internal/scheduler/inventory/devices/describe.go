@@ -44,7 +44,8 @@ func (d *Devices) DescribePod(pod *corev1.Pod, fact *model.Pod) {
 			d.describeClaim(u, c, slices.Contains(named, c.key), fact)
 		}
 	}
-	if stock.Waits(fact) && u.node == "" && !u.busy && u.hasLeftovers() {
+	unplaced := stock.Waits(fact) && u.node == "" && !u.busy
+	if unplaced && d.Sweep != nil && u.hasLeftovers() {
 		d.sweep(u)
 	}
 }
@@ -55,10 +56,10 @@ func (d *Devices) resolve(pod *corev1.Pod, fact *model.Pod) (keys, named []strin
 		name, fromTemplate, err := resourceclaim.Name(pod, &entry)
 		switch {
 		case err != nil && entry.ResourceClaimTemplateName != nil:
-			stock.Refuse(fact, check, "no ResourceClaim has been made yet from ResourceClaimTemplate %q", *entry.ResourceClaimTemplateName)
+			stock.Refuse(fact, Check, "no ResourceClaim has been made yet from ResourceClaimTemplate %q", *entry.ResourceClaimTemplateName)
 			continue
 		case err != nil:
-			stock.Refuse(fact, check, "spec.resourceClaims entry %q names neither a claim nor a template", entry.Name)
+			stock.Refuse(fact, Check, "spec.resourceClaims entry %q names neither a claim nor a template", entry.Name)
 			continue
 		case name == nil: // the claim controller found that none is needed
 			continue
@@ -66,13 +67,13 @@ func (d *Devices) resolve(pod *corev1.Pod, fact *model.Pod) (keys, named []strin
 		key := stock.Key(pod.Namespace, *name)
 		switch object := d.stored.Read(pod.UID, key); {
 		case object == nil:
-			stock.Refuse(fact, check, "ResourceClaim %q not found", *name)
+			stock.Refuse(fact, Check, "ResourceClaim %q not found", *name)
 		case object.DeletionTimestamp != nil:
-			stock.Refuse(fact, check, "ResourceClaim %q is being deleted", *name)
+			stock.Refuse(fact, Check, "ResourceClaim %q is being deleted", *name)
 		case fromTemplate && resourceclaim.IsForPod(pod, object, false) != nil:
-			stock.Refuse(fact, check, "ResourceClaim %q was not made for this pod", *name)
-		case len(object.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize && !reservedFor(object, pod.UID):
-			stock.Refuse(fact, check, "ResourceClaim %q is in use by %d pods, which is the most it can be", *name, len(object.Status.ReservedFor))
+			stock.Refuse(fact, Check, "ResourceClaim %q was not made for this pod", *name)
+		case len(object.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize && !ReservedFor(object, pod.UID):
+			stock.Refuse(fact, Check, "ResourceClaim %q is in use by %d pods, which is the most it can be", *name, len(object.Status.ReservedFor))
 		}
 		if !slices.Contains(keys, key) {
 			keys = append(keys, key)
@@ -111,7 +112,7 @@ func (d *Devices) describeClaim(u *user, c *claim, named bool, fact *model.Pod) 
 	if named && len(charges) > 0 {
 		u.queued = append(u.queued, c)
 		if c.object.Labels[api.QueueLabel] == "" {
-			stock.Refuse(fact, check, "ResourceClaim %q is for GPUs and can be shared, so it needs the label %s with the pod's queue", c.object.Name, api.QueueLabel)
+			stock.Refuse(fact, Check, "ResourceClaim %q is for GPUs and can be shared, so it needs the label %s with the pod's queue", c.object.Name, api.QueueLabel)
 		}
 	}
 }
@@ -138,13 +139,13 @@ func (d *Devices) validate(object *resourcev1.ResourceClaim, fact *model.Pod) bo
 		least := int64(resourcev1.AllocationResultsMaxSize + 1)
 		for _, o := range optionsOf(&object.Spec.Devices.Requests[i]) {
 			if d.catalog.classes.Objects[o.class] == nil {
-				stock.Refuse(fact, check, "DeviceClass %q of ResourceClaim %q not found", o.class, object.Name)
+				stock.Refuse(fact, Check, "DeviceClass %q of ResourceClaim %q not found", o.class, object.Name)
 				return false
 			}
 			least = min(least, max(o.count, 1))
 		}
 		if room -= least; room < 0 {
-			stock.Refuse(fact, check, "the count of request %q takes ResourceClaim %q past the %d devices that a claim can have",
+			stock.Refuse(fact, Check, "the count of request %q takes ResourceClaim %q past the %d devices that a claim can have",
 				object.Spec.Devices.Requests[i].Name, object.Name, resourcev1.AllocationResultsMaxSize)
 			return false
 		}

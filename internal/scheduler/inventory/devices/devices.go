@@ -6,13 +6,9 @@
 package devices
 
 import (
-	"context"
-	"log/slog"
-
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/lru"
 
@@ -20,18 +16,18 @@ import (
 )
 
 const (
-	// check opens a pod's problem.
-	check = "DynamicResources"
+	// Check opens a pod's problem.
+	Check = "DynamicResources"
 
 	maxExpressions = 256
 	maxAnswers     = 1 << 15
 )
 
-// Options say where Devices reads and writes.
+// Options say what Devices reads.
 type Options struct {
 	Tracker *stock.Tracker
-	Kube    kubernetes.Interface
-	Log     *slog.Logger
+	// Sweep is nil for a copy that only reads.
+	Sweep Sweeper
 
 	Pods    stock.Source[*corev1.Pod]
 	Nodes   stock.Source[*corev1.Node]
@@ -43,7 +39,6 @@ type Options struct {
 // Devices belongs to the scheduler's loop.
 type Devices struct {
 	Options
-	life context.Context // of writes that belong to no step
 
 	stored  *stock.Mirror[*resourcev1.ResourceClaim]
 	catalog *catalog
@@ -57,10 +52,10 @@ type Devices struct {
 	serial  int        // the last one given to an allocation
 }
 
-// New follows sources that are not yet running.
-func New(ctx context.Context, o Options) *Devices {
+// New follows sources that are not yet followed.
+func New(o Options) *Devices {
 	d := &Devices{
-		Options: o, life: ctx, claims: map[string]*claim{}, users: map[types.UID]*user{},
+		Options: o, claims: map[string]*claim{}, users: map[types.UID]*user{},
 		allocated: stock.Index[poolID, *claim]{}, answers: lru.New(maxAnswers),
 	}
 	d.catalog = newCatalog(o, cel.NewCache(maxExpressions, cel.Features{EnableConsumableCapacity: true}))

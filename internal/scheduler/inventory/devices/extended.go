@@ -53,7 +53,7 @@ func (d *Devices) describeExtended(pod *corev1.Pod, fact *model.Pod) (backed boo
 		class := d.catalog.backing[corev1.ResourceName(asked.Name)]
 		if class == "" {
 			if name, implicit := strings.CutPrefix(asked.Name, resourcev1.ResourceDeviceClassPrefix); implicit {
-				stock.Refuse(fact, check, "resource %s needs a DeviceClass %q with spec.extendedResourceName, "+
+				stock.Refuse(fact, Check, "resource %s needs a DeviceClass %q with spec.extendedResourceName, "+
 					"which the API server keeps only with the feature DRAExtendedResource", asked.Name, name)
 			}
 			continue

@@ -16,9 +16,8 @@ import (
 // plan keeps a claim's devices from others while steps that use it are being bound. All but steps is fixed.
 type plan struct {
 	allocation *resourcev1.AllocationResult
-	// stored says that the claim had the allocation already. If it loses it, others may have the devices.
-	stored bool
-	// after lists the claims that have its devices now, and are about to lose them.
+	// stored and after are as in Booking.
+	stored   bool
 	after    []*resourcev1.ResourceClaim
 	extended *extendedClaim
 	steps    int
@@ -27,21 +26,31 @@ type plan struct {
 // Reservation is the devices chosen for one step.
 type Reservation struct {
 	devices  *Devices
-	pods     map[types.UID]placed
-	bookings []*booking
+	pods     map[types.UID]Placed
+	bookings []*Booking
 }
 
-type placed struct {
-	pod  *corev1.Pod
-	node *corev1.Node
+// Placed is a pod with its node.
+type Placed struct {
+	Pod  *corev1.Pod
+	Node *corev1.Node
 }
 
-// booking is one claim's part in a step.
-type booking struct {
-	claim  *claim                    // for the loop alone
-	object *resourcev1.ResourceClaim // as last seen, or as it is to be made
-	plan   *plan
-	pods   []placed
+// Booking is what must be stored for one claim of a step. Any goroutine may read its exported fields.
+type Booking struct {
+	// Claim is as last seen or, if Extended is set, as it is to be made.
+	Claim      *resourcev1.ResourceClaim
+	Allocation *resourcev1.AllocationResult
+	// Stored says that the claim had the allocation already. If it loses it, others may have the devices.
+	Stored bool
+	// After lists the claims that have its devices now, and are about to lose them.
+	After []*resourcev1.ResourceClaim
+	// Extended is the status of the pod for whose extended resources the claim is made.
+	Extended *corev1.PodExtendedResourceClaimStatus
+	Pods     []Placed
+
+	claim *claim
+	plan  *plan
 }
 
 // Reserve chooses devices for a step, in memory. It returns nil if the step needs none, or with an error.
@@ -55,12 +64,12 @@ func (d *Devices) Reserve(placements []model.Placement) (*Reservation, error) {
 	if len(byNode) == 0 {
 		return nil, nil
 	}
-	r := &Reservation{devices: d, pods: map[types.UID]placed{}}
-	bookings := map[*claim]*booking{}
+	r := &Reservation{devices: d, pods: map[types.UID]Placed{}}
+	bookings := map[*claim]*Booking{}
 	for _, name := range slices.Sorted(maps.Keys(byNode)) {
 		if refusal := r.reserveOn(d.Nodes.ByKey(name), byNode[name], bookings); refusal != "" {
-			r.end(nil)
-			return nil, stock.Refused(check, name, refusal)
+			r.drop(nil)
+			return nil, stock.Refused(Check, name, refusal)
 		}
 	}
 	if len(r.bookings) == 0 {
@@ -77,7 +86,7 @@ func (d *Devices) Reserve(placements []model.Placement) (*Reservation, error) {
 	return r, nil
 }
 
-func (r *Reservation) reserveOn(node *corev1.Node, users []*user, bookings map[*claim]*booking) (refusal string) {
+func (r *Reservation) reserveOn(node *corev1.Node, users []*user, bookings map[*claim]*Booking) (refusal string) {
 	d := r.devices
 	asks := make([][]*wish, len(users))
 	for i, u := range users {
@@ -103,7 +112,7 @@ func (r *Reservation) reserveOn(node *corev1.Node, users []*user, bookings map[*
 		}
 		for _, c := range u.claims {
 			if c.allocation != nil {
-				r.book(c, placed{u.pod, node}, bookings)
+				r.book(c, Placed{u.pod, node}, bookings)
 				u.busy = true
 			}
 		}
@@ -143,20 +152,21 @@ func overlapping(claims []*claim, allocation *resourcev1.AllocationResult) (obje
 	return objects
 }
 
-func (r *Reservation) book(c *claim, p placed, bookings map[*claim]*booking) {
+func (r *Reservation) book(c *claim, p Placed, bookings map[*claim]*Booking) {
 	b := bookings[c]
 	if b == nil {
 		if c.plan == nil {
 			c.plan = &plan{allocation: c.allocation, stored: true}
 		}
 		c.plan.steps++
-		b = &booking{claim: c, object: c.object, plan: c.plan}
-		if c.plan.extended != nil {
-			b.object = c.plan.extended.object
+		b = &Booking{Claim: c.object, Allocation: c.plan.allocation, Stored: c.plan.stored, After: c.plan.after, claim: c, plan: c.plan}
+		if extended := c.plan.extended; extended != nil {
+			b.Claim, b.Extended = extended.object, extended.status
 		}
 		bookings[c], r.bookings = b, append(r.bookings, b)
 	}
-	b.pods, r.pods[p.pod.UID] = append(b.pods, p), p
+	b.Pods = append(b.Pods, p)
+	r.pods[p.Pod.UID] = p
 }
 
 // flagUncharged warns of devices that no quota bounds.
@@ -182,13 +192,32 @@ func (d *Devices) flagUncharged(u *user) {
 	}
 }
 
-// end hands the claims back to what is stored. The watch shows by now what was written for the bound pods.
-func (r *Reservation) end(bound map[types.UID]placed) {
+// Bookings returns one for each claim.
+func (r *Reservation) Bookings() []*Booking { return r.bookings }
+
+// End is called once what was stored for the unbound pods has been taken back. Any goroutine may call it.
+func (r *Reservation) End(unbound []model.PodID) {
+	d, bound := r.devices, maps.Clone(r.pods)
+	for _, id := range unbound {
+		delete(bound, types.UID(id))
+	}
+	d.Tracker.Do(func() {
+		for _, b := range r.bookings {
+			d.stored.Refresh(b.claim.key)
+			d.Tracker.Changed(d.stored.Topic(b.claim.key))
+		}
+		r.drop(bound)
+		d.Tracker.StockChanged()
+	})
+}
+
+// drop hands the claims back to what is stored. The watch shows by now what was written for the bound pods.
+func (r *Reservation) drop(bound map[types.UID]Placed) {
 	d := r.devices
 	for uid := range r.pods {
 		if u := d.users[uid]; u != nil {
-			if u.busy = false; bound[uid].node != nil {
-				u.node = bound[uid].node.Name
+			if u.busy = false; bound[uid].Node != nil {
+				u.node = bound[uid].Node.Name
 			}
 			d.Tracker.PodChanged(uid)
 		}

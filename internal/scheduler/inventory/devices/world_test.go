@@ -2,13 +2,11 @@ package devices
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/client-go/kubernetes/fake"
 
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/inventory/stock/stocktest"
@@ -30,9 +28,9 @@ func newWorld(t testing.TB) *world {
 		Loop: l, TB: t, claims: stocktest.NewSource[*resourcev1.ResourceClaim](l),
 		slices: stocktest.NewSource[*resourcev1.ResourceSlice](l), classes: stocktest.NewSource[*resourcev1.DeviceClass](l),
 	}
-	w.devices = New(t.Context(), Options{
-		Tracker: l.Tracker, Kube: fake.NewSimpleClientset(), Log: slog.New(slog.DiscardHandler),
-		Pods: l.Pods, Nodes: l.Nodes, Claims: w.claims, Slices: w.slices, Classes: w.classes,
+	w.devices = New(Options{
+		Tracker: l.Tracker,
+		Pods:    l.Pods, Nodes: l.Nodes, Claims: w.claims, Slices: w.slices, Classes: w.classes,
 	})
 	l.DescribePod, l.DescribeNode, l.Forget = w.devices.DescribePod, w.devices.DescribeNode, w.devices.ForgetPod
 	w.class("gpu", "gpu.example.com", "")
@@ -138,7 +136,7 @@ func (w *world) reserve(pods ...string) (*Reservation, []string) {
 	var devices []string
 	for _, b := range r.bookings {
 		for _, result := range b.plan.allocation.Devices.Results {
-			devices = append(devices, b.object.Name+"="+result.Device)
+			devices = append(devices, b.Claim.Name+"="+result.Device)
 		}
 	}
 	slices.Sort(devices)

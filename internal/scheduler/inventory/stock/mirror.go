@@ -1,23 +1,29 @@
 package stock
 
 import (
-	"context"
-	"errors"
-	"time"
-
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
 	"allot.sh/allot/internal/kube"
 )
 
-// Source is a live copy of one kind of object, such as a [kube.Watch]. Any goroutine may read it.
+// Source is a live copy of one kind of object, such as a [Followed] watch. Any goroutine may read it.
 type Source[T kube.Object] interface {
 	ByKey(key string) T
 	OnChange(func(before, after T))
 }
+
+// Followed returns a watch as a Source whose handlers are a follower's.
+func Followed[T kube.Object](f *kube.Follower, watch *kube.Watch[T]) Source[T] {
+	return followed[T]{f, watch}
+}
+
+type followed[T kube.Object] struct {
+	follower *kube.Follower
+	*kube.Watch[T]
+}
+
+func (s followed[T]) OnChange(handle func(before, after T)) { s.Watch.OnChange(s.follower, handle) }
 
 // Key is how sources and mirrors name an object.
 func Key(namespace, name string) string { return cache.NewObjectName(namespace, name).String() }
@@ -71,31 +77,6 @@ func (m *Mirror[T]) Read(pod types.UID, key string) T {
 
 // Topic is what the readers of an object depend on.
 func (m *Mirror[T]) Topic(key string) Topic { return Topic{m.kind, key} }
-
-// Await polls until done, which should read only memory. If the patience runs out, it returns late.
-func Await(ctx context.Context, patience time.Duration, late error, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
-	defer cancel()
-	pauses := wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 8}
-	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) { return done() })
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-// AwaitVersion waits until a source has caught up with an object that was read or written.
-func AwaitVersion[T kube.Object](ctx context.Context, source Source[T], object T) error {
-	var none T
-	return Await(ctx, time.Minute, errors.New("the watch has fallen behind"), func() (bool, error) {
-		now := source.ByKey(Key(object.GetNamespace(), object.GetName()))
-		if now == none {
-			return true, nil
-		}
-		order, err := resourceversion.CompareResourceVersion(now.GetResourceVersion(), object.GetResourceVersion())
-		return order >= 0, err
-	})
-}
 
 // Index holds a set of values under each key.
 type Index[K, V comparable] map[K]map[V]struct{}

@@ -74,7 +74,7 @@ func (v *Volumes) choose(node *corev1.Node, users []*user, made map[*choice][]*c
 	})
 	s := search{Volumes: v, node: node, used: map[string]*corev1.PersistentVolume{}, made: map[*storagev1.CSIStorageCapacity]resource.Quantity{}}
 	for volume := range v.free.to(node) {
-		if !v.spoken[volume.Name] && canUse(node, volume) {
+		if !v.spoken[volume.Name] && CanUse(node, volume) {
 			s.free = append(s.free, volume)
 		}
 	}
@@ -97,7 +97,8 @@ func sizeOf(claim *corev1.PersistentVolumeClaim) *resource.Quantity {
 	return claim.Spec.Resources.Requests.Storage()
 }
 
-func canUse(node *corev1.Node, volume *corev1.PersistentVolume) bool {
+// CanUse reports whether a node can reach a volume.
+func CanUse(node *corev1.Node, volume *corev1.PersistentVolume) bool {
 	return !slices.ContainsFunc(reach(volume), func(selector *corev1.NodeSelector) bool {
 		matches, _ := nodeaffinity.NewLazyErrorNodeSelector(selector).Match(node)
 		return !matches
@@ -116,7 +117,7 @@ type search struct {
 func (s *search) bind(claim *corev1.PersistentVolumeClaim) (*choice, string) {
 	if c := s.settled(claim); c != nil {
 		switch {
-		case c.volume != nil && !canUse(s.node, c.volume):
+		case c.volume != nil && !CanUse(s.node, c.volume):
 			return nil, noVolume
 		case c.volume == nil && c.node != s.node.Name && !isShared(claim):
 			return nil, elsewhere

@@ -68,21 +68,22 @@ func (v *Volumes) resolve(pod *corev1.Pod, volume *corev1.Volume, fact *model.Po
 	claim := v.claims.Read(pod.UID, stock.Key(pod.Namespace, name))
 	switch {
 	case claim == nil && volume.Ephemeral != nil:
-		stock.Refuse(fact, check, "waiting for the ephemeral volume controller to create persistentvolumeclaim %q", name)
+		stock.Refuse(fact, Check, "waiting for the ephemeral volume controller to create persistentvolumeclaim %q", name)
 	case claim == nil:
-		stock.Refuse(fact, check, "persistentvolumeclaim %q not found", name)
+		stock.Refuse(fact, Check, "persistentvolumeclaim %q not found", name)
 	case volume.Ephemeral != nil && ephemeral.VolumeIsForPod(pod, claim) != nil:
-		stock.Refuse(fact, check, "persistentvolumeclaim %q was not created for the pod's ephemeral volume %q", name, volume.Name)
+		stock.Refuse(fact, Check, "persistentvolumeclaim %q was not created for the pod's ephemeral volume %q", name, volume.Name)
 		return nil
 	case claim.DeletionTimestamp != nil:
-		stock.Refuse(fact, check, "persistentvolumeclaim %q is being deleted", name)
+		stock.Refuse(fact, Check, "persistentvolumeclaim %q is being deleted", name)
 	}
 	return claim
 }
 
 func keyOf(claim *corev1.PersistentVolumeClaim) string { return stock.Key(claim.Namespace, claim.Name) }
 
-func isBound(claim *corev1.PersistentVolumeClaim) bool {
+// IsBound reports whether the volume controller has finished binding a claim.
+func IsBound(claim *corev1.PersistentVolumeClaim) bool {
 	return claim.Spec.VolumeName != "" && metav1.HasAnnotation(claim.ObjectMeta, helpers.AnnBindCompleted)
 }
 
@@ -90,10 +91,10 @@ func (v *Volumes) describeClaim(pod types.UID, claim *corev1.PersistentVolumeCla
 	if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
 		v.takeSole(pod, claim, u, fact)
 	}
-	if isBound(claim) {
+	if IsBound(claim) {
 		volume := v.volumes.Read(pod, claim.Spec.VolumeName)
 		if volume == nil || claim.Status.Phase == corev1.ClaimLost {
-			stock.Refuse(fact, check, "persistentvolumeclaim %q has lost its persistentvolume %q", claim.Name, claim.Spec.VolumeName)
+			stock.Refuse(fact, Check, "persistentvolumeclaim %q has lost its persistentvolume %q", claim.Name, claim.Spec.VolumeName)
 			return
 		}
 		for _, selector := range reach(volume) {
@@ -107,9 +108,9 @@ func (v *Volumes) describeClaim(pod types.UID, claim *corev1.PersistentVolumeCla
 	name := helpers.GetPersistentVolumeClaimClass(claim)
 	switch class := v.classes.Read(pod, name); {
 	case class == nil && name != "" && claim.Spec.VolumeName == "":
-		stock.Refuse(fact, check, "persistentvolumeclaim %q is unbound, and its storageClassName %q is not found", claim.Name, name)
+		stock.Refuse(fact, Check, "persistentvolumeclaim %q is unbound, and its storageClassName %q is not found", claim.Name, name)
 	case class == nil || claim.Spec.VolumeName != "" || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer:
-		stock.Refuse(fact, check, "pod has unbound immediate PersistentVolumeClaims: %q", claim.Name)
+		stock.Refuse(fact, Check, "pod has unbound immediate PersistentVolumeClaims: %q", claim.Name)
 	case !slices.Contains(u.late, claim):
 		v.attach(pod, u, attachment{class.Provisioner, keyOf(claim)})
 		if stock.Waits(fact) {

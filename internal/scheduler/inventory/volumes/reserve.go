@@ -1,29 +1,14 @@
 package volumes
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
-	helpers "k8s.io/component-helpers/storage/volume"
 
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/inventory/stock"
-)
-
-const (
-	maxWriters    = 16
-	writePatience = time.Minute
-	// bindPatience bounds the wait for all of a step's volumes to be provisioned and bound.
-	bindPatience = 10 * time.Minute
 )
 
 // Reservation is the volumes chosen for one step.
@@ -49,8 +34,8 @@ func (v *Volumes) Reserve(placements []model.Placement) (*Reservation, error) {
 		node := v.Nodes.ByKey(name)
 		choices, refusal := v.choose(node, byNode[name], r.nodes)
 		if refusal != "" {
-			r.end()
-			return nil, stock.Refused(check, name, refusal)
+			r.drop()
+			return nil, stock.Refused(Check, name, refusal)
 		}
 		for _, c := range choices {
 			if r.nodes[c] == nil {
@@ -65,7 +50,7 @@ func (v *Volumes) Reserve(placements []model.Placement) (*Reservation, error) {
 	return r, nil
 }
 
-func (r *Reservation) end() {
+func (r *Reservation) drop() {
 	for _, c := range r.choices {
 		if c.steps--; c.steps > 0 {
 			continue
@@ -79,107 +64,27 @@ func (r *Reservation) end() {
 	}
 }
 
-// Prepare stores the choices, and waits until the volume controller has bound every claim. It runs outside the loop.
-func (r *Reservation) Prepare(ctx context.Context) error {
-	v := r.volumes
-	writers, writing := errgroup.WithContext(ctx)
-	writers.SetLimit(maxWriters)
-	for _, c := range r.choices {
-		writers.Go(func() error { return c.blame(v.store(writing, c)) })
-	}
-	if err := writers.Wait(); err != nil {
-		return err
-	}
-	deadline := time.Now().Add(bindPatience)
-	for _, c := range r.choices {
-		late := fmt.Errorf("it was not bound within %v", bindPatience)
-		if err := stock.Await(ctx, time.Until(deadline), late, func() (bool, error) { return v.isReady(c, r.nodes[c]) }); err != nil {
-			return c.blame(err)
-		}
-	}
-	return nil
+// Booking is what must be stored for one claim of a step. Any goroutine may read it.
+type Booking struct {
+	Claim *corev1.PersistentVolumeClaim
+	// Volume is the one that the claim is to have or, if one is to be provisioned for Node, nil.
+	Volume *corev1.PersistentVolume
+	Node   string
+	// Nodes must all reach the volume.
+	Nodes []*corev1.Node
 }
 
-// blame does not wrap, so that a missing claim is not taken for a missing pod.
-func (c *choice) blame(err error) error {
-	if err == nil {
-		return nil
+// Bookings returns one for each claim.
+func (r *Reservation) Bookings() []*Booking {
+	bookings := make([]*Booking, len(r.choices))
+	for i, c := range r.choices {
+		bookings[i] = &Booking{Claim: c.claim, Volume: c.volume, Node: c.node, Nodes: r.nodes[c]}
 	}
-	return fmt.Errorf("%s: persistentvolumeclaim %q: %s", check, c.claim.Name, err.Error())
+	return bookings
 }
 
-// store returns once the watch has moved past what the choice was made from, so that isReady reads nothing older.
-func (v *Volumes) store(ctx context.Context, c *choice) error {
-	ctx, cancel := context.WithTimeout(ctx, writePatience)
-	defer cancel()
-	if c.volume != nil {
-		return retry.RetryOnConflict(retry.DefaultBackoff, func() error { return v.promise(ctx, c) })
-	}
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error { return v.selectNode(ctx, c) })
-}
-
-func (v *Volumes) promise(ctx context.Context, c *choice) error {
-	client := v.Kube.CoreV1().PersistentVolumes()
-	volume, err := client.Get(ctx, c.volume.Name, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	if volume.UID != c.volume.UID || volume.Spec.ClaimRef != nil && !helpers.IsVolumeBoundToClaim(volume, c.claim) {
-		return fmt.Errorf("persistentvolume %q went to another claim", volume.Name)
-	}
-	volume, changed, err := helpers.GetBindVolumeToClaim(volume, c.claim)
-	if err == nil && changed {
-		volume, err = client.Update(ctx, volume, metav1.UpdateOptions{})
-	}
-	if err != nil {
-		return err
-	}
-	return stock.AwaitVersion(ctx, v.PersistentVolumes, volume)
-}
-
-func (v *Volumes) selectNode(ctx context.Context, c *choice) error {
-	client := v.Kube.CoreV1().PersistentVolumeClaims(c.claim.Namespace)
-	claim, err := client.Get(ctx, c.claim.Name, metav1.GetOptions{})
-	if err == nil && claim.UID == c.claim.UID && !isBound(claim) && !helpers.IsDelayBindingProvisioning(claim) {
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, helpers.AnnSelectedNode, c.node)
-		claim, err = client.Update(ctx, claim, metav1.UpdateOptions{})
-	}
-	if err != nil {
-		return err
-	}
-	return stock.AwaitVersion(ctx, v.Claims, claim)
-}
-
-func (v *Volumes) isReady(c *choice, nodes []*corev1.Node) (bool, error) {
-	claim := v.Claims.ByKey(keyOf(c.claim))
-	switch {
-	case claim == nil || claim.UID != c.claim.UID || claim.DeletionTimestamp != nil:
-		return false, errors.New("it was deleted")
-	case isBound(claim):
-	case c.volume != nil:
-		if volume := v.PersistentVolumes.ByKey(c.volume.Name); volume == nil || !helpers.IsVolumeBoundToClaim(volume, claim) {
-			return false, fmt.Errorf("persistentvolume %q is no longer meant for it", c.volume.Name)
-		}
-		return false, nil
-	case !helpers.IsDelayBindingProvisioning(claim): // how a provisioner asks for another node
-		return false, fmt.Errorf("its volume could not be provisioned for node %s", c.node)
-	default:
-		return false, nil
-	}
-	volume := v.PersistentVolumes.ByKey(claim.Spec.VolumeName)
-	if volume == nil {
-		return false, nil
-	}
-	for _, node := range nodes {
-		if !canUse(node, volume) {
-			return false, fmt.Errorf("its persistentvolume %q cannot be reached from node %s", volume.Name, node.Name)
-		}
-	}
-	return true, nil
-}
-
-// Finish ends the reservation. What was stored stays, since a provisioner may have acted on it.
-func (r *Reservation) Finish(context.Context, []model.PodID) {
+// End hands the claims back to what is stored. Any goroutine may call it.
+func (r *Reservation) End() {
 	v := r.volumes
 	v.Tracker.Do(func() {
 		for _, c := range r.choices {
@@ -187,7 +92,7 @@ func (r *Reservation) Finish(context.Context, []model.PodID) {
 				v.volumes.Refresh(c.volume.Name)
 			}
 		}
-		r.end()
+		r.drop()
 		v.Tracker.StockChanged()
 	})
 }

@@ -1,5 +1,5 @@
 // Package volumes puts pods where their persistent volumes can be reached, and
-// binds the volume claims that wait for their first consumer.
+// chooses volumes for the claims that wait for their first consumer.
 package volumes
 
 import (
@@ -8,18 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"allot.sh/allot/internal/scheduler/inventory/stock"
 )
 
-// check opens a pod's problem.
-const check = "VolumeBinding"
+// Check opens a pod's problem.
+const Check = "VolumeBinding"
 
-// Options say where Volumes reads and writes.
+// Options say what Volumes reads.
 type Options struct {
 	Tracker *stock.Tracker
-	Kube    kubernetes.Interface
 
 	Nodes             stock.Source[*corev1.Node]
 	Claims            stock.Source[*corev1.PersistentVolumeClaim]
@@ -57,7 +55,7 @@ type Volumes struct {
 	spoken  map[string]bool
 }
 
-// New follows sources that are not yet running.
+// New follows sources that are not yet followed.
 func New(o Options) *Volumes {
 	v := &Volumes{
 		Options: o, free: nearby[*corev1.PersistentVolume]{}, capacities: nearby[*storagev1.CSIStorageCapacity]{},

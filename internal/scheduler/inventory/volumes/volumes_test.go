@@ -119,7 +119,7 @@ func TestBoundVolumeConfinesThePod(t *testing.T) {
 	zoned := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelFailureDomainBetaZone: "z2__z3"}}}
 	w.Nodes.Set("unzoned", "")
 	for node, want := range map[string]bool{"n1": false, "n2": true, "unzoned": true} {
-		if got := canUse(w.Nodes.ByKey(node), zoned); got != want {
+		if got := CanUse(w.Nodes.ByKey(node), zoned); got != want {
 			t.Errorf("%s reaches the zoned volume: %t", node, got)
 		}
 	}
@@ -159,7 +159,7 @@ func TestStaticVolumes(t *testing.T) {
 	}
 	w.expectRefusal(noVolume, "c", "n1")
 	w.expectRefusal("", "a", "n1", "b")
-	r.Finish(t.Context(), stocktest.IDs("b"))
+	r.End()
 	w.Drain()
 	w.expectRefusal("", "c", "n1")
 

@@ -1,4 +1,4 @@
-package grouper
+package podgroup
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -11,9 +11,9 @@ import (
 // Preview returns the PodGroup that would be written for one group of a workload
 // that does not exist yet, and so has no owners between it and its pods.
 func Preview(top *objects.Object, m *workloadmap.Map, group workloadmap.Group, pod *corev1.Pod, classExists func(string) bool) *v2alpha2.PodGroup {
-	s := settings{owners: []*objects.Object{top}, top: top, pod: pod, classExists: classExists}
+	s := Settings{Owners: []*objects.Object{top}, Top: top, Pod: pod, ClassExists: classExists}
 	if rule := m.Definition().Spec.Grouping; rule != nil {
-		s.defaultClass = rule.DefaultPriorityClass
+		s.DefaultClass = rule.DefaultPriorityClass
 	}
-	return s.podGroup(group)
+	return s.Complete(group)
 }

@@ -1,6 +1,6 @@
 // Package chart works out what projects, departments and node pools mean: which
 // queues should exist (owner.go, queue.go), which pool a node is in (pool.go), and where a
-// group may run (route.go, access.go, home.go). It does no I/O.
+// group may run (route.go, access.go, home.go). It sends no request.
 //
 // Pools go by the names that users see: the default one is "default" here, and
 // empty only in what is handed to the engine.

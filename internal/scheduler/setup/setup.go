@@ -1,4 +1,5 @@
-package mirror
+// Package setup is the stored form of a scheduler's flags, so that commands elsewhere can judge as it does.
+package setup
 
 import (
 	"context"
@@ -16,10 +17,10 @@ import (
 )
 
 const (
-	// SetupName is the ConfigMap, in Allot's namespace, that holds the published Setup.
-	SetupName    = "allot-setup"
-	setupKey     = "setup.json"
-	setupVersion = 1
+	// Name is the ConfigMap, in Allot's namespace, that holds the published Setup.
+	Name    = "allot-setup"
+	key     = "setup.json"
+	version = 1
 )
 
 // Setup is what a scheduler is told by its flags, and so cannot be read from other objects.
@@ -39,21 +40,19 @@ type storedSetup struct {
 	DrainOn  translate.DrainTriggers `json:"drainOn,omitzero"`
 }
 
-// Publish stores the setup, so that commands elsewhere can judge as the scheduler does.
-func (s *Setup) Publish(ctx context.Context, kube kubernetes.Interface) error {
-	text, err := json.Marshal(&storedSetup{setupVersion, s.Names, snapshot.Settings(s.Settings), s.DrainOn})
+// ConfigMap returns what a scheduler applies to publish the setup.
+func (s *Setup) ConfigMap() (*applycorev1.ConfigMapApplyConfiguration, error) {
+	text, err := json.Marshal(&storedSetup{version, s.Names, snapshot.Settings(s.Settings), s.DrainOn})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stored := applycorev1.ConfigMap(SetupName, s.Namespace).WithData(map[string]string{setupKey: string(text)})
-	_, err = kube.CoreV1().ConfigMaps(s.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: "allot", Force: true})
-	return err
+	return applycorev1.ConfigMap(Name, s.Namespace).WithData(map[string]string{key: string(text)}), nil
 }
 
 // Fetch overlays the setup with the one that is published in its namespace. It
 // leaves it alone if there is none, or none that the user and this version can read.
 func (s *Setup) Fetch(ctx context.Context, kube kubernetes.Interface) error {
-	stored, err := kube.CoreV1().ConfigMaps(s.Namespace).Get(ctx, SetupName, metav1.GetOptions{})
+	stored, err := kube.CoreV1().ConfigMaps(s.Namespace).Get(ctx, Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
 		return nil
@@ -61,7 +60,7 @@ func (s *Setup) Fetch(ctx context.Context, kube kubernetes.Interface) error {
 		return fmt.Errorf("cannot read the scheduler's settings: %w", err)
 	}
 	var read storedSetup
-	if json.Unmarshal([]byte(stored.Data[setupKey]), &read) == nil && read.Version == setupVersion && len(read.Names) > 0 {
+	if json.Unmarshal([]byte(stored.Data[key]), &read) == nil && read.Version == version && len(read.Names) > 0 {
 		s.Names, s.Settings, s.DrainOn = read.Names, model.Settings(read.Settings), read.DrainOn
 	}
 	return nil

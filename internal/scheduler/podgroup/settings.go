@@ -1,4 +1,4 @@
-package grouper
+package podgroup
 
 import (
 	"cmp"
@@ -16,13 +16,13 @@ import (
 	"allot.sh/allot/workloadmap"
 )
 
-// settings are the labels and annotations that say how a group is scheduled.
-type settings struct {
-	owners       []*objects.Object // those whose settings count, nearest first
-	top          *objects.Object
-	pod          *corev1.Pod // the group's oldest
-	defaultClass string
-	classExists  func(string) bool
+// Settings are the labels and annotations that say how a group is scheduled.
+type Settings struct {
+	Owners       []*objects.Object // those whose settings count, nearest first
+	Top          *objects.Object
+	Pod          *corev1.Pod // the group's oldest
+	DefaultClass string
+	ClassExists  func(string) bool
 }
 
 // notCopied are annotations that would mislead on a PodGroup, or that the
@@ -33,43 +33,43 @@ var notCopied = []string{
 	api.HistoryAnnotation, api.LatestStartAnnotation,
 }
 
-// terms are annotations that a group takes from its pod too, and loses when its workload does.
-var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
+// Terms are annotations that a group takes from its pod too, and loses when its workload does.
+var Terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
 
-// podGroup completes what a workload map has decided.
-func (s settings) podGroup(group workloadmap.Group) *v2alpha2.PodGroup {
+// Complete makes a PodGroup of what a workload map has decided.
+func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
 	labels, annotations := metav1.Object.GetLabels, metav1.Object.GetAnnotations
 	spec := group.Spec
 	spec.Queue = s.queue()
-	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class(), s.defaultClass, api.PriorityClassTrain)
+	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class(), s.DefaultClass, api.PriorityClassTrain)
 	spec.Preemptibility = v2alpha2.Preemptibility(s.first(labels, api.PreemptibilityLabel, isPreemptibility))
 	spec.PreemptionDelay = scheduling.Duration(s.first(annotations, api.PreemptionDelayAnnotation, isDelay))
 	spec.StalenessGracePeriod = scheduling.Duration(s.first(annotations, api.StalenessGracePeriodAnnotation, isDuration))
 	spec.SafeToDisrupt = boolean(s.first(annotations, api.SafeToDisruptAnnotation, isBoolean))
-	spec.TopologyConstraint = cmp.Or(spec.TopologyConstraint, topologyIn(s.top.Annotations))
+	spec.TopologyConstraint = cmp.Or(spec.TopologyConstraint, topologyIn(s.Top.Annotations))
 	return &v2alpha2.PodGroup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: s.annotations(),
+			Namespace: s.Pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: s.annotations(),
 			OwnerReferences: []metav1.OwnerReference{group.Owner},
 		},
 		Spec: spec,
 	}
 }
 
-func (s settings) label(key string) string { return cmp.Or(s.top.Labels[key], s.pod.Labels[key]) }
+func (s Settings) label(key string) string { return cmp.Or(s.Top.Labels[key], s.Pod.Labels[key]) }
 
-func (s settings) queue() string {
+func (s Settings) queue() string {
 	project := s.label(api.ProjectLabel)
-	if pool := s.pod.Labels[api.NodePoolLabel]; project != "" && pool != "" {
+	if pool := s.Pod.Labels[api.NodePoolLabel]; project != "" && pool != "" {
 		project += "-" + pool
 	}
 	return cmp.Or(s.label(api.QueueLabel), project, api.DefaultQueue)
 }
 
-func (s settings) class() string {
-	for _, o := range s.owners {
-		name := cmp.Or(o.Labels[api.PriorityClassLabel], s.pod.Labels[api.PriorityClassLabel], s.pod.Spec.PriorityClassName)
-		if name != "" && s.classExists(name) {
+func (s Settings) class() string {
+	for _, o := range s.Owners {
+		name := cmp.Or(o.Labels[api.PriorityClassLabel], s.Pod.Labels[api.PriorityClassLabel], s.Pod.Spec.PriorityClassName)
+		if name != "" && s.ClassExists(name) {
 			return name
 		}
 	}
@@ -77,20 +77,20 @@ func (s settings) class() string {
 }
 
 // first returns the first valid value of a label or annotation, trying the owners and then the pod.
-func (s settings) first(in func(metav1.Object) map[string]string, key string, valid func(string) bool) string {
-	for _, o := range s.owners {
+func (s Settings) first(in func(metav1.Object) map[string]string, key string, valid func(string) bool) string {
+	for _, o := range s.Owners {
 		if value, ok := in(o)[key]; ok && valid(value) {
 			return value
 		}
 	}
-	if value, ok := in(s.pod)[key]; ok && valid(value) {
+	if value, ok := in(s.Pod)[key]; ok && valid(value) {
 		return value
 	}
 	return ""
 }
 
-func (s settings) labels() map[string]string {
-	labels := objects.Overlay(s.top.Labels, nil)
+func (s Settings) labels() map[string]string {
+	labels := objects.Overlay(s.Top.Labels, nil)
 	for _, key := range []string{api.NodePoolLabel, api.UserLabel} {
 		if value := s.label(key); value != "" {
 			labels[key] = value
@@ -99,20 +99,20 @@ func (s settings) labels() map[string]string {
 	return labels
 }
 
-func (s settings) annotations() map[string]string {
-	annotations := objects.Overlay(s.top.Annotations, nil)
+func (s Settings) annotations() map[string]string {
+	annotations := objects.Overlay(s.Top.Annotations, nil)
 	for _, key := range notCopied {
 		delete(annotations, key)
 	}
-	for _, key := range terms {
+	for _, key := range Terms {
 		// One that is malformed is passed on as well, to become the workload's reason.
 		if value := cmp.Or(annotations[key], s.first(metav1.Object.GetAnnotations, key, isSet)); value != "" {
 			annotations[key] = value
 		}
 	}
-	kind := s.top.Kind
+	kind := s.Top.Kind
 	annotations[api.TopOwnerAnnotation] = fmt.Sprintf("name: %q\nuid: %q\ngroup: %q\nversion: %q\nkind: %q\n",
-		s.top.Name, s.top.UID, kind.Group, kind.Version, kind.Kind)
+		s.Top.Name, s.Top.UID, kind.Group, kind.Version, kind.Kind)
 	return annotations
 }
 

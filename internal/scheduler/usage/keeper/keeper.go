@@ -1,4 +1,5 @@
-package usage
+// Package keeper writes the usage ledger's records. Package usage has their form.
+package keeper
 
 import (
 	"context"
@@ -16,10 +17,13 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"allot.sh/allot/internal/engine"
+	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/usage"
 )
 
 const (
+	day = 24 * time.Hour
 	// CheckpointInterval is how often a scheduler stores its ledger.
 	CheckpointInterval = time.Minute
 	// Retention is for how long a day's record is kept.
@@ -30,46 +34,47 @@ const (
 
 // Keeper writes the records. A cluster has one at a time.
 type Keeper struct {
-	shelf  *Shelf
-	client corev1client.ConfigMapInterface
-	warn   func(record *corev1.ConfigMap, message string)
-	offers chan engine.Usage
-	from   atomic.Int64 // the start of the oldest day that may yet change, in seconds since 1970
+	cluster *kube.Cluster
+	shelf   *usage.Shelf
+	client  corev1client.ConfigMapInterface
+	warn    func(record *corev1.ConfigMap, message string)
+	offers  chan engine.Usage
+	from    atomic.Int64 // the start of the oldest day that may yet change, in seconds since 1970
 
 	mu     sync.Mutex
-	saved  *Day            // the newest that is stored; nil if there is none
+	saved  *usage.Day      // the newest that is stored; nil if there is none
 	faulty map[string]bool // the records that are never written, even once they are mended: the engine lacks their hours
 	pruned time.Time       // the day on which old records were last deleted
 }
 
-// NewKeeper returns a Keeper of a shelf's records. It calls warn once for each that it cannot read.
-func NewKeeper(shelf *Shelf, warn func(record *corev1.ConfigMap, message string)) *Keeper {
+// New returns a Keeper of the records in Allot's namespace. It calls warn once for each that it cannot read.
+func New(c *kube.Cluster, namespace string, warn func(record *corev1.ConfigMap, message string)) *Keeper {
 	return &Keeper{
-		shelf: shelf, client: shelf.cluster.Kube.CoreV1().ConfigMaps(shelf.namespace), warn: warn,
+		cluster: c, shelf: usage.NewShelf(c.Watches), client: c.Kube.CoreV1().ConfigMaps(namespace), warn: warn,
 		offers: make(chan engine.Usage, 1), faulty: map[string]bool{},
 	}
 }
 
 // Open returns the stored ledger. Call it first, once the cluster has synced.
 func (k *Keeper) Open(now time.Time) engine.Usage {
-	days, faults := read(k.shelf.records.List(), now.Add(-model.MaxWindow), now, open)
+	days, faults := k.shelf.Days(now.Add(-model.MaxWindow), now)
 	for _, f := range faults {
 		k.avoid(f)
 	}
 	if len(days) > 0 {
 		k.saved = days[len(days)-1]
 	}
-	past := k.shelf.join(days, now)
-	if k.from.Store(StartOfDay(now).Unix()); !past.Through.IsZero() {
-		k.from.Store(StartOfDay(past.Through).Unix())
+	past := k.shelf.Join(days, now)
+	if k.from.Store(usage.StartOfDay(now).Unix()); !past.Through.IsZero() {
+		k.from.Store(usage.StartOfDay(past.Through).Unix())
 	}
 	return past
 }
 
-func (k *Keeper) avoid(f Fault) {
+func (k *Keeper) avoid(f usage.Fault) {
 	if !k.faulty[f.Record.Name] {
 		k.faulty[f.Record.Name] = true
-		k.shelf.cluster.Log.Warn(f.String())
+		k.cluster.Log.Warn(f.String())
 		k.warn(f.Record, f.String())
 	}
 }
@@ -103,13 +108,13 @@ func (k *Keeper) Run(ctx context.Context) {
 func (k *Keeper) Save(ctx context.Context, u engine.Usage) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	today := StartOfDay(u.Through)
+	today := usage.StartOfDay(u.Through)
 	for start := k.From(); !start.After(today); start = start.Add(day) {
 		d := dayIn(u, start)
 		if k.needs(d, u.Through) {
 			if err := k.write(ctx, d); err != nil {
 				if !errors.Is(err, context.Canceled) {
-					k.shelf.cluster.Log.Warn("cannot store the usage ledger", "day", start.Format(time.DateOnly), "error", err)
+					k.cluster.Log.Warn("cannot store the usage ledger", "day", start.Format(time.DateOnly), "error", err)
 				}
 				return
 			}
@@ -123,19 +128,19 @@ func (k *Keeper) Save(ctx context.Context, u engine.Usage) {
 	}
 }
 
-func dayIn(u engine.Usage, start time.Time) *Day {
-	d := &Day{Start: start, Through: start.Add(min(day, u.Through.Sub(start)))}
+func dayIn(u engine.Usage, start time.Time) *usage.Day {
+	d := &usage.Day{Start: start, Through: start.Add(min(day, u.Through.Sub(start)))}
 	for _, e := range u.Entries {
-		if StartOfDay(e.Hour).Equal(start) {
+		if usage.StartOfDay(e.Hour).Equal(start) {
 			d.Entries = append(d.Entries, e)
 		}
 	}
 	return d
 }
 
-func (k *Keeper) needs(d *Day, now time.Time) bool {
+func (k *Keeper) needs(d *usage.Day, now time.Time) bool {
 	switch {
-	case d.Start.Before(oldestWritable(now)):
+	case d.Start.Before(usage.OldestWritable(now)):
 		return false
 	case k.saved == nil: // the first record, even if empty, says from when an outage is to be made up
 		return len(d.Entries) > 0 || d.Through.Equal(now)
@@ -146,30 +151,30 @@ func (k *Keeper) needs(d *Day, now time.Time) bool {
 }
 
 // write stores a day in the first of its records that is missing or can be read.
-func (k *Keeper) write(ctx context.Context, d *Day) error {
+func (k *Keeper) write(ctx context.Context, d *usage.Day) error {
 	var names []string
 	if k.saved != nil && k.saved.Start.Equal(d.Start) {
-		names = append(names, k.saved.name)
+		names = append(names, k.saved.Record)
 	}
 	for try := 1; try <= maxTries; try++ {
-		names = append(names, nameOf(d.Start, try))
+		names = append(names, usage.RecordName(d.Start, try))
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	for _, d.name = range names {
-		if k.faulty[d.name] {
+	for _, d.Record = range names {
+		if k.faulty[d.Record] {
 			continue
 		}
-		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return k.replace(ctx, d) }); err != nil || !k.faulty[d.name] {
+		if err := retry.OnError(retry.DefaultRetry, raced, func() error { return k.replace(ctx, d) }); err != nil || !k.faulty[d.Record] {
 			return err
 		}
 	}
 	return fmt.Errorf("none of the day's %d records can be read", maxTries)
 }
 
-func (k *Keeper) replace(ctx context.Context, d *Day) error {
-	record, err := k.client.Get(ctx, d.name, metav1.GetOptions{})
+func (k *Keeper) replace(ctx context.Context, d *usage.Day) error {
+	record, err := k.client.Get(ctx, d.Record, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		record = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: d.name}}
+		record = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: d.Record}}
 		if err = d.Fill(record); err == nil {
 			_, err = k.client.Create(ctx, record, metav1.CreateOptions{})
 		}
@@ -177,9 +182,9 @@ func (k *Keeper) replace(ctx context.Context, d *Day) error {
 	} else if err != nil {
 		return err
 	}
-	found, err := open(record)
+	found, err := usage.Open(record)
 	if err != nil {
-		k.avoid(Fault{record, err})
+		k.avoid(usage.Fault{Record: record, Err: err})
 		return nil
 	}
 	if found.Through.After(d.Through) {
@@ -193,14 +198,14 @@ func (k *Keeper) replace(ctx context.Context, d *Day) error {
 
 // prune deletes the records of days before a time, apart from those that it cannot read.
 func (k *Keeper) prune(ctx context.Context, before time.Time) {
-	for _, record := range k.shelf.records.List() {
-		if start, err := dayOf(record.Name); err != nil || !start.Before(before) {
+	for _, record := range k.cluster.UsageRecords.List() {
+		if start, err := usage.DayOf(record.Name); err != nil || !start.Before(before) {
 			continue
 		}
-		if _, err := open(record); err != nil {
-			k.avoid(Fault{record, err})
+		if _, err := usage.Open(record); err != nil {
+			k.avoid(usage.Fault{Record: record, Err: err})
 		} else if err := k.client.Delete(ctx, record.Name, *metav1.NewRVDeletionPrecondition(record.ResourceVersion)); err != nil && !apierrors.IsNotFound(err) {
-			k.shelf.cluster.Log.Warn("cannot delete an old usage record", "name", record.Name, "error", err)
+			k.cluster.Log.Warn("cannot delete an old usage record", "name", record.Name, "error", err)
 		}
 	}
 }
