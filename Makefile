@@ -1,6 +1,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/allot
+# Where the local cluster keeps its programs: allot, in what Go calls the user's cache folder.
+CACHE := $(if $(filter Darwin,$(shell uname)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/allot
 
 # The tag of this commit, or else the chart's version and the commit.
 VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || \
@@ -12,7 +13,7 @@ DIST_BUILD ?= CGO_ENABLED=0 $(GO) build -trimpath
 TARGET ?= allot
 IMAGE ?= $(TARGET):$(VERSION)
 
-.PHONY: up test test-node install install-sandbox dist image lint generate bench
+.PHONY: up quick test test-race test-node etcd install install-sandbox dist image lint generate bench
 
 # Run a local cluster with simulated GPU nodes and Allot. Ctrl-C stops it.
 up:
@@ -20,15 +21,19 @@ up:
 	bin/allot up $(ARGS)
 
 # Run every test that needs no root. Some start a real API server: see docs/local-cluster.md.
-test:
+test: etcd
 	$(GO) test ./...
 	$(GO) test -tags nvml ./internal/nodeagent/...
+
+# Build etcd from its makers' module. The local cluster prefers it to the old ones that distributions carry.
+etcd:
+	$(GO) -C tools/etcd build -o $(CACHE)/built/etcd go.etcd.io/etcd/server/v3
 
 # Run the tests that need root and a real container runtime: see docs/node-agent.md.
 # The programs of a module in tools/ go in a folder named after its sums, so they are built once.
 tools = $(CACHE)/$(1)-$(firstword $(shell cksum tools/$(1)/go.sum 2>/dev/null))
 NODE_PACKAGES ?= ./internal/nodeagent/realnode ./internal/sandbox/service
-test-node: $(call tools,containerd) $(call tools,runsc)
+test-node: $(call tools,containerd) $(call tools,runsc) | etcd
 	PATH="$$(printf '%s:' $^)$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
 
 $(CACHE)/containerd-%:
@@ -77,6 +82,6 @@ generate:
 		object crd:allowDangerousTypes=true output:crd:dir=internal/kube/install/crds
 
 # Measure the engine, and then Allot beside kube-scheduler on a real API server. Run nothing else meanwhile.
-bench:
+bench: etcd
 	$(GO) test -run '^$$' -bench . -benchmem ./internal/engine/... ./internal/topology/...
 	$(GO) test -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/bench

@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	loopback         = "127.0.0.1"
-	oldestKubernetes = "1.34"
-	startTimeout     = 2 * time.Minute
+	loopback     = "127.0.0.1"
+	startTimeout = 2 * time.Minute
 )
 
 // controllers leaves out the node lifecycle controller, so that nodes stay
@@ -52,6 +51,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 	if err != nil {
 		return err
 	}
+	warnOfOldEtcd(ctx, options.Log, paths[etcd])
 	ports, err := freePorts(ctx, 2)
 	if err != nil {
 		return err

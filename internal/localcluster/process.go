@@ -45,10 +45,7 @@ func runProgram(ctx context.Context, logFile, path string, args ...string) error
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = filepath.Dir(logFile)
 	cmd.Stdout, cmd.Stderr = log, log
-	// etcd takes settings from the environment too, and before 3.5 must be
-	// told that anything but amd64 is intended.
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "ETCD_") })
-	cmd.Env = append(cmd.Env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
+	cmd.Env = programEnvironment()
 
 	if err = runAsDependent(cmd); err == nil {
 		return nil
@@ -57,6 +54,13 @@ func runProgram(ctx context.Context, logFile, path string, args ...string) error
 		return fmt.Errorf("%s: %w", path, errPortTaken)
 	}
 	return fmt.Errorf("%s: %w: %s", path, err, lastLine(logFile))
+}
+
+// programEnvironment allows for etcd, which takes settings from the environment
+// too, and before 3.5 must be told that anything but amd64 is intended.
+func programEnvironment() []string {
+	variables := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ETCD_") })
+	return append(variables, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
 }
 
 // lastLine is where a program that fails most often says why.

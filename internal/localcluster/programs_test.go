@@ -66,13 +66,95 @@ func TestFindPrefersAssetsThenPathThenDownloads(t *testing.T) {
 	assets := t.TempDir()
 	t.Setenv(assetsVariable, assets)
 	writeProgram(t, assets, apiServer, "in assets")
-	writeProgram(t, m.path, apiServer, "on PATH")
-	writeProgram(t, m.path, kubectl, "on PATH")
-	m.wantPrograms(t, map[string]string{apiServer: "in assets", kubectl: "on PATH"})
+	writeProgram(t, m.path, apiServer, saying(apiServer, "1.34.0"))
+	writeProgram(t, m.path, kubectl, saying(kubectl, "1.34.0"))
+	m.wantPrograms(t, map[string]string{apiServer: "in assets", kubectl: saying(kubectl, "1.34.0")})
 	if n := m.requests.Load(); n != 0 {
 		t.Errorf("%d requests were made with nothing missing", n)
 	}
 	m.wantPrograms(t, map[string]string{apiServer: "in assets", controllerManager: "released " + controllerManager})
+}
+
+// saying returns a program that tells its version as the real one of that name does, and only if asked as that one is.
+func saying(name, version string) string {
+	question, answer := "--version", "Kubernetes v"+version
+	switch name {
+	case etcd:
+		answer = "etcd Version: " + version + "\nGit SHA: a061450\nGo Version: go1.24.7"
+	case kubectl:
+		question, answer = "version --client", "Client Version: v"+version+"-dispatcher\nKustomize Version: v5.5.0"
+	case helm:
+		question, answer = "version --short", "v"+version+"+g3e5ed4b"
+	}
+	return fmt.Sprintf("#!/bin/sh\n[ \"$*\" = '%s' ] && echo '%s'\n", question, answer)
+}
+
+func TestFindTakesTheFirstOnPathWhoseVersionWillDo(t *testing.T) {
+	for _, c := range []struct{ name, tooOld, oldest string }{
+		{etcd, "3.3.27", "3.4.0"},
+		{apiServer, "1.33.9", "1.34.0"},
+		{controllerManager, "1.33.9", "1.34.0"},
+		{kubeScheduler, "1.33.9", "1.34.0"},
+		{kubeletProgram, "1.9.0", "1.34.0"},
+		{kubectl, "1.32.4", "1.34.0"},
+		{helm, "3.19.0", "4.0.0"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := newBareMachine(t)
+			var folders []string
+			for _, program := range []string{
+				saying(c.name, c.tooOld), "#!/bin/sh\nexit 1\n", "#!/bin/sh\necho unknown\n", saying(c.name, c.oldest), saying(c.name, "9.0.0"),
+			} {
+				folder := t.TempDir()
+				writeProgram(t, folder, c.name, program)
+				folders = append(folders, folder)
+			}
+			t.Setenv("PATH", strings.Join(folders, ":"))
+			m.wantPrograms(t, map[string]string{c.name: saying(c.name, c.oldest)})
+		})
+	}
+}
+
+func TestFindGetsWhatIsTooOldOnPath(t *testing.T) {
+	m := newBareMachine(t)
+	writeProgram(t, m.path, kubectl, saying(kubectl, "1.32.4"))
+	writeProgram(t, m.path, apiServer, saying(apiServer, "1.33.1"))
+	m.releases.os = "darwin"
+	m.wantError(t, m.path+"/kube-apiserver is version 1.33.1, and 1.34 or later is needed, and getting it failed")
+	m.releases.os = "linux"
+	m.wantPrograms(t, map[string]string{kubectl: "released kubectl", apiServer: "released " + apiServer})
+
+	_, err := m.find(t.Context(), kubeScheduler)
+	if err == nil || !strings.HasSuffix(err.Error(), "/bin has none") {
+		t.Errorf("a program that the downloads leave out gave the error %v", err)
+	}
+}
+
+func TestFindPrefersTheEtcdThatWasBuilt(t *testing.T) {
+	m := newBareMachine(t)
+	writeProgram(t, m.path, etcd, saying(etcd, "3.4.16"))
+	root, err := cacheFolder()
+	if err != nil {
+		t.Fatal(err)
+	}
+	built := filepath.Join(root, builtFolder)
+	if err := os.MkdirAll(built, 0o750); err != nil {
+		t.Fatal(err)
+	}
+	writeProgram(t, built, etcd, saying(etcd, "3.6.5"))
+	m.wantPrograms(t, map[string]string{etcd: saying(etcd, "3.6.5")})
+}
+
+func TestAnOldEtcdGetsAWarning(t *testing.T) {
+	for version, wantWarning := range map[string]bool{"3.4.16": true, "3.5.12": true, "3.5.13": false, "3.6.5": false} {
+		dir := t.TempDir()
+		writeProgram(t, dir, etcd, saying(etcd, version))
+		var log strings.Builder
+		warnOfOldEtcd(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), filepath.Join(dir, etcd))
+		if strings.Contains(log.String(), "make etcd") != wantWarning {
+			t.Errorf("etcd %s logged %q; want a warning: %v", version, log.String(), wantWarning)
+		}
+	}
 }
 
 func TestManyFindersDownloadOnce(t *testing.T) {

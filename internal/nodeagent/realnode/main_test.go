@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 	"syscall"
 	"testing"
 
+	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/charttest"
 )
 
@@ -49,6 +51,9 @@ func TestMain(m *testing.M) {
 func runInNamespaces(ctx context.Context) (err error) {
 	if os.Geteuid() != 0 {
 		return errors.New("these tests start a kubelet, which takes root")
+	}
+	if err := localcluster.FetchAll(ctx, slog.Default()); err != nil {
+		return err
 	}
 	if dir, err = os.MkdirTemp("", "allot-node-"); err != nil {
 		return err

@@ -5,6 +5,7 @@ package realnode_test
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -100,8 +101,12 @@ func startNode(t *testing.T) *node {
 		output, err := exec.CommandContext(t.Context(), "ctr", "--namespace=k8s.io", "images", "import", dir+"/images.tar").CombinedOutput()
 		return expect(err == nil, "importing the images: %v: %s", err, output)
 	})
-	start(t, "kube-scheduler", "--kubeconfig", n.Kubeconfig, "--leader-elect=false", "--secure-port=0")
-	start(t, "kubelet", "--config", dir+"/kubelet.yaml", "--kubeconfig", n.Kubeconfig, "--root-dir", dir+"/kubelet", "--cert-dir", dir+"/certs",
+	kubeScheduler, err := localcluster.KubeScheduler(t.Context(), slog.Default())
+	must(t, err)
+	kubelet, err := localcluster.Kubelet(t.Context(), slog.Default())
+	must(t, err)
+	start(t, kubeScheduler, "--kubeconfig", n.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+	start(t, kubelet, "--config", dir+"/kubelet.yaml", "--kubeconfig", n.Kubeconfig, "--root-dir", dir+"/kubelet", "--cert-dir", dir+"/certs",
 		"--hostname-override", nodeName, "--node-ip", nodeIP, "--node-labels", "nvidia.com/gpu.present=true,nvidia.com/gpu.memory=16384")
 	n.plugin = startDevicePlugin(t)
 
@@ -117,11 +122,8 @@ func startNode(t *testing.T) *node {
 }
 
 // start runs a program until the test ends, and shows the end of its log if that fails.
-func start(t *testing.T, name string, args ...string) {
-	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), name))
-	if err != nil {
-		path = name
-	}
+func start(t *testing.T, path string, args ...string) {
+	name := filepath.Base(path)
 	log, err := os.Create(filepath.Join(dir, name+".log"))
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), path, args...)
