@@ -17,6 +17,7 @@ import (
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
+	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/service"
 )
 
@@ -47,8 +48,7 @@ func withGateway(run func(*cobra.Command, client.Client, []string) error) func(*
 	return func(cmd *cobra.Command, args []string) error {
 		c := client.Client{URL: os.Getenv("ALLOT_SANDBOX_URL"), Token: os.Getenv("ALLOT_SANDBOX_TOKEN")}
 		if c.URL == "" && c.Token == "" {
-			tokens, _ := os.ReadFile(filepath.Join(sandboxDir, "tenants", service.DefaultTenant))
-			c.Token, _, _ = strings.Cut(string(tokens), "\n")
+			c.Token = localToken()
 		}
 		if c.URL, c.Token = cmp.Or(c.URL, "http://"+sandboxAddress), strings.TrimSpace(c.Token); c.Token == "" {
 			return errors.New("set ALLOT_SANDBOX_TOKEN to a tenant's token; `allot sandbox serve` says where they are")
@@ -59,6 +59,15 @@ func withGateway(run func(*cobra.Command, client.Client, []string) error) func(*
 		}
 		return errors.New(workloadText(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))) // it may quote a sandbox
 	}
+}
+
+// localToken is the default tenant's at a gateway on this machine. It is empty for all but root.
+func localToken() string {
+	tokens, err := gateway.ReadTokens(filepath.Join(sandboxDir, "tenants", service.DefaultTenant))
+	if err != nil || len(tokens) == 0 {
+		return ""
+	}
+	return tokens[0]
 }
 
 // eachSandboxName acts on all the names, many at once. One failure does not stop the rest.

@@ -11,13 +11,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
 	"allot.sh/allot/internal/sandbox/rootfs"
+	"allot.sh/allot/internal/textfile"
 	"allot.sh/allot/internal/workload/manifest"
 )
 
@@ -75,10 +74,7 @@ func readTemplateFile(cmd *cobra.Command, path string) (_ sandbox.Template, root
 		return t.Template, nil, err
 	}
 	defer in.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxTemplateFile+1))
-	if len(text) > maxTemplateFile {
-		err = fmt.Errorf("it is larger than %d KiB", maxTemplateFile>>10)
-	}
+	text, err := textfile.Read(in, maxTemplateFile)
 	if err == nil {
 		text, err = yaml.YAMLToJSONStrict(text)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	strictjson "sigs.k8s.io/json"
 )
@@ -26,13 +25,9 @@ func (m *Model) JSON() (string, error) {
 
 // ReadJSON reads a model. Unknown and repeated fields are errors.
 func ReadJSON(in Input, warn Warn) (*Model, error) {
-	decoded := in.decoded()
-	text, err := io.ReadAll(decoded)
+	text, err := in.text()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", in.Name, err)
-	}
-	if decoded.N == 0 {
-		return nil, in.tooLarge()
+		return nil, err
 	}
 	var d document
 	faults, err := strictjson.UnmarshalStrict(text, &d)

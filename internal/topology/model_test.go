@@ -2,7 +2,6 @@ package topology_test
 
 import (
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -145,13 +144,9 @@ func FuzzNameMap(f *testing.F) {
 	})
 }
 
-type endless struct{}
-
-func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("x", len(p))), nil }
-
 func TestALineHasALimit(t *testing.T) {
-	_, err := topology.ReadNameMap(topology.Input{Name: "file", Reader: io.MultiReader(strings.NewReader("0x1 a\n"), endless{})})
-	fabrictest.ExpectError(t, err, "file: line 2: longer than the limit of 1 MiB")
+	_, err := topology.ReadNameMap(fabrictest.Input("0x1 a\n" + strings.Repeat("x", 1<<20+1)))
+	fabrictest.ExpectError(t, err, "line 2: longer than the limit of 1 MiB")
 }
 
 func TestNamesSortAsPeopleCount(t *testing.T) {

@@ -11,11 +11,9 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/textfile"
 )
 
 const (
@@ -58,12 +56,9 @@ func Read(file string, r io.Reader) (*engine.Snapshot, error) {
 }
 
 func read(r io.Reader) (*engine.Snapshot, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	text, err := textfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
 	}
 	var head struct {
 		Kind    string

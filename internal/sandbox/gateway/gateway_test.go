@@ -26,6 +26,7 @@ import (
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/sandboxtest"
 )
@@ -102,6 +103,23 @@ func TestEveryCallIsAuthenticatedAndScoped(t *testing.T) {
 	r.Until("the token is replaced", func() bool { return call(r, r.Ada, "GET /v1/sandboxes")[:3] == "401" })
 	if got := call(r, stranger, "GET /v1/sandboxes/a/http/count"); got != "200 3" {
 		t.Errorf("the new token gets %s", got)
+	}
+}
+
+func TestATenantsFileIsReadAsText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ada")
+	read := func(content string) ([]string, error) {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return gateway.ReadTokens(path)
+	}
+	const fromPowerShell = "\xff\xfe#\x00\r\x00\n\x00a\x00b\x00\r\x00\n\x00"
+	if tokens, err := read(fromPowerShell); err != nil || len(tokens) != 1 || tokens[0] != "ab" {
+		t.Errorf("UTF-16 gave %q and %v", tokens, err)
+	}
+	if tokens, err := read("ab\ncaf\xe9\n"); tokens != nil || err == nil || !strings.HasPrefix(err.Error(), path+": line 2, column 4: ") {
+		t.Errorf("Windows-1252 gave %q and %v", tokens, err)
 	}
 }
 

@@ -13,9 +13,13 @@ import (
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/textfile"
 )
 
-const minToken = 16
+const (
+	minToken      = 16
+	maxTenantFile = 1 << 20
+)
 
 // tenants knows whose each token is. A tenant is a file in a folder, with a token on each line.
 type tenants struct {
@@ -39,16 +43,14 @@ func (t *tenants) load() error {
 		if strings.HasPrefix(tenant, ".") { // a mounted Secret's own files, or an editor's
 			continue
 		}
-		text, err := os.ReadFile(filepath.Join(t.dir, tenant))
+		tokens, err := ReadTokens(filepath.Join(t.dir, tenant))
 		if err := errors.Join(err, sandbox.CheckName("the tenant", tenant)); err != nil {
 			problems = append(problems, err)
 			continue
 		}
-		for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
-			token := strings.TrimSpace(line)
+		for _, token := range tokens {
 			hash := sha256.Sum256([]byte(token))
 			switch other, shared := byToken[hash]; {
-			case token == "" || token[0] == '#':
 			case len(token) < minToken:
 				problems = append(problems, fmt.Errorf("a token of %s has fewer than %d characters", tenant, minToken))
 			case shared && other != tenant:
@@ -64,6 +66,27 @@ func (t *tenants) load() error {
 		t.log.Warn("some tokens are ignored", "error", problem)
 	}
 	return nil
+}
+
+// ReadTokens returns the lines of a tenant's file that are neither blank nor comments.
+func ReadTokens(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := textfile.Read(file, maxTenantFile)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var tokens []string
+	for line := range strings.Lines(string(text)) {
+		token := strings.TrimSpace(line)
+		if token != "" && !strings.HasPrefix(token, "#") {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens, nil
 }
 
 func (t *tenants) authenticate(r *http.Request) (string, error) {

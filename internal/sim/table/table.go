@@ -1,7 +1,7 @@
-// Package table reads delimited text as people and spreadsheets save it: in any
-// common encoding, with any common separator, below a title, among blank rows
-// and comments. Columns are found by name. Every error names the file, and
-// where it can the line and the column.
+// Package table reads delimited text as people and spreadsheets save it: with
+// any common separator, below a title, among blank rows and comments.
+// Columns are found by name. Every error names the file, and where it can the
+// line and the column.
 package table
 
 import (
@@ -13,9 +13,12 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"allot.sh/allot/internal/textfile"
 )
 
 const (
+	maxBytes   = 256 << 20
 	separators = ",;\t|"
 	// The header is sought this far into the file.
 	maxHeaderLine  = 200
@@ -40,7 +43,7 @@ type Table struct {
 // Read takes as the header the first line that names every required column.
 // Columns are given in lower case, with underscores between words.
 func Read(file string, r io.Reader, required ...string) (*Table, error) {
-	text, err := readText(r)
+	text, err := textfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -43,7 +42,6 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		"BOM":              "\ufeff" + clean,
 		"UTF-16 LE":        encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16 BE":        encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"Windows-1252":     encoded(charmap.Windows1252),
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
 		"no final newline": strings.TrimSpace(clean),
@@ -94,22 +92,23 @@ func TestAColumnSettlesItsOwnDecimalMark(t *testing.T) {
 func TestErrorsSayWhere(t *testing.T) {
 	const start = "Title\nname,net_weight\n\n# note\n"
 	for text, want := range map[string]string{
-		"":                       "the file is empty",
-		"PK\x03\x04\x00":         "not a text file",
-		"a,b\n":                  "found no header with the columns name, net_weight",
-		"\nname,weight\n":        "line 2: the header lacks net_weight",
-		"name,net_weight,Name\n": `line 1: there are two columns named "name"`,
-		start + "a,NaN":          `line 5, column net_weight: "NaN" is not a number`,
-		start + "a,Inf":          `line 5, column net_weight: "Inf" is not a number`,
-		start + "a,0x10":         `line 5, column net_weight: "0x10" is not a number`,
-		start + "a,-1":           `line 5, column net_weight: "-1" is not between 0 and 10000000`,
-		start + "a,1e999":        `line 5, column net_weight: "1e999" is not between`,
-		start + "a,":             `line 5, column net_weight: is empty`,
-		start + "a":              `line 5, column net_weight: the row ends before this column`,
-		start + "a,0,5":          `line 5, column 3: the header has only 2 columns`,
-		start + "a,\"1\nb,2":     `line 5, column net_weight: extraneous or missing "`,
-		start + ",1":             `line 5, column name: is empty`,
-		start + "\x1b[2J,1":      `line 5, column name: "\x1b[2J" has an unprintable character`,
+		"":                             "the file is empty",
+		"name,net_weight\ncaf\xe9,1\n": "line 2, column 4: not valid text",
+		"PK\x03\x04\x00":               "line 1, column 5: a zero byte, so this is not a text file",
+		"a,b\n":                        "found no header with the columns name, net_weight",
+		"\nname,weight\n":              "line 2: the header lacks net_weight",
+		"name,net_weight,Name\n":       `line 1: there are two columns named "name"`,
+		start + "a,NaN":                `line 5, column net_weight: "NaN" is not a number`,
+		start + "a,Inf":                `line 5, column net_weight: "Inf" is not a number`,
+		start + "a,0x10":               `line 5, column net_weight: "0x10" is not a number`,
+		start + "a,-1":                 `line 5, column net_weight: "-1" is not between 0 and 10000000`,
+		start + "a,1e999":              `line 5, column net_weight: "1e999" is not between`,
+		start + "a,":                   `line 5, column net_weight: is empty`,
+		start + "a":                    `line 5, column net_weight: the row ends before this column`,
+		start + "a,0,5":                `line 5, column 3: the header has only 2 columns`,
+		start + "a,\"1\nb,2":           `line 5, column net_weight: extraneous or missing "`,
+		start + ",1":                   `line 5, column name: is empty`,
+		start + "\x1b[2J,1":            `line 5, column name: "\x1b[2J" has an unprintable character`,
 
 		start + strings.Repeat("a", 254) + ",1": `line 5, column name: is longer than 253 bytes`,
 	} {

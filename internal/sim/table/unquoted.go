@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"allot.sh/allot/internal/textfile"
 )
 
 // maxRowLines bounds how many lines one row's free text may take.
@@ -19,7 +21,7 @@ var delimiterPattern = regexp.MustCompile(`^\s*\w+ *([^\w\s"]+|\t)`)
 // length. Only the prose columns can hold a delimiter or a line break. Of two columns
 // with one name, the first counts. A file that a spreadsheet has saved is left to [Read].
 func ReadUnquoted(file string, r io.Reader, prose []string, required ...string) (*Table, error) {
-	text, err := readText(r)
+	text, err := textfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

@@ -9,9 +9,9 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"allot.sh/allot/internal/textfile"
 )
 
 // maxBytes bounds a file, and also its documents once aliases are expanded.
@@ -24,13 +24,9 @@ var (
 
 // split returns each document of a file as JSON.
 func split(r io.Reader) ([][]byte, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
+	text, err := textfile.Read(r, maxBytes)
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxBytes {
-		return nil, errTooLarge
 	}
 	if documents, ok := splitJSON(text); ok {
 		return documents, nil
