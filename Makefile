@@ -44,13 +44,13 @@ $(CACHE)/runsc-%:
 	CGO_ENABLED=0 $(GO) -C tools/runsc build -o $@.partial/ gvisor.dev/gvisor/runsc
 	mv $@.partial $@
 
-# Put allot in GOBIN.
+# Put allot, and the allot-sandbox that `allot sandbox` runs, in GOBIN.
 install:
-	$(GO) install -ldflags '$(STAMP)' ./cmd/allot
+	$(GO) install -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-sandbox
 
 # Put all that a sandbox worker runs in GOBIN.
 install-sandbox:
-	CGO_ENABLED=0 $(GO) install -trimpath -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-shim
+	CGO_ENABLED=0 $(GO) install -trimpath -ldflags '$(STAMP)' ./cmd/allot ./cmd/allot-sandbox ./cmd/allot-shim
 	CGO_ENABLED=0 $(GO) -C tools/runsc install gvisor.dev/gvisor/runsc
 
 # Write an archive for each of PLATFORMS, and their checksums, to dist/.
@@ -58,9 +58,9 @@ dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=allot-$(VERSION)-$$os-$$arch; \
-		GOOS=$$os GOARCH=$$arch $(DIST_BUILD) -ldflags '-s -w $(STAMP)' -o dist/$$name/allot ./cmd/allot; \
+		GOOS=$$os GOARCH=$$arch $(DIST_BUILD) -ldflags '-s -w $(STAMP)' -o dist/$$name/ ./cmd/allot ./cmd/allot-sandbox; \
 		ln -s allot dist/$$name/kubectl-allot; \
-		cp -R README.md docs dist/$$name/; \
+		cp -R README.md CHANGELOG.md docs dist/$$name/; \
 		cp -R deploy/helm/allot dist/$$name/chart; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \

@@ -8,7 +8,7 @@ COPY . .
 ARG VERSION
 # The node agent reaches NVML through cgo, and loads the library only when it runs.
 RUN CGO_ENABLED=1 go build -tags nvml -trimpath \
-    -ldflags "-s -w -X allot.sh/allot/internal/cli.release=$VERSION" -o /allot ./cmd/allot
+    -ldflags "-s -w -X allot.sh/allot/internal/cli.release=$VERSION" -o /programs/ ./cmd/allot ./cmd/allot-sandbox
 
 FROM build AS build-sandbox
 RUN CGO_ENABLED=0 go build -trimpath -o /sandbox/ ./cmd/allot-shim && \
@@ -16,11 +16,12 @@ RUN CGO_ENABLED=0 go build -trimpath -o /sandbox/ ./cmd/allot-shim && \
 
 # Sandbox workers run as root.
 FROM gcr.io/distroless/base-debian12 AS sandbox
-COPY --from=build-sandbox /allot /sandbox/ /usr/local/bin/
+COPY --from=build-sandbox /programs/ /sandbox/ /usr/local/bin/
 ENTRYPOINT ["/usr/local/bin/allot"]
 
 # NVIDIA's runtime adds the driver's libraries and programs, which need glibc.
 FROM gcr.io/distroless/base-debian12:nonroot AS allot
-COPY --from=build /allot /usr/local/bin/allot
+# The sandbox gateway runs from this image, so it has allot-sandbox too.
+COPY --from=build /programs/ /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/allot"]

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/nodeagent"
 	"allot.sh/allot/internal/nodeagent/gpu"
@@ -36,7 +37,7 @@ func (f *hostFlags) withHost(run func(*cobra.Command, nodeagent.Host, *slog.Logg
 }
 
 func newAgentCommand() *cobra.Command {
-	var cluster connection
+	var cluster command.Connection
 	var node hostFlags
 	o := nodeagent.Options{IdleAfter: 5 * time.Minute}
 	cmd := &cobra.Command{
@@ -51,7 +52,7 @@ It needs NVML, which Allot's container image is built with and its archives are 
 			if o.Node == "" {
 				return errors.New("--node must name this machine's Node")
 			}
-			config, err := cluster.config()
+			config, err := cluster.Config()
 			if err != nil {
 				return err
 			}
@@ -62,7 +63,7 @@ It needs NVML, which Allot's container image is built with and its archives are 
 			return nodeagent.Run(cmd.Context(), o)
 		}),
 	}
-	cluster.addFlags(cmd)
+	cluster.AddFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.Node, "node", "", "name of this machine's Node")
 	flags.StringVarP(&o.Namespace, "namespace", "n", install.DefaultNamespace, "Allot's own namespace")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/inspect/why"
@@ -51,7 +52,7 @@ func newDescribeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return new(mapFormat).print(cmd.OutOrStdout(), nil, func(out io.Writer) { d.out = out; write() })
+			return new(command.Format).Print(cmd.OutOrStdout(), nil, func(out io.Writer) { d.out = out; write() })
 		},
 	}
 	flags.addFlags(cmd)

@@ -53,7 +53,7 @@ what is in the way, and when it is.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: o.run,
 	}
-	o.connection.addFlags(cmd)
+	o.AddFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.allotNamespace, "allot-namespace", install.DefaultNamespace, "Allot's own namespace")
 	flags.StringVar(&o.reason, "reason", "", "why; the owners of evicted jobs are told")

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/kube/shutdown"
@@ -51,7 +52,7 @@ type query struct {
 	allNamespaces bool
 	queue, pool   string
 	state         string
-	format        mapFormat
+	format        command.Format
 	watch         bool
 }
 
@@ -78,7 +79,7 @@ func newGetCommand() *cobra.Command {
 		},
 	}
 	flags.addFlags(cmd)
-	q.format.addFlag(cmd)
+	q.format.AddFlag(cmd)
 	cmd.Flags().BoolVarP(&q.allNamespaces, "all-namespaces", "A", false, "list the workloads of every namespace")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "print the list again whenever it changes")
 	cmd.Flags().StringVarP(&q.queue, "queue", "q", "", "only what is in this queue or below it")
@@ -161,7 +162,7 @@ func (q *query) print(out, notes io.Writer, v *view.View) error {
 	if l.Unread = unread; len(unread) > 0 {
 		fmt.Fprintf(notes, "warning: you may not list %s across the cluster, so some rows or figures may be missing\n", strings.Join(unread, ", "))
 	}
-	return q.format.print(out, l, func(out io.Writer) {
+	return q.format.Print(out, l, func(out io.Writer) {
 		if len(l.rows) == 1 {
 			where := map[bool]string{true: " in namespace " + q.namespace}[q.kind == "workloads" && !q.allNamespaces]
 			fmt.Fprintf(notes, "No %s found%s.\n", q.kind, inert.Line(where))
@@ -178,7 +179,7 @@ func (q *query) follow(cmd *cobra.Command, o *observer, v *view.View) error {
 	ctx, stop := context.WithCancel(klog.NewContext(cmd.Context(), logr.Discard()))
 	defer stop()
 	next, err := o.changes(ctx, v, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
-	out, notes, separator := cmd.OutOrStdout(), cmd.ErrOrStderr(), map[mapFormat]string{"": "\n", "table": "\n", "wide": "\n", "yaml": "---\n"}[q.format]
+	out, notes, separator := cmd.OutOrStdout(), cmd.ErrOrStderr(), map[command.Format]string{"": "\n", "table": "\n", "wide": "\n", "yaml": "---\n"}[q.format]
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && separator == "\n" {
 		separator = "\x1b[H\x1b[2J" // clears the screen
 	}

@@ -2,20 +2,18 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/dustin/go-humanize/english"
 
 	"allot.sh/allot/api/karta/v1alpha1"
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
@@ -32,50 +30,9 @@ func newMapCommand() *cobra.Command {
 	return cmd
 }
 
-// mapFormat is the value of -o.
-type mapFormat string
-
-var mapFormats = []string{"table", "wide", "json", "yaml"}
-
-func (f *mapFormat) String() string { return cmp.Or(string(*f), "table") }
-func (f *mapFormat) Type() string   { return "format" }
-
-func (f *mapFormat) Set(text string) error {
-	if !slices.Contains(mapFormats, text) {
-		return fmt.Errorf("expected one of %s", strings.Join(mapFormats, ", "))
-	}
-	*f = mapFormat(text)
-	return nil
-}
-
-func (f *mapFormat) addFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", strings.Join(mapFormats, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(mapFormats, cobra.ShellCompDirectiveNoFileComp))
-}
-
-// print writes the value as JSON or YAML, or else has table write columns separated by tabs.
-func (f *mapFormat) print(out io.Writer, value any, table func(io.Writer)) (err error) {
-	var text []byte
-	switch *f {
-	case "json":
-		text, err = json.MarshalIndent(value, "", "  ")
-		text = append(text, '\n')
-	case "yaml":
-		text, err = yaml.Marshal(value)
-	default:
-		columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-		table(columns)
-		return columns.Flush()
-	}
-	if err == nil {
-		_, err = out.Write(text)
-	}
-	return err
-}
-
 func newMapListCommand() *cobra.Command {
 	var flags workloadFlags
-	var format mapFormat
+	var format command.Format
 	cmd := &cobra.Command{
 		Use:   "list [NAME|KIND...]",
 		Short: "List the built-in workload maps and the cluster's",
@@ -100,12 +57,12 @@ func newMapListCommand() *cobra.Command {
 					fmt.Fprintf(cmd.ErrOrStderr(), "warning: the Karta %s is not used: %s\n", k.GetName(), workloadText(k.Problem))
 				}
 			}
-			return format.print(cmd.OutOrStdout(), list, func(out io.Writer) { printMaps(out, maps, kartas) })
+			return format.Print(cmd.OutOrStdout(), list, func(out io.Writer) { printMaps(out, maps, kartas) })
 		},
 	}
 	flags.addFlags(cmd)
 	_ = cmd.Flags().MarkHidden("namespace")
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	return cmd
 }
 
@@ -115,11 +72,11 @@ func (f *workloadFlags) allMaps(cmd *cobra.Command) (*workloadmap.Catalog, []gro
 	if err != nil {
 		return nil, nil, err
 	}
-	cluster, err := (&workloadFlags{connection: f.connection}).open(cmd)
+	cluster, err := (&workloadFlags{Connection: f.Connection}).open(cmd)
 	if err == nil {
 		return cluster.catalog.With(added...), cluster.kartas, nil
 	}
-	if f.connection != (connection{}) {
+	if f.Connection != (command.Connection{}) {
 		return nil, nil, err
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "warning: the cluster's own maps are not listed:", err)

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
 )
@@ -27,7 +28,7 @@ type described struct {
 
 func newMapDescribeCommand() *cobra.Command {
 	var flags workloadFlags
-	var format mapFormat
+	var format command.Format
 	var files []string
 	cmd := &cobra.Command{
 		Use:   "describe (TYPE/NAME... | -f FILE)",
@@ -47,9 +48,9 @@ func newMapDescribeCommand() *cobra.Command {
 			}
 			for i, d := range all {
 				if i > 0 {
-					fmt.Fprint(cmd.OutOrStdout(), map[mapFormat]string{"": "\n", "table": "\n", "wide": "\n", "yaml": "---\n"}[format])
+					fmt.Fprint(cmd.OutOrStdout(), map[command.Format]string{"": "\n", "table": "\n", "wide": "\n", "yaml": "---\n"}[format])
 				}
-				if err := format.print(cmd.OutOrStdout(), d, func(out io.Writer) { d.print(out, format == "wide") }); err != nil {
+				if err := format.Print(cmd.OutOrStdout(), d, func(out io.Writer) { d.print(out, format == "wide") }); err != nil {
 					return err
 				}
 			}
@@ -57,7 +58,7 @@ func newMapDescribeCommand() *cobra.Command {
 		},
 	}
 	flags.addFlags(cmd)
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "file of workloads, or - for standard input; no cluster is needed")
 	return cmd
 }

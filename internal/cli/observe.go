@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/cli/heap"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/inspect/replica"
@@ -29,12 +30,12 @@ import (
 
 // observeFlags find a cluster, a namespace in it, and its scheduler's settings.
 type observeFlags struct {
-	connection
+	command.Connection
 	namespace, allotNamespace string
 }
 
 func (f *observeFlags) addFlags(cmd *cobra.Command) {
-	f.connection.addFlags(cmd)
+	f.AddFlags(cmd)
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the workloads")
 	cmd.Flags().StringVar(&f.allotNamespace, "allot-namespace", install.DefaultNamespace, "Allot's own namespace")
 }
@@ -49,11 +50,11 @@ type observer struct {
 
 func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
 	o = &observer{namespace: f.namespace, setup: setup.Setup{Names: server.DefaultNames(), Namespace: f.allotNamespace, Settings: model.DefaultSettings()}}
-	if o.config, err = f.config(); err != nil {
+	if o.config, err = f.Config(); err != nil {
 		return nil, err
 	}
 	if o.namespace == "" {
-		if o.namespace, _, err = f.loader().Namespace(); err != nil {
+		if o.namespace, _, err = f.Loader().Namespace(); err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +114,7 @@ func (f *observeFlags) loadWithKinds(cmd *cobra.Command) (o *observer, loaded *r
 		quiet := &cobra.Command{}
 		quiet.SetContext(cmd.Context())
 		quiet.SetErr(&strings.Builder{})
-		if kinds, err = (&workloadFlags{connection: f.connection, namespace: o.namespace}).open(quiet); err == nil {
+		if kinds, err = (&workloadFlags{Connection: f.Connection, namespace: o.namespace}).open(quiet); err == nil {
 			_, _ = kinds.kinds.RESTMappings(objects.PodKind.GroupKind()) // has discovery done while the lists come in
 		}
 		return err

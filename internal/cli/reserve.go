@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/scheduler/sharing"
 )
@@ -15,7 +16,7 @@ func newReserveCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := new(connection).config()
+			config, err := new(command.Connection).Config()
 			if err != nil {
 				return err
 			}

@@ -3,62 +3,50 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"allot.sh/allot/internal/inspect/inert"
+	"allot.sh/allot/internal/cli/command"
 )
 
 // Main runs one command and returns its exit status. Results go to stdout;
 // progress and a one-line error go to stderr.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := command.UntilSignal()
 	defer stop()
 	return run(ctx, args, stdin, stdout, stderr)
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := &cobra.Command{
-		Use:           "allot",
-		Short:         "Allot decides who gets which GPU, and when, on Kubernetes",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
+	root := &cobra.Command{Use: "allot", Short: "Allot decides who gets which GPU, and when, on Kubernetes"}
 	root.AddCommand(newUpCommand(), newServeCommand(), newSimulateCommand(), newReserveCommand())
 	root.AddCommand(newWhyCommand(), newSubmitCommand(), newGetCommand(), newDescribeCommand())
 	root.AddCommand(newMapCommand(), newSuspendCommand(), newResumeCommand(), newConvertCommand())
 	root.AddCommand(newDrainCommand(), newUsageCommand(), newSnapshotCommand(), newVersionCommand())
 	root.AddCommand(newTopologyCommand(), newAgentCommand(), newSandboxCommand())
-	root.SetArgs(asPlugin(root, os.Args[0], args))
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		var quiet interface{ ExitStatus() int }
-		if errors.As(err, &quiet) {
-			return quiet.ExitStatus() // the command has said all there is to say
-		}
-		_, _ = fmt.Fprintln(stderr, "allot:", inert.Terminal(err.Error()))
-		return 1
+
+	switch programName() {
+	case pluginName:
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl allot"}
+	case pluginCompleterName:
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	return 0
+	if question, ok := questionForSandbox(args); ok {
+		return command.ExitStatus(becomeSandbox(question), stderr)
+	}
+	return command.Run(ctx, root, args, stdin, stdout, stderr)
 }
 
-// asPlugin adapts to the names under which kubectl runs a plugin and its completion, and returns the arguments to use.
-func asPlugin(root *cobra.Command, program string, args []string) []string {
-	switch strings.TrimSuffix(filepath.Base(program), ".exe") {
-	case "kubectl-allot":
-		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl allot"}
-	case "kubectl_complete-allot":
-		return append([]string{cobra.ShellCompRequestCmd}, args...)
-	}
-	return args
+// The names under which kubectl runs a plugin, and its completion.
+const (
+	pluginName          = "kubectl-allot"
+	pluginCompleterName = "kubectl_complete-allot"
+)
+
+func programName() string {
+	return strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"allot.sh/allot/api"
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/cli/heap"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/kube/shutdown"
@@ -23,7 +24,7 @@ import (
 )
 
 func newServeCommand() *cobra.Command {
-	var cluster connection
+	var cluster command.Connection
 	var listen string
 	o := server.Options{Settings: new(model.Settings)}
 	cmd := &cobra.Command{
@@ -42,7 +43,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 			if err := checkTriggers(o.DrainOn); err != nil {
 				return err
 			}
-			if o.Config, err = cluster.config(); err != nil {
+			if o.Config, err = cluster.Config(); err != nil {
 				return err
 			}
 			// Pods overlap during a rollout, whatever the number of replicas.
@@ -58,7 +59,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 			return server.Run(cmd.Context(), o)
 		},
 	}
-	cluster.addFlags(cmd)
+	cluster.AddFlags(cmd)
 	addSettingsFlags(cmd, o.Settings)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Install, "install", false, "first create or update Allot's CRDs, priority classes, namespace and default queues")

@@ -21,14 +21,12 @@ func TestStoppingACommandAsItStartsIsNoFailure(t *testing.T) {
 	}
 	t.Setenv("KUBECONFIG", "kubeconfig")
 	t.Setenv("NVIDIA_VISIBLE_DEVICES", "")
-	t.Setenv("ALLOT_SANDBOX_RECORDS", "")
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for args, want := range map[string]int{
 		"serve --listen :0":  0,
 		"reserve-gpu ns pod": 0,
 		"get queues --watch": 0,
-		"sandbox serve --worker=false --dir state --listen 127.0.0.1:0 --listen-workers 127.0.0.1:0": 0,
 		// One that ends by itself has not done what was asked.
 		"get queues": 1,
 	} {

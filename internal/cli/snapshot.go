@@ -56,7 +56,7 @@ Without FILE, the snapshot goes to standard output.`,
 type clusterSource struct{ observeFlags }
 
 func (s *clusterSource) addFlags(cmd *cobra.Command) {
-	s.connection.addFlags(cmd)
+	s.AddFlags(cmd)
 	cmd.Flags().StringVar(&s.allotNamespace, "allot-namespace", install.DefaultNamespace, "Allot's own namespace")
 }
 

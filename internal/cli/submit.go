@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/server"
@@ -29,7 +30,7 @@ import (
 func newSubmitCommand() *cobra.Command {
 	var flags observeFlags
 	var job submit.Job
-	var format mapFormat
+	var format command.Format
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "submit NAME --image IMAGE [-- COMMAND...]",
@@ -65,7 +66,7 @@ func newSubmitCommand() *cobra.Command {
 		},
 	}
 	flags.addFlags(cmd)
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&dryRun, "dry-run", false, "print the Job and submit nothing; no cluster is needed")
 	f.StringVarP(&job.Image, "image", "i", "", "container image")
@@ -90,7 +91,7 @@ func newSubmitCommand() *cobra.Command {
 }
 
 // printJob leaves out the empty status, and prints YAML unless told otherwise.
-func printJob(cmd *cobra.Command, job *batchv1.Job, format mapFormat) error {
+func printJob(cmd *cobra.Command, job *batchv1.Job, format command.Format) error {
 	job.APIVersion, job.Kind, job.ManagedFields = batchv1.SchemeGroupVersion.String(), "Job", nil
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(job)
 	if err != nil {
@@ -99,7 +100,7 @@ func printJob(cmd *cobra.Command, job *batchv1.Job, format mapFormat) error {
 	if unstructured.RemoveNestedField(content, "status"); format != "json" {
 		format = "yaml"
 	}
-	return format.print(cmd.OutOrStdout(), content, nil)
+	return format.Print(cmd.OutOrStdout(), content, nil)
 }
 
 func submitJob(ctx context.Context, flags *observeFlags, job submit.Job) (*batchv1.Job, error) {

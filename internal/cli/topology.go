@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/topology"
 	"allot.sh/allot/internal/topology/kube"
 )
@@ -34,7 +35,7 @@ func newTopologyCommand() *cobra.Command {
 type discoverRun struct {
 	source     topologySource
 	output     topologyOutput
-	connection connection
+	connection command.Connection
 	selector   string
 	interval   time.Duration
 
@@ -84,7 +85,7 @@ The cluster is contacted only with --apply, --diff, --watch, --selector or
 	flags.BoolVar(&d.watch, "watch", false, "keep applying, as nodes come and go")
 	flags.DurationVar(&d.interval, "interval", 10*time.Minute, "with --watch, the longest time between two discoveries")
 	flags.StringVarP(&d.selector, "selector", "l", "", "only the nodes with these labels")
-	d.connection.addFlags(cmd)
+	d.connection.AddFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("diff", "apply")
 	return cmd
 }
@@ -116,7 +117,7 @@ func (d *discoverRun) prepare(cmd *cobra.Command) error {
 	case d.source.nodes != nil:
 		return errors.New("--nodes is for use without a cluster; --selector picks a cluster's nodes")
 	}
-	config, err := d.connection.config()
+	config, err := d.connection.Config()
 	if err == nil {
 		d.cluster, err = kube.Connect(config, d.selector)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/install"
@@ -25,7 +26,7 @@ import (
 var usageKeys, usageFormats = []string{"day", "queue", "user"}, []string{"table", "json", "yaml", "csv"}
 
 type usageOptions struct {
-	connection
+	command.Connection
 	allotNamespace, queue, user, output string
 	by                                  []string
 	days                                int
@@ -66,7 +67,7 @@ func newUsageCommand() *cobra.Command {
 			return o.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), report)
 		},
 	}
-	o.addFlags(cmd)
+	o.AddFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.allotNamespace, "allot-namespace", install.DefaultNamespace, "Allot's own namespace")
 	flags.StringSliceVar(&o.by, "by", []string{"queue", "user"}, "what to keep apart: any of "+strings.Join(usageKeys, ", "))
@@ -110,7 +111,7 @@ func (o *usageOptions) complete() error {
 }
 
 func (o *usageOptions) report(cmd *cobra.Command) (*usageReport, error) {
-	config, err := o.config()
+	config, err := o.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -193,8 +194,8 @@ func (o *usageOptions) print(out, notes io.Writer, r *usageReport) error {
 		}
 		return csv.NewWriter(out).WriteAll(rows)
 	}
-	format := mapFormat(o.output)
-	return format.print(out, r, func(out io.Writer) {
+	format := command.Format(o.output)
+	return format.Print(out, r, func(out io.Writer) {
 		if len(r.Items) == 0 {
 			fmt.Fprintf(notes, "No usage found from %s to %s.\n", r.From, r.To)
 			return

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/internal/inspect/why"
@@ -20,7 +21,7 @@ import (
 
 func newWhyCommand() *cobra.Command {
 	var flags observeFlags
-	var format mapFormat
+	var format command.Format
 	var files []string
 	cmd := &cobra.Command{
 		Use:   "why (NAME | TYPE/NAME | -f FILE)",
@@ -45,15 +46,15 @@ Nothing in the cluster is changed.`,
 			}
 			for i := 0; i < len(all) && err == nil; i++ {
 				if i > 0 && format != "json" {
-					fmt.Fprintln(cmd.OutOrStdout(), map[mapFormat]string{"yaml": "---"}[format])
+					fmt.Fprintln(cmd.OutOrStdout(), map[command.Format]string{"yaml": "---"}[format])
 				}
-				err = format.print(cmd.OutOrStdout(), all[i], func(out io.Writer) { printExplanation(out, all[i]) })
+				err = format.Print(cmd.OutOrStdout(), all[i], func(out io.Writer) { printExplanation(out, all[i]) })
 			}
 			return err
 		},
 	}
 	flags.addFlags(cmd)
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "file of workloads and PodGroups to try, or - for standard input")
 	return cmd
 }

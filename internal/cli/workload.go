@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"allot.sh/allot/api/karta/v1alpha1"
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/workload/manifest"
 	"allot.sh/allot/workloadmap"
@@ -30,13 +31,13 @@ const requestTimeout = 30 * time.Second
 
 // workloadFlags find workloads and their maps.
 type workloadFlags struct {
-	connection
+	command.Connection
 	namespace string
 	mapFiles  []string
 }
 
 func (f *workloadFlags) addFlags(cmd *cobra.Command) {
-	f.connection.addFlags(cmd)
+	f.AddFlags(cmd)
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the workload")
 	cmd.Flags().StringArrayVar(&f.mapFiles, "map", nil, "file of workload maps to add")
 }
@@ -75,14 +76,14 @@ func (f *workloadFlags) open(cmd *cobra.Command) (*workloads, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.config()
+	config, err := f.Config()
 	if err != nil {
 		return nil, err
 	}
 	config.Timeout, config.QPS = requestTimeout, -1
 	w := &workloads{namespace: f.namespace}
 	if w.namespace == "" {
-		if w.namespace, _, err = f.loader().Namespace(); err != nil {
+		if w.namespace, _, err = f.Loader().Namespace(); err != nil {
 			return nil, err
 		}
 	}

@@ -96,7 +96,7 @@ func (b *bench) serve(ctx context.Context, room int, idle sandbox.Idle, use func
 		return err
 	}
 	defer func() { err = cmp.Or(err, s.group.Remove(), os.RemoveAll(dir)) }()
-	cmd := exec.CommandContext(ctx, self, "sandbox", "serve", "--dir", dir, "--records", dir+"/records.db", "--memory", fmt.Sprint(room*memory),
+	cmd := exec.CommandContext(ctx, self, "serve", "--dir", dir, "--records", dir+"/records.db", "--memory", fmt.Sprint(room*memory),
 		"--listen=127.0.0.1:0", "--listen-workers=127.0.0.1:0", "--park-timeout=2m", "--lease=1m")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	log, err := cmd.StderrPipe()

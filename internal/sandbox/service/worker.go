@@ -7,12 +7,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"allot.sh/allot/internal/companion"
 	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/link"
@@ -74,13 +74,9 @@ func Work(ctx context.Context, w Worker, log *slog.Logger) error {
 
 // Program finds a program beside this one, or else on the PATH.
 func Program(name string) (string, error) {
-	self, _ := os.Executable()
-	path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name))
-	if err != nil {
-		path, err = exec.LookPath(name)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s is neither beside allot nor on the PATH: see docs/sandboxes.md", name)
+	path, found := companion.Find(name)
+	if !found {
+		return "", fmt.Errorf("%s is neither beside allot-sandbox nor on the PATH: see docs/sandboxes.md", name)
 	}
 	return path, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package sandboxcli
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
 	"allot.sh/allot/internal/sandbox/rootfs"
@@ -22,7 +23,7 @@ import (
 
 const maxTemplateFile = 256 << 10
 
-func newSandboxTemplateCommand() *cobra.Command {
+func newTemplateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "template", Short: "Manage the templates from which sandboxes start",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -34,8 +35,8 @@ func newSandboxTemplateCommand() *cobra.Command {
 	return cmd
 }
 
-// openSandboxInput opens a file, or standard input for "-".
-func openSandboxInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+// openInput opens a file, or standard input for "-".
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(cmd.InOrStdin()), nil
 	}
@@ -69,7 +70,7 @@ func readTemplateFile(cmd *cobra.Command, path string) (_ sandbox.Template, root
 		// Root is a folder or a tar, relative to the file.
 		Root string `json:"root"`
 	}
-	in, err := openSandboxInput(cmd, path)
+	in, err := openInput(cmd, path)
 	if err != nil {
 		return t.Template, nil, err
 	}
@@ -110,7 +111,7 @@ func readTemplateFile(cmd *cobra.Command, path string) (_ sandbox.Template, root
 }
 
 func newTemplateGetCommand() *cobra.Command {
-	var format mapFormat
+	var format command.Format
 	cmd := &cobra.Command{
 		Use: "get [NAME...]", Aliases: []string{"list"}, Short: "Show templates",
 		RunE: withGateway(func(cmd *cobra.Command, c client.Client, names []string) error {
@@ -119,7 +120,7 @@ func newTemplateGetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return format.print(cmd.OutOrStdout(), sandbox.List[sandbox.Template]{Items: templates}, func(out io.Writer) {
+			return format.Print(cmd.OutOrStdout(), sandbox.List[sandbox.Template]{Items: templates}, func(out io.Writer) {
 				fmt.Fprintln(out, "NAME\tRUNTIME\tPOOL\tCPU\tMEMORY\tGPUS\tIMAGE")
 				for _, t := range templates {
 					image, _, _ := strings.Cut(t.Image, "@")
@@ -128,6 +129,6 @@ func newTemplateGetCommand() *cobra.Command {
 			})
 		}),
 	}
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	return cmd
 }

@@ -1,4 +1,4 @@
-package cli
+package sandboxcli
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ type exitError int
 func (e exitError) Error() string   { return fmt.Sprint("the command exited with status ", int(e)) }
 func (e exitError) ExitStatus() int { return int(e) }
 
-func newSandboxRequestCommand() *cobra.Command {
+func newRequestCommand() *cobra.Command {
 	var method, data string
 	cmd := &cobra.Command{
 		Use: "request NAME [PATH]", Short: "Send an HTTP request to a sandbox, waking it if need be", Args: cobra.RangeArgs(1, 2),
@@ -47,7 +47,7 @@ func newSandboxRequestCommand() *cobra.Command {
 	return cmd
 }
 
-func newSandboxExecCommand() *cobra.Command {
+func newExecCommand() *cobra.Command {
 	var e guest.Exec
 	var variables []string
 	var stdin bool
@@ -80,7 +80,7 @@ func newSandboxExecCommand() *cobra.Command {
 	return cmd
 }
 
-func newSandboxLogsCommand() *cobra.Command {
+func newLogsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "logs NAME", Short: "Show the end of what a sandbox's command wrote", Args: cobra.ExactArgs(1),
 		RunE: withGateway(func(cmd *cobra.Command, c client.Client, args []string) error {
@@ -89,7 +89,7 @@ func newSandboxLogsCommand() *cobra.Command {
 	}
 }
 
-func newSandboxCopyCommand() *cobra.Command {
+func newCopyCommand() *cobra.Command {
 	split := func(arg string) (name, file string, inside bool) {
 		name, file, inside = strings.Cut(arg, ":")
 		return name, file, inside && sandbox.CheckName("", name) == nil
@@ -120,7 +120,7 @@ func copyIntoSandbox(cmd *cobra.Command, c client.Client, from, name, to string)
 	if strings.HasSuffix(to, "/") {
 		to += filepath.Base(from)
 	}
-	in, err := openSandboxInput(cmd, from)
+	in, err := openInput(cmd, from)
 	if err != nil {
 		return err
 	}

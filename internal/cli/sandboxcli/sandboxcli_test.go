@@ -1,12 +1,26 @@
-package cli
+package sandboxcli
 
 import (
+	"context"
+	"io"
 	"os"
 	"strings"
 	"testing"
 
 	"allot.sh/allot/internal/sandbox/sandboxtest"
 )
+
+func TestStoppingTheServiceAsItStartsIsNoFailure(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("ALLOT_SANDBOX_RECORDS", "")
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	args := strings.Fields("serve --worker=false --dir state --listen 127.0.0.1:0 --listen-workers 127.0.0.1:0")
+	var stderr strings.Builder
+	if status := run(stopped, args, nil, io.Discard, &stderr); status != 0 {
+		t.Errorf("it exits with %d: %s", status, stderr.String())
+	}
+}
 
 func TestSandboxCommands(t *testing.T) {
 	r := sandboxtest.Start(t, sandboxtest.Options{})
@@ -22,6 +36,7 @@ func TestSandboxCommands(t *testing.T) {
 		{"template create -f -", template, `the template "counter" exists already`},
 		{"template create -f -", "name: a\nprot: 80", `unknown field "prot"`},
 		{"template create -f -", "name: a\nroot: absent", "absent: no such file"},
+		{"template create -f -", "name: caf\xe9", "-: line 1, column 10: not valid text"},
 		{"template get", "", "counter gvisor default 1 128Mi 0 -"},
 		{"create counter a --count 2 --start", "", "a-1 counter running one 0"},
 		{"request a-0 /count", "", "1"},
@@ -37,7 +52,7 @@ func TestSandboxCommands(t *testing.T) {
 		{"template delete counter", "", "counter deleted"},
 	} {
 		var output strings.Builder
-		run(t.Context(), append([]string{"sandbox"}, strings.Fields(step.args)...), strings.NewReader(step.stdin), &output, &output)
+		run(t.Context(), strings.Fields(step.args), strings.NewReader(step.stdin), &output, &output)
 		if got := strings.Join(strings.Fields(output.String()), " "); !strings.Contains(got, step.want) {
 			t.Errorf("%s gives %q, want %q", step.args, got, step.want)
 		}

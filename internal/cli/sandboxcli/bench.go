@@ -1,4 +1,4 @@
-package cli
+package sandboxcli
 
 import (
 	"errors"
@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/sandbox/bench"
 )
 
-func newSandboxBenchCommand() *cobra.Command {
+func newBenchCommand() *cobra.Command {
 	var o bench.Options
-	var format mapFormat
+	var format command.Format
 	cmd := &cobra.Command{
 		Use: "bench", Short: "Measure wake-ups and density on this machine, with a service of its own", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -25,7 +26,7 @@ func newSandboxBenchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = format.print(cmd.OutOrStdout(), r, func(out io.Writer) {
+			err = format.Print(cmd.OutOrStdout(), r, func(out io.Writer) {
 				fmt.Fprintf(out, "Wake from a pause\t%v ms, p95 %v\n", r.PauseWakeP50, r.PauseWakeP95)
 				fmt.Fprintf(out, "Wake from a local snapshot\t%v ms, p95 %v\n", r.WakeP50, r.WakeP95)
 				fmt.Fprintf(out, "Wake from the store\t%v ms, p95 %v\n", r.StoreWakeP50, r.StoreWakeP95)
@@ -39,7 +40,7 @@ func newSandboxBenchCommand() *cobra.Command {
 			return err
 		},
 	}
-	format.addFlag(cmd)
+	format.AddFlag(cmd)
 	flags := cmd.Flags()
 	flags.IntVar(&o.Wakes, "wakes", 20, "how many wake-ups of each kind to time")
 	flags.IntVar(&o.Burst, "burst", 20, "how many sandboxes to start at once")

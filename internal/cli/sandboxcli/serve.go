@@ -1,4 +1,4 @@
-package cli
+package sandboxcli
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/pool"
@@ -40,19 +41,19 @@ func addWorkerFlags(cmd *cobra.Command, w *service.Worker) func() error {
 	}
 }
 
-func sandboxLog(cmd *cobra.Command) *slog.Logger {
+func newLog(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 }
 
-func newSandboxServeCommand() *cobra.Command {
+func newServeCommand() *cobra.Command {
 	var g service.Gateway
 	w := &service.Worker{Listen: "127.0.0.1:0"}
 	cmd := &cobra.Command{Use: "serve", Short: "Run a gateway and, on the same machine, a worker", Args: cobra.NoArgs}
 	finish := addWorkerFlags(cmd, w)
 	flags := cmd.Flags()
 	work := flags.Bool("worker", true, "run a worker too, which takes root")
-	flags.StringVar(&g.Dir, "dir", sandboxDir, "the folder for all that no other flag places")
-	flags.StringVar(&g.Listen, "listen", sandboxAddress, "the address of the API")
+	flags.StringVar(&g.Dir, "dir", defaultDir, "the folder for all that no other flag places")
+	flags.StringVar(&g.Listen, "listen", defaultAddress, "the address of the API")
 	flags.StringVar(&g.ListenWorkers, "listen-workers", "127.0.0.1:8471", "the address that workers call")
 	flags.StringVar(&g.TLSCertificate, "tls-cert", "", "a certificate file, to serve the API over TLS")
 	flags.StringVar(&g.TLSKey, "tls-key", "", "its key")
@@ -65,8 +66,8 @@ func newSandboxServeCommand() *cobra.Command {
 	flags.DurationVar(&g.ParkTimeout, "park-timeout", 30*time.Second, "how long a request waits for room")
 	flags.IntVar(&g.MaxParked, "max-parked", 1024, "how many sandboxes may wait for room in each pool")
 	workerPod := flags.String("worker-pod", "", "a file with a PodTemplate, to keep workers for the SandboxPools in its namespace")
-	var cluster connection
-	cluster.addFlags(cmd)
+	var cluster command.Connection
+	cluster.AddFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if g.Records == "" {
 			g.Records = os.Getenv("ALLOT_SANDBOX_RECORDS") // not the flag's default, which help would print with its password
@@ -76,11 +77,11 @@ func newSandboxServeCommand() *cobra.Command {
 		} else if err := cmp.Or(service.CanWork(), finish()); err != nil {
 			return err
 		}
-		log := sandboxLog(cmd)
+		log := newLog(cmd)
 		parts, ctx := errgroup.WithContext(cmd.Context())
 		if *workerPod != "" {
 			base, baseErr := readWorkerPod(cmd, *workerPod)
-			config, err := cluster.config()
+			config, err := cluster.Config()
 			if err := cmp.Or(baseErr, err); err != nil {
 				return err
 			}
@@ -103,8 +104,8 @@ func readWorkerPod(cmd *cobra.Command, path string) (base corev1.PodTemplate, er
 	return base, err
 }
 
-// newSandboxListGPUsCommand runs in a worker's pod, before the worker.
-func newSandboxListGPUsCommand() *cobra.Command {
+// newListGPUsCommand runs in a worker's pod, before the worker.
+func newListGPUsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list-gpus FILE", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -114,12 +115,12 @@ func newSandboxListGPUsCommand() *cobra.Command {
 	}
 }
 
-func newSandboxWorkerCommand() *cobra.Command {
+func newWorkerCommand() *cobra.Command {
 	var w service.Worker
 	cmd := &cobra.Command{Use: "worker", Short: "Run sandboxes for a gateway on another machine", Args: cobra.NoArgs}
 	finish := addWorkerFlags(cmd, &w)
 	flags := cmd.Flags()
-	flags.StringVar(&w.Dir, "dir", sandboxDir+"/worker", "the folder for local snapshots")
+	flags.StringVar(&w.Dir, "dir", defaultDir+"/worker", "the folder for local snapshots")
 	flags.StringVar(&w.Listen, "listen", "127.0.0.1:0", "the address at which gateways reach this worker")
 	flags.StringVar(&w.Gateway, "gateway", "127.0.0.1:8471", "the gateway's address for workers")
 	flags.StringVar(&w.Store, "store", "", storeUsage)
@@ -138,7 +139,7 @@ func newSandboxWorkerCommand() *cobra.Command {
 		if err := finish(); err != nil {
 			return err
 		}
-		return service.Work(cmd.Context(), w, sandboxLog(cmd))
+		return service.Work(cmd.Context(), w, newLog(cmd))
 	}
 	return cmd
 }

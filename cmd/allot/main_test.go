@@ -1,0 +1,29 @@
+package main
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// One stray import would bring these back into every build of the scheduler, and into its memory.
+func TestTheSandboxServiceIsNotLinked(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	if err != nil || !strings.Contains(string(output), "allot.sh/allot/internal/engine\n") {
+		t.Fatalf("go list gave %v and:\n%s", err, output)
+	}
+	for _, linked := range strings.Fields(string(output)) {
+		for _, unwanted := range []string{
+			"allot.sh/allot/internal/sandbox",
+			"github.com/aws/aws-sdk-go-v2/service/s3",
+			"github.com/google/go-containerregistry",
+			"github.com/jackc/pgx",
+			"gocloud.dev",
+			"modernc.org",
+		} {
+			if strings.HasPrefix(linked, unwanted) {
+				t.Errorf("allot links %s", linked)
+			}
+		}
+	}
+}
