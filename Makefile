@@ -16,9 +16,14 @@ IMAGE ?= $(TARGET):$(VERSION)
 .PHONY: up quick test test-race test-node etcd install install-sandbox dist image lint generate bench
 
 # Run a local cluster with simulated GPU nodes and Allot. Ctrl-C stops it.
+# To start sooner, the compiler collects garbage only near 1 GiB, and the linker writes nothing for debuggers.
 up:
-	$(GO) build -o bin/allot ./cmd/allot
+	GOGC=off GOMEMLIMIT=1GiB $(GO) build -ldflags=-w -o bin/allot ./cmd/allot
 	bin/allot up $(ARGS)
+
+# Run the tests that need no API server, browser or root.
+quick:
+	$(GO) test -short ./...
 
 # Run every test that needs no root. Some start a real API server: see docs/local-cluster.md.
 test: etcd

@@ -11,11 +11,13 @@ import (
 	"testing"
 
 	"allot.sh/allot/internal/inspect/snapshot"
+	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/sim/report"
 )
 
 func TestAPolicyIsTriedOnALiveClusterAndOnItsSnapshot(t *testing.T) {
+	clustertest.SkipIfQuick(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	output, stdout := io.Pipe()
 	stopped := make(chan struct{})

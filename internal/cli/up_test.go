@@ -19,6 +19,7 @@ import (
 
 // TestUpTour types the commands that `allot up` suggests.
 func TestUpTour(t *testing.T) {
+	clustertest.SkipIfQuick(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	output, stdout := io.Pipe()
 	status := make(chan int, 1)

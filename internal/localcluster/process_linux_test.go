@@ -18,6 +18,7 @@ import (
 )
 
 func TestProgramsEndWithAKilledOwner(t *testing.T) {
+	clustertest.SkipIfQuick(t)
 	const ownerVariable = "ALLOT_TEST_OWN_A_CLUSTER"
 	if os.Getenv(ownerVariable) != "" {
 		cluster, err := localcluster.Start(t.Context(), localcluster.Options{})
@@ -61,6 +62,7 @@ func TestProgramsEndWithAKilledOwner(t *testing.T) {
 }
 
 func TestFailureHalfWayLeavesNothing(t *testing.T) {
+	clustertest.SkipIfQuick(t)
 	temp := useOwnTempDir(t)
 	twins := append(localcluster.Racks(1), localcluster.Racks(1)...)
 	_, err := localcluster.Start(t.Context(), localcluster.Options{Nodes: twins})

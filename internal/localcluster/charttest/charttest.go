@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/clustertest"
 )
 
 // Image is what the chart's pods run, unless a test says otherwise.
@@ -55,6 +56,7 @@ func Kubectl(t testing.TB, kubeconfig string) Program {
 
 func find(t testing.TB, lookUp func(context.Context, *slog.Logger) (string, error), kubeconfig string) Program {
 	t.Helper()
+	clustertest.SkipIfQuick(t)
 	path, err := lookUp(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)))
 	if err != nil {
 		t.Fatal(err)

@@ -12,11 +12,21 @@ import (
 // patience is long enough that only a fault, not a busy machine, uses it up.
 const patience = 2 * time.Minute
 
+// SkipIfQuick leaves a test out of `make quick`, which is `go test -short`. It is for tests that
+// need Kubernetes' programs, Helm or a browser. Start calls it, so few tests have to.
+func SkipIfQuick(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not a quick test: `make test` runs it")
+	}
+}
+
 // Start returns a cluster that stops with the test. The zero Options give only
 // etcd and kube-apiserver. A start takes seconds, so let subtests share one.
 // The test fails if the Kubernetes programs cannot be had.
 func Start(t testing.TB, options localcluster.Options) *localcluster.Cluster {
 	t.Helper()
+	SkipIfQuick(t)
 	if options.Log == nil {
 		options.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	}
