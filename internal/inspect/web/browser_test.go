@@ -24,6 +24,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) *browser {
+	clustertest.SkipIfQuick(t)
 	var path string
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		found, _ := exec.LookPath(cmp.Or(os.Getenv("ALLOT_CHROMIUM"), name))
