@@ -65,7 +65,7 @@ type machine struct {
 
 func newMachine(t *testing.T) *machine {
 	m := &machine{Host: Host{Proc: t.TempDir(), Cgroups: t.TempDir()}, cards: []*card{newCard("GPU-0"), newCard("GPU-1")}}
-	write(t, filepath.Join(m.Cgroups, "cgroup.controllers"), "")
+	writeFile(t, filepath.Join(m.Cgroups, "cgroup.controllers"), "")
 	m.symbols = &mock.ExtendedInterface{LookupSymbolFunc: func(string) error { return nil }}
 	m.nvml = &mock.Interface{
 		InitFunc:                   func() nvml.Return { return nvml.SUCCESS },
@@ -88,10 +88,10 @@ func (m *machine) open(t *testing.T) {
 }
 
 func (m *machine) addProcess(t *testing.T, pid uint32, membership string) {
-	write(t, filepath.Join(m.Proc, fmt.Sprint(pid), "cgroup"), membership+"\n")
+	writeFile(t, filepath.Join(m.Proc, fmt.Sprint(pid), "cgroup"), membership+"\n")
 }
 
-func write(t *testing.T, path, text string) {
+func writeFile(t *testing.T, path, text string) {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		t.Fatal(err)
