@@ -12,7 +12,7 @@ func TestTheSandboxServiceIsNotLinked(t *testing.T) {
 	if err != nil || !strings.Contains(string(output), "allot.sh/allot/internal/engine\n") {
 		t.Fatalf("go list gave %v and:\n%s", err, output)
 	}
-	for _, linked := range strings.Fields(string(output)) {
+	for linked := range strings.FieldsSeq(string(output)) {
 		for _, unwanted := range []string{
 			"allot.sh/allot/internal/sandbox",
 			"github.com/aws/aws-sdk-go-v2/service/s3",
