@@ -30,6 +30,13 @@ test: etcd
 	$(GO) test ./...
 	$(GO) test -tags nvml ./internal/nodeagent/...
 
+# Run the race detector on the packages that share memory between goroutines. It needs cgo.
+RACE_PACKAGES ?= ./internal/kube/... ./internal/scheduler/... ./internal/controller/... ./internal/server \
+	./internal/inspect/web ./internal/inspect/why ./internal/localcluster ./internal/nodeagent/... ./internal/sandbox/... \
+	./internal/topology/kube ./internal/topology/remote
+test-race: etcd
+	$(GO) test -race -tags nvml -timeout 20m $(ARGS) $(RACE_PACKAGES)
+
 # Build etcd from its makers' module. The local cluster prefers it to the old ones that distributions carry.
 etcd:
 	$(GO) -C tools/etcd build -o $(CACHE)/built/etcd go.etcd.io/etcd/server/v3
