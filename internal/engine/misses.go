@@ -137,7 +137,7 @@ func (n *node) refusal(p *pod) model.Cause {
 	case n.Unusable != "":
 		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
 	case taint != nil:
-		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value}
+		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value, Key: taint.Key}
 	case !f.Selects(&n.Node):
 		return model.Cause{Kind: model.NotSelected}
 	case !f.Reaches(&n.Node):

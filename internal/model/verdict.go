@@ -104,7 +104,7 @@ type CauseKind uint8
 const (
 	NoCause     CauseKind = iota
 	Unusable              // Name says why
-	Tainted               // Name is the taint
+	Tainted               // Name is the taint, and Key its key
 	NotSelected           // by the node selector or affinity
 	OutOfReach            // of a volume or a claimed device
 	NotSharing            // its GPUs cannot be given out in fractions
@@ -128,6 +128,7 @@ type Cause struct {
 	Kind     CauseKind
 	Resource Resource
 	Name     string
+	Key      string
 	Nodes    int
 }
 

@@ -93,9 +93,33 @@ func Message(v model.Verdict, r model.Reason) string {
 	case model.MinRuntime:
 		return "Work that could make room is within its minimum runtime until " + Stamp(r.Until)
 	case model.Guarded:
-		return fmt.Sprintf("Work that could make room is guarded by PodDisruptionBudget %s, which allows too few evictions", r.Text)
+		return fmt.Sprintf("Work that could make room is guarded by %s, which allows too few evictions", Guard(r.Text))
 	}
 	return aboutTime(r)
+}
+
+// Guard names a disruption budget, given as "namespace/name". An empty one is one that the reader may not see.
+func Guard(budget string) string {
+	if budget == "" {
+		return "a PodDisruptionBudget in another namespace"
+	}
+	return "PodDisruptionBudget " + budget
+}
+
+// ShownTo returns the reason without the one name of another tenant's that its sentence can hold, unless the reader sees that namespace.
+func ShownTo(r model.Reason, sees func(namespace string) bool) model.Reason {
+	if r.Code == model.Guarded {
+		r.Text = VisibleGuard(r.Text, sees)
+	}
+	return r
+}
+
+// VisibleGuard returns a disruption budget's "namespace/name", or nothing if the reader does not see that namespace.
+func VisibleGuard(budget string, sees func(namespace string) bool) string {
+	if namespace, _, _ := strings.Cut(budget, "/"); sees(namespace) {
+		return budget
+	}
+	return ""
 }
 
 // QueueFault says why a queue cannot run work.

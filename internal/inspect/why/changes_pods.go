@@ -185,7 +185,7 @@ func dropNodeRules(needs *model.Needs) {
 }
 
 func tolerate(cause model.Cause) []Change {
-	key, _, _ := strings.Cut(cause.Name, ": ")
+	key := cause.Key
 	if strings.HasPrefix(key, "node.kubernetes.io/") {
 		return nil // these mark nodes that are unwell
 	}
