@@ -95,6 +95,7 @@ func run(ctx context.Context, o Options) error {
 	s := &server{Options: o, client: client, metrics: scheduler.NewMetrics(registry)}
 	s.leading = prometheus.NewGauge(prometheus.GaugeOpts{Name: "allot_leader", Help: "1 on the replica that schedules, 0 on a standby."})
 	s.health.threshold = o.StallThreshold
+	s.survey.Log = o.Log
 	registry.MustRegister(s.leading, s.health.metric())
 	if o.Listener != nil {
 		stop, err := s.serveHTTP(registry)

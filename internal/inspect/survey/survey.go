@@ -6,9 +6,11 @@ package survey
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
+	"allot.sh/allot/internal/inspect/contain"
 	"allot.sh/allot/internal/inspect/replica"
 	"allot.sh/allot/internal/inspect/view"
 )
@@ -41,8 +43,11 @@ const (
 	budgetsStand = time.Minute
 )
 
-// Survey is safe for concurrent use. Its zero value has no source yet.
+// Survey is safe for concurrent use. It has no source until [Survey.Follow].
 type Survey struct {
+	// Log hears of a look that panics.
+	Log *slog.Logger
+
 	mu      sync.Mutex
 	source  Source
 	version uint64
@@ -69,7 +74,11 @@ func (s *Survey) View() (*view.View, *Summary, error) {
 		return nil, nil, ErrNotReady
 	}
 	if s.view == nil || s.due(forPeople) {
-		s.view = s.look()
+		v, err := s.look()
+		if err != nil {
+			return nil, nil, err
+		}
+		s.view = v
 	}
 	s.read = time.Now()
 	return s.view, s.summary, nil
@@ -82,7 +91,9 @@ func (s *Survey) Summary() (*Summary, error) {
 	if s.source == nil {
 		return nil, ErrNotReady
 	}
-	s.summarize(forMetrics)
+	if err := s.summarize(forMetrics); err != nil {
+		return nil, err
+	}
 	return s.summary, nil
 }
 
@@ -113,17 +124,19 @@ func (s *Survey) sample() {
 		s.view = nil
 	}
 	if s.source != nil {
-		s.summarize(forHistory)
+		_ = s.summarize(forHistory) // it has been logged
 	}
 }
 
-func (s *Survey) summarize(r rest) {
+func (s *Survey) summarize(r rest) error {
 	if s.summary != nil && !s.due(r) {
-		return
+		return nil
 	}
-	if v := s.look(); s.view != nil {
+	v, err := s.look()
+	if err == nil && s.view != nil {
 		s.view = v
 	}
+	return err
 }
 
 func (s *Survey) due(r rest) bool {
@@ -133,12 +146,19 @@ func (s *Survey) due(r rest) bool {
 	return (aged || s.source.Version() != s.version) && age >= min(time.Duration(r.times)*s.cost, r.longest)
 }
 
-func (s *Survey) look() *view.View {
+func (s *Survey) look() (v *view.View, err error) {
 	began := time.Now()
-	v := view.New(s.source.State())
-	s.version, s.summary = v.State.Version, summarize(v)
+	err = contain.Panic(func() {
+		v = view.New(s.source.State())
+		s.summary = summarize(v)
+	})
+	if err != nil {
+		s.Log.Error("cannot look over the cluster", "error", err)
+		return nil, err
+	}
+	s.version = v.State.Version
 	s.history.add(sampleOf(s.summary, began))
 	s.looked = time.Now()
 	s.cost = s.looked.Sub(began)
-	return v
+	return v, nil
 }

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,7 @@ func serveOldBudgets(t *testing.T) (address string) {
 	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
 	registry.MustRegister(metrics.NewCollector(&looks))
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("/", web.New(web.Options{Cluster: &looks, Address: &net.TCPAddr{IP: net.IPv6loopback}}))
+	mux.Handle("/", web.New(web.Options{Cluster: &looks, Address: &net.TCPAddr{IP: net.IPv6loopback}, Log: slog.Default()}))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return server.URL

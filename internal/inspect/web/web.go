@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"allot.sh/allot/internal/inspect/contain"
 	"allot.sh/allot/internal/inspect/survey"
 	"allot.sh/allot/internal/inspect/view"
 )
@@ -33,6 +35,8 @@ const (
 	pollEvery = time.Second
 )
 
+var errFault = refuse(http.StatusInternalServerError, "Allot has a fault, and cannot answer this. Its log says more.")
+
 // Options say what a dashboard shows, and to whom.
 type Options struct {
 	Cluster *survey.Survey
@@ -40,6 +44,8 @@ type Options struct {
 	Kube kubernetes.Interface
 	// Address is where it listens. Anywhere but on loopback, viewers need a token.
 	Address net.Addr
+	// Log hears of panics.
+	Log *slog.Logger
 }
 
 type dashboard struct {
@@ -102,9 +108,16 @@ func asJSON[T any](d *dashboard, read func(*request) (T, error)) http.Handler {
 func (d *dashboard) serve(respond func(http.ResponseWriter, *request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, raw *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		r, err := d.receive(raw)
-		if err == nil {
-			err = respond(w, r)
+		var err error
+		fault := contain.Panic(func() {
+			var r *request
+			if r, err = d.receive(raw); err == nil {
+				err = respond(w, r)
+			}
+		})
+		if fault != nil {
+			d.Log.Error("cannot answer a request", "path", raw.URL.Path, "error", fault)
+			err = errFault
 		}
 		if err == nil {
 			return
@@ -135,8 +148,12 @@ func (d *dashboard) receive(raw *http.Request) (r *request, err error) {
 				return nil, err
 			}
 		}
-		if r.view, r.summary, err = d.Cluster.View(); err != nil {
+		r.view, r.summary, err = d.Cluster.View()
+		if errors.Is(err, survey.ErrNotReady) {
 			return nil, refuse(http.StatusServiceUnavailable, "Allot is reading the cluster.")
+		}
+		if err != nil {
+			return nil, errFault
 		}
 		if versionOf(r.view) != after || time.Since(began) > longPoll {
 			return r, nil

@@ -250,6 +250,8 @@ var questions = map[string]func(*rig){
 		tenant := r.asTenant()
 		tenant.expect("it", "state=Pending outlook=not-yet place=0/0", "PodSchedulingErrors", `evicted reclaim 1 ""`, " nodes ", " queues ", "!secret")
 		tenant.expect("big", "outlook=never", "OverLimit [allocated:0 limit:8 requested:9]")
+		r.submit(job{name: "huge", gpus: 9})
+		tenant.expect("huge", "outlook=never", "PodSchedulingErrors")
 		tenant.expectOf(job{name: "new"}.manifest(), "-f -", "state=Unknown")
 		tenant.expectOutput("why it", "a workload in another namespace", "Not read:", "!secret")
 		tenant.expectOutput("why secret", "was not found", "!$-other", "exit=1")

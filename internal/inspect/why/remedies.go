@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"allot.sh/allot/internal/inspect/contain"
 	"allot.sh/allot/internal/model"
 )
 
@@ -61,19 +62,24 @@ func findRemedies(ctx context.Context, first *draft, o *outcome) []Remedy {
 	return remedies[:min(len(remedies), maxRemedies)]
 }
 
+// tryAll runs trials side by side. If one panics, the caller's goroutine does: only there can a server recover.
 func tryAll(ctx context.Context, attempts []attempt) {
 	var trials errgroup.Group
 	trials.SetLimit(max(1, min(runtime.GOMAXPROCS(0)-1, 4))) // a scheduler may share the process
 	for i := range attempts {
 		trials.Go(func() error {
-			if ctx.Err() == nil {
+			if ctx.Err() != nil {
+				return nil
+			}
+			return contain.Panic(func() {
 				attempts[i].outcome = attempts[i].try()
 				attempts[i].outcome.engine = nil // only the verdict is needed, and an engine is large
-			}
-			return nil
+			})
 		})
 	}
-	_ = trials.Wait() // a trial cannot fail
+	if err := trials.Wait(); err != nil {
+		panic(err)
+	}
 }
 
 func keyOf(changes []Change) string {

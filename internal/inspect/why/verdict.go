@@ -2,7 +2,6 @@ package why
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +22,7 @@ func (q *inquiry) judge(ctx context.Context) {
 		if !slices.Contains(q.Unread, v2alpha2.Resource.Resource) || len(q.view.Workloads) > 0 {
 			q.block(v2alpha2.ReasonPodGroupDoesNotExist, true, "Pod %s names the PodGroup %s, which does not exist", pod.Name, groupOf(pod))
 		} else if c := translate.Condition(pod, corev1.PodScheduled); c != nil {
-			q.block(c.Reason, strings.HasSuffix(c.Message, finalSuffix), "%s", q.redact(c.Message))
+			q.block(c.Reason, isFault(c.Reason), "%s", c.Message)
 		}
 		return
 	}
@@ -116,7 +115,7 @@ func (q *inquiry) addReason(a attempt, r model.Reason) {
 		q.LatestStart = r.Until
 		return
 	}
-	b := q.block(message.Code(r), r.Final, "%s", q.redact(message.Plain(a.verdict, r)))
+	b := q.block(message.Code(r), r.Final, "%s", message.Plain(a.verdict, message.ShownTo(r, q.sees)))
 	b.Queue, b.Until = r.Queue, r.Until
 	if r.Pool != nil {
 		b.Pool = message.PoolName(*r.Pool)
@@ -127,41 +126,3 @@ func (q *inquiry) addReason(a attempt, r model.Reason) {
 
 // judged reports whether the scheduler has given the lead group a verdict.
 func (q *inquiry) judged() bool { return q.lead != nil && q.lead.Fact.Waited }
-
-// finalSuffix ends the summary of a verdict that waiting cannot change.
-const finalSuffix = "Waiting will not help."
-
-// addRecorded adds reasons from the verdict that the scheduler last wrote.
-func (q *inquiry) addRecorded(keep func(v2alpha2.Reason) bool) {
-	group := q.view.State.Groups[q.lead.Fact.ID]
-	conditions := group.Status.SchedulingConditions
-	for _, r := range view.Recorded(group) {
-		if !keep(r) {
-			continue
-		}
-		if r.Reason == v2alpha2.ReasonLatestStart {
-			q.LatestStart, _ = time.Parse(time.RFC3339, timestamp.FindString(r.Message))
-			continue
-		}
-		// The record does not say which of several reasons is the final one.
-		b := q.block(r.Reason, strings.HasSuffix(conditions[len(conditions)-1].Message, finalSuffix), "%s", q.redact(r.Message))
-		if r.Details != nil && r.Details.QueueDetails != nil {
-			b.addDetails(r.Details.QueueDetails)
-		}
-	}
-}
-
-var (
-	timestamp  = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]{8}Z`)
-	budgetName = regexp.MustCompile(`PodDisruptionBudget ([^/ ]+)/[^ ,]+`)
-)
-
-// redact hides the one name of another tenant's that a verdict can hold.
-func (q *inquiry) redact(message string) string {
-	return budgetName.ReplaceAllStringFunc(message, func(mention string) string {
-		if q.sees(budgetName.FindStringSubmatch(mention)[1]) {
-			return mention
-		}
-		return "a PodDisruptionBudget in another namespace"
-	})
-}

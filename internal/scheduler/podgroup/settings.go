@@ -30,7 +30,7 @@ type Settings struct {
 var notCopied = []string{
 	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
 	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
-	api.HistoryAnnotation, api.LatestStartAnnotation,
+	api.HistoryAnnotation, api.LatestStartAnnotation, api.VerdictAnnotation,
 }
 
 // Terms are annotations that a group takes from its pod too, and loses when its workload does.

@@ -51,8 +51,13 @@ func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, wait func
 	if group == nil || history == nil {
 		return nil
 	}
+	return r.annotate(ctx, group, translate.HistoryAnnotations(*history), wait)
+}
+
+// annotate gives a group these annotations, of which an empty one is to be absent. It calls wait before it writes, if it must.
+func (r *Reporter) annotate(ctx context.Context, group *v2alpha2.PodGroup, want map[string]string, wait func(context.Context) error) error {
 	changes := map[string]*string{}
-	for key, value := range translate.HistoryAnnotations(*history) {
+	for key, value := range want {
 		switch value {
 		case group.Annotations[key]:
 		case "":

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/inspect/message"
 	"allot.sh/allot/internal/model"
@@ -33,6 +34,10 @@ func (r *Reporter) syncVerdict(ctx context.Context, key string) error {
 	}
 	v := r.withDisplayNames(*state.verdict)
 	if group != nil {
+		values := map[string]string{api.VerdictAnnotation: translate.VerdictAnnotation(v)}
+		if err := r.annotate(ctx, group, values, r.verdictLane.Pace.Wait); err != nil {
+			return err
+		}
 		want := group.Status
 		want.SchedulingConditions = conditionsFor(group, v)
 		wrote, err := r.patchGroupStatus(ctx, r.verdictLane, group, want)
@@ -135,6 +140,15 @@ func (r *Reporter) announceGroup(group *v2alpha2.PodGroup, v model.Verdict) {
 	}
 }
 
+// shownIn returns a verdict that names nothing outside a namespace.
+func shownIn(namespace string, v model.Verdict) model.Verdict {
+	v.Reasons = slices.Clone(v.Reasons)
+	for i, reason := range v.Reasons {
+		v.Reasons[i] = message.ShownTo(reason, func(other string) bool { return other == namespace })
+	}
+	return v
+}
+
 // podCondition returns what a waiting pod should say. Autoscalers add nodes for
 // the reason Unschedulable, so any other wait goes by its own code.
 func podCondition(v model.Verdict) corev1.PodCondition {
@@ -157,7 +171,7 @@ func (r *Reporter) tellPod(ctx context.Context, pod *corev1.Pod, group *v2alpha2
 		pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 {
 		return nil
 	}
-	want, have := podCondition(v), translate.Condition(pod, corev1.PodScheduled)
+	want, have := podCondition(shownIn(pod.Namespace, v)), translate.Condition(pod, corev1.PodScheduled)
 	if have != nil && have.Reason == want.Reason && (!news || have.Message == want.Message) {
 		return nil
 	}
