@@ -24,18 +24,23 @@ type victim struct {
 	notice
 }
 
-// claim stores a claim's holds and then evicts its victims. If anything is
-// refused it stops, and the engine plans again.
+// claim stores a claim's holds and histories, and then evicts its victims. If a hold, a move
+// or an eviction is refused it stops, and the engine plans again.
 func (s *Scheduler) claim(c model.Claim) {
 	holds, victims := s.resolve(c.Holds), s.victimsOf(c)
 	s.afterEarlierClaims(c.Group, func() {
-		if !s.recordHolds(holds) || c.Rule == model.RuleConsolidation && !s.recordMoves(victims) {
+		recorded := s.recordHolds(holds)
+		if recorded && c.Rule == model.RuleConsolidation {
+			recorded = s.recordMoves(victims)
+		}
+		if !recorded {
 			for _, v := range victims {
 				s.evictionFailed(v)
 			}
 			return
 		}
 		if len(victims) > 0 {
+			s.recordHistories(c, victims)
 			s.log.Info("evicting", "rule", c.Rule, "for", c.Group, "pods", len(victims))
 		}
 		// Those that a disruption budget may save go first, one at a time.
@@ -77,6 +82,18 @@ func (s *Scheduler) recordMoves(victims []victim) bool {
 		}
 		return err != nil
 	})
+}
+
+// recordHistories tries to store what a restart must know of a claim's groups. The evictions go out whether or not it could.
+func (s *Scheduler) recordHistories(c model.Claim, victims []victim) {
+	groups := []model.GroupID{c.Group}
+	for _, v := range victims {
+		storedWithItsMoves := c.Rule == model.RuleConsolidation
+		if v.first && v.Group != c.Group && !storedWithItsMoves {
+			groups = append(groups, v.Group)
+		}
+	}
+	s.Reporter.HastenHistories(s.writer.ctx, groups)
 }
 
 // evict goes through the Eviction API, which checks disruption budgets, marks

@@ -13,6 +13,8 @@ import (
 
 // notice is what a victim is told, once it has been evicted.
 type notice struct {
+	// queue is the one that it was charged to. Its PodGroup may name another.
+	queue       string
 	message     string
 	annotations map[string]string
 }
@@ -24,7 +26,7 @@ func (s *Scheduler) noticesFor(c model.Claim) func(victim) notice {
 	if c.Rule != model.RuleBrokenGang && c.Rule != model.RuleDrain && c.Rule != model.RuleRunLimit {
 		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
 	}
-	e := message.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(claimant.Spec.Queue)}
+	e := message.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(s.engine.Home(c.Group).Queue)}
 	if c.Rule == model.RuleBrokenGang {
 		_, e.Min = s.engine.Gang(c.Group)
 	}
@@ -32,15 +34,17 @@ func (s *Scheduler) noticesFor(c model.Claim) func(victim) notice {
 		e.Node, e.Cause = c.Node, s.DrainOn.Cause(node)
 	}
 	return func(v victim) notice {
-		e.Pod, e.Loser = name(v.pod), s.engine.Share(v.group.Spec.Queue)
-		return notice{e.Message(), annotations}
+		queue := s.engine.Home(v.Group).Queue
+		e.Pod = name(v.pod)
+		e.Loser = s.engine.Share(queue)
+		return notice{queue, e.Message(), annotations}
 	}
 }
 
 func (s *Scheduler) announceEviction(v victim, rule model.Rule) {
-	s.Metrics.evictedPods.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
+	s.Metrics.evictedPods.WithLabelValues(v.queue, rule.String()).Inc()
 	if v.first && v.Whole {
-		s.Metrics.evictedGroups.WithLabelValues(v.group.Spec.Queue, rule.String()).Inc()
+		s.Metrics.evictedGroups.WithLabelValues(v.queue, rule.String()).Inc()
 	}
 	if len(v.pod.OwnerReferences) == 0 {
 		v.message += " \nThe pod has no owner, so nothing in Kubernetes will create it again."

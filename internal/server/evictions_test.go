@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,8 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/scheduler/translate"
+	"allot.sh/allot/internal/server"
+	"allot.sh/allot/test/e2e"
 )
 
 func heldRoomOutlivesARestart(r *rig) {
@@ -185,4 +188,48 @@ func aGangThatCannotBindWholeIsCleanedUp(r *rig) {
 	r.expect("gang-0! gang-1! gang-2! gang-3")
 	r.expectEvent("gang", "Normal [StaleJob] Job is stale.", "minMember is 4",
 		"Normal [Evict] Workload doesn't meet the minimum required number of pods (4), evicting remaining pod: $/gang-2")
+}
+
+// Each group names a queue of the default pool, and runs in that queue's sibling in the rig's pool.
+func anEvictionNamesTheQueuesThatPay(r *rig) {
+	listener, err := server.Listen(r.Context(), ":0")
+	r.Must(err)
+	r.options.Listener = listener
+	r.node("a")
+	r.Queue("borrower-$", 0, -1, "")
+	r.Queue("lender-$", 8, -1, "")
+	for _, j := range []job{{name: "old", queue: "borrower", gpus: 8, on: "a"}, {name: "owed", queue: "lender", gpus: 2}} {
+		r.Apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, annotations: {%s: $}},
+			spec: {queue: $-%s, minMember: 1}}`, j.name, api.NodePoolsAnnotation, j.queue)
+		r.createPod(r.podOf(j, 0))
+	}
+	r.start()
+	r.expectEvent("old", "Its queue $-borrower-$ now holds 0 GPUs", "That workload's queue $-lender-$ now holds 2 GPUs, with a quota of 8")
+	r.ExpectText(r.page(listener.Addr(), "/metrics"),
+		`allot_evicted_pods_total{queue="$-borrower-$",rule="reclaim"} 1`, `allot_evicted_groups_total{queue="$-borrower-$",rule="reclaim"} 1`)
+}
+
+// The history's write is refused here, which must not keep the eviction back.
+func historiesAreSentBeforeEvictions(r *rig) {
+	r.node("a")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
+	r.submit(job{name: "old", queue: "borrower", gpus: 8, on: "a"})
+	r.submit(job{name: "owed", queue: "lender", gpus: 8})
+	var sent atomic.Bool
+	r.intercept.Store(new(func(request *http.Request) *http.Response {
+		switch {
+		case request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/podgroups/old"):
+			patch, _ := io.ReadAll(request.Body)
+			if strings.Contains(string(patch), api.LastEvictionAnnotation) {
+				sent.Store(true)
+			}
+			return e2e.Refusal(http.StatusForbidden, "not now")
+		case strings.HasSuffix(request.URL.Path, "/eviction") && !sent.Load():
+			r.Error("the eviction was sent before the victim's history")
+		}
+		return nil
+	}))
+	r.start()
+	r.expect("old-0! owed-0>a")
 }

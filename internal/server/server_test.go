@@ -24,6 +24,8 @@ func TestOnAPIServer(t *testing.T) {
 		{"move", aMovedJobsPlaceOutlivesARestart},
 		{"protections", protectionsOutliveARestart},
 		{"record", anEvictionIsCountedOnceAndExplained},
+		{"home", anEvictionNamesTheQueuesThatPay},
+		{"history", historiesAreSentBeforeEvictions},
 		{"refused-eviction", aRefusedEvictionIsPlannedAround},
 		{"refused-bind", aJobThatCannotBindStepsAside},
 		{"broken", aGangThatCannotBindWholeIsCleanedUp},

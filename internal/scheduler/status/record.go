@@ -3,8 +3,11 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +34,34 @@ func (r *Reporter) History(id model.GroupID, h model.History) (was model.History
 // FlushHistory writes a group's history now, whatever the lane's pace.
 func (r *Reporter) FlushHistory(ctx context.Context, id model.GroupID) error {
 	return r.writeHistory(ctx, id, func(context.Context) error { return nil })
+}
+
+// A history that is written ahead of its lane holds up an eviction, and takes the API server's time from others.
+// So only so many are, and a large reclaim leaves the rest to the lane.
+const (
+	hastenedPerSecond = 16
+	hastenedBurst     = 64
+	hastenPatience    = time.Second
+)
+
+var errLeftToLane = errors.New("too many histories have been written ahead of their lane")
+
+// HastenHistories writes groups' histories now and side by side, as far as a small allowance
+// and a short patience go. The lane writes what is left.
+func (r *Reporter) HastenHistories(ctx context.Context, ids []model.GroupID) {
+	ctx, cancel := context.WithTimeout(ctx, hastenPatience)
+	defer cancel()
+	allowed := func(context.Context) error {
+		if !r.hastened.Allow() {
+			return errLeftToLane
+		}
+		return nil
+	}
+	var writes sync.WaitGroup
+	for _, id := range ids[:min(len(ids), hastenedBurst)] {
+		writes.Go(func() { _ = r.writeHistory(ctx, id, allowed) })
+	}
+	writes.Wait()
 }
 
 // FlushHistories writes every history that is not yet stored, as far as the context allows.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -42,6 +43,7 @@ type Reporter struct {
 
 	verdictLane, recordLane, queueLane, budgetLane, nodeLane *write.Lane[string]
 	refreshes                                                refreshes // belongs to the budget lane
+	hastened                                                 *rate.Limiter
 	events                                                   chan *corev1.Event
 
 	mu         sync.Mutex
@@ -87,6 +89,7 @@ func New(o Options) *Reporter {
 	r.budgetLane = r.newLane("Budget status", 0, r.syncBudgets)
 	r.nodeLane = r.newLane("Node condition", 100*time.Millisecond, r.syncNode)
 	r.refreshes = newRefreshes()
+	r.hastened = rate.NewLimiter(hastenedPerSecond, hastenedBurst)
 	o.Cluster.Nodes.OnChange(o.Cluster, r.nodeChanged)
 	r.podsNaming = indexByGroup(o.Cluster.Pods, o.Names)
 	o.Cluster.Pods.OnChange(o.Cluster, r.podChanged)
