@@ -83,9 +83,8 @@ type Mirror struct {
 
 	pods map[model.PodID]*corev1.Pod // those that have a fact
 	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
-	groups map[model.GroupID]*v2alpha2.PodGroup
-	// samples holds one pod of each group, for what a workload says only on its pods.
-	samples map[model.GroupID]*corev1.Pod
+	groups  map[model.GroupID]*v2alpha2.PodGroup
+	members map[model.GroupID]members
 	classes translate.Classes
 	// unseenEnds holds when each run under a limit ended, if no scheduler saw that.
 	unseenEnds map[model.GroupID]time.Time
@@ -95,7 +94,7 @@ type Mirror struct {
 func New(ctx context.Context, o Options) *Mirror {
 	m := &Mirror{
 		Options: o, chart: chart.New(chart.Objects{}), classes: translate.Classes{}, pods: map[model.PodID]*corev1.Pod{},
-		groups: map[model.GroupID]*v2alpha2.PodGroup{}, samples: map[model.GroupID]*corev1.Pod{},
+		groups: map[model.GroupID]*v2alpha2.PodGroup{}, members: map[model.GroupID]members{},
 	}
 	m.Inventory = inventory.New(ctx, o.Follower, loop{m}, o.Sweep)
 	// Every group depends on these two, so with them known first no group is read twice for their sake.

@@ -27,9 +27,8 @@ func (m *Mirror) Outage(since time.Time, failed []*corev1.Pod) (ended []engine.R
 				continue
 			}
 			if end = run.To; end.After(since) {
-				if ended = append(ended, run); m.Follower.Groups.ByKey(string(id)) != nil {
-					m.samples[id] = pod // it may be all that is left to name the group's user and contract
-				}
+				ended = append(ended, run)
+				m.rememberEnded(id, pod)
 			}
 		case pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil:
 			end = pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
@@ -56,4 +55,14 @@ func (m *Mirror) Outage(since time.Time, failed []*corev1.Pod) (ended []engine.R
 		}
 	}
 	return ended, corrected
+}
+
+// rememberEnded keeps a pod that may be all that is left to name its group's user and contract.
+func (m *Mirror) rememberEnded(id model.GroupID, pod *corev1.Pod) {
+	if m.Follower.Groups.ByKey(string(id)) == nil {
+		return
+	}
+	if last := m.Sample(id); last == nil || compareSamples(pod, last) < 0 {
+		m.members[id] = members{last: pod}
+	}
 }

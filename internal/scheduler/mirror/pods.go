@@ -21,7 +21,7 @@ func (m *Mirror) Group(id model.GroupID) *v2alpha2.PodGroup { return m.groups[id
 func (m *Mirror) Groups() map[model.GroupID]*v2alpha2.PodGroup { return maps.Clone(m.groups) }
 
 // Sample returns one pod that is or was in a group, or nil if none of Allot's has been.
-func (m *Mirror) Sample(id model.GroupID) *corev1.Pod { return m.samples[id] }
+func (m *Mirror) Sample(id model.GroupID) *corev1.Pod { return m.members[id].sample() }
 
 // GroupOf returns the group of one of Allot's pods, and nothing for any other.
 func (m *Mirror) GroupOf(pod *corev1.Pod) model.GroupID {
@@ -42,8 +42,8 @@ func (m *Mirror) membership(pod *corev1.Pod) (in translate.Membership) {
 // Describe returns the fact that a PodGroup would have if it were stored as given.
 func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 	id := translate.GroupID(group.Namespace, group.Name)
-	fact := translate.Group(translate.WithTermsOf(m.samples[id], group), m.classes)
-	m.chart.DescribeGroup(group, m.samples[id], &fact)
+	fact := translate.Group(translate.WithTermsOf(m.Sample(id), group), m.classes)
+	m.chart.DescribeGroup(group, m.Sample(id), &fact)
 	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
 		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end
 	}
@@ -52,6 +52,7 @@ func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 
 // SetGroup takes in a new or changed PodGroup.
 func (m *Mirror) SetGroup(group *v2alpha2.PodGroup) {
+	group = m.withItsPodsAge(group)
 	fact := m.Describe(group)
 	m.groups[fact.ID] = group
 	m.Facts.SetGroup(fact)
@@ -76,7 +77,7 @@ func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
 
 func (m *Mirror) forgetGroup(id model.GroupID) {
 	delete(m.groups, id)
-	delete(m.samples, id)
+	m.forgetIfEmpty(id)
 	delete(m.unseenEnds, id)
 	m.Facts.RemoveGroup(id)
 	m.Listener.GroupRemoved(id)
@@ -95,34 +96,17 @@ func (m *Mirror) SetPod(pod *corev1.Pod) {
 	fact := translate.Pod(pod, in)
 	fact.Reserves = translate.Reserves(pod, m.Namespace)
 	m.Inventory.DescribePod(pod, &fact)
-	if old := m.pods[fact.ID]; old != nil && m.GroupOf(old) != fact.Group {
+	old := m.pods[fact.ID]
+	if old != nil && m.GroupOf(old) != fact.Group {
 		m.leaveGroup(old)
+		old = nil
 	}
-	group, sampled := m.groups[fact.Group], in.Group != "" && m.betterSample(pod, m.samples[fact.Group])
-	if sampled {
-		m.samples[fact.Group] = pod
-	}
-	if in.Lone && group == nil {
-		// The engine takes a group's history only when it first hears of the group.
-		group = m.Follower.Groups.ByKey(string(fact.Group))
-	}
-	if in.Lone && (group == nil || group.UID == "") {
-		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
-		m.SetGroup(podgroup.Lone(pod, func(class string) bool { return m.classes[class] != nil }))
-	} else if group != nil && (sampled || m.groups[fact.Group] == nil) {
-		m.SetGroup(group)
+	if in.Group != "" {
+		m.joinGroup(fact.Group, old, pod, in.Lone)
 	}
 	m.pods[fact.ID] = pod
 	m.Facts.SetPod(fact)
 	m.Listener.MembersChanged(fact.Group)
-}
-
-// betterSample reports whether a pod should speak for its group in place of another, which may be nil.
-func (m *Mirror) betterSample(pod, sample *corev1.Pod) bool {
-	if sample == nil {
-		return true
-	}
-	return !translate.SameTerms(pod, sample) && (pod.UID == sample.UID || m.pods[model.PodID(sample.UID)] == nil || translate.SameTerms(sample, &corev1.Pod{}))
 }
 
 func (m *Mirror) rereadPods(affected func(*corev1.Pod) bool) {
@@ -151,13 +135,66 @@ func (m *Mirror) RemovePod(pod *corev1.Pod) {
 	}
 }
 
+// joinGroup makes a pod one of a group's members, in place of its old version if that is not nil.
+func (m *Mirror) joinGroup(id model.GroupID, old, pod *corev1.Pod, lone bool) {
+	sample, all := m.Sample(id), m.members[id]
+	if old != nil {
+		all = all.without(old)
+	}
+	m.members[id] = all.with(pod)
+
+	group := m.groups[id]
+	known := group != nil
+	if lone && !known {
+		// The engine takes a group's history only when it first hears of the group.
+		group = m.Follower.Groups.ByKey(string(id))
+	}
+	stored := group != nil && group.UID != ""
+	switch {
+	case lone && !stored:
+		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+		m.SetGroup(podgroup.Lone(pod, func(class string) bool { return m.classes[class] != nil }))
+	case group == nil: // its PodGroup has yet to come
+	case !known || !sayTheSame(sample, m.Sample(id)):
+		m.SetGroup(group)
+	}
+}
+
 func (m *Mirror) leaveGroup(pod *corev1.Pod) {
 	id := m.GroupOf(pod)
 	m.Listener.MembersChanged(id)
-	if m.groups[id] == nil {
-		delete(m.samples, id)
-	}
-	if group := m.groups[id]; group != nil && group.UID == "" && m.membership(pod).Lone {
+	sample, group := m.Sample(id), m.groups[id]
+	m.members[id] = m.members[id].without(pod)
+	switch {
+	case group == nil:
+		m.forgetIfEmpty(id)
+	case group.UID == "" && m.membership(pod).Lone:
 		m.forgetGroup(id)
+	case !sayTheSame(sample, m.Sample(id)):
+		m.SetGroup(group)
 	}
+}
+
+func (m *Mirror) forgetIfEmpty(id model.GroupID) {
+	if len(m.members[id].pods) == 0 {
+		delete(m.members, id)
+	}
+}
+
+// withItsPodsAge gives a lone pod's stored group the age that it had before it was stored: the pod's.
+func (m *Mirror) withItsPodsAge(group *v2alpha2.PodGroup) *v2alpha2.PodGroup {
+	if len(group.OwnerReferences) != 1 {
+		return group
+	}
+	owner := group.OwnerReferences[0]
+	pod := m.Follower.Pods.Get(group.Namespace, owner.Name)
+	if pod == nil || pod.UID != owner.UID || pod.CreationTimestamp.Equal(&group.CreationTimestamp) {
+		return group
+	}
+	if name, lone := podgroup.Of(pod); !lone || name != group.Name {
+		return group
+	}
+	aged := *group
+	aged.CreationTimestamp = pod.CreationTimestamp
+	return &aged
 }

@@ -74,3 +74,8 @@ func SameTerms(a, b *corev1.Pod) bool {
 	same := func(key string) bool { return a.Annotations[key] == b.Annotations[key] }
 	return a.Labels[api.UserLabel] == b.Labels[api.UserLabel] && same(api.MinRuntimeAnnotation) && same(api.MaxRuntimeAnnotation)
 }
+
+// StatesTerms reports whether a pod states a user, a contract or a run limit.
+func StatesTerms(pod *corev1.Pod) bool {
+	return pod.Labels[api.UserLabel] != "" || pod.Annotations[api.MinRuntimeAnnotation] != "" || pod.Annotations[api.MaxRuntimeAnnotation] != ""
+}
