@@ -25,7 +25,7 @@ func IsLeftover(object *resourcev1.ResourceClaim, pod *corev1.Pod) bool {
 	return madeForIt || ReservedFor(object, pod.UID)
 }
 
-// sweep has released what a crash or a failed release left behind. If some is still there afterwards, describing the pod sweeps again.
+// sweep has the Sweeper release what a crash or a failed release left behind. If some is still there afterwards, describing the pod sweeps again.
 func (d *Devices) sweep(u *user) {
 	pod := u.pod
 	var names []string
