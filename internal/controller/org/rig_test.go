@@ -123,7 +123,7 @@ func (r rig) node(name, model string) {
 	r.Helper()
 	node := localcluster.Node(name, 8)
 	node.Labels["model"] = model
-	r.Must(r.Cluster.AddNodes(r.Context(), node))
+	r.Must(r.AddNodes(r.Context(), node))
 }
 
 // pod adds a pod that asks Allot for one GPU.
