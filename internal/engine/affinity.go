@@ -6,14 +6,14 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-// rule is a PodRule whose term is shared.
-type rule struct {
+// affinity is a PodRule whose term is shared.
+type affinity struct {
 	term   *term
 	away   bool
 	weight int
 }
 
-func (r rule) required() bool { return r.weight == 0 }
+func (r affinity) required() bool { return r.weight == 0 }
 
 // term is one distinct PodTerm, with a count of the pods it concerns in each
 // value of its topology key.
@@ -33,7 +33,7 @@ type term struct {
 // nearby counts, by view, the pods that match a term and the pods that must be kept away from those.
 type nearby struct{ matching, repelling [len(allViews)]int }
 
-func (e *Engine) acquireRule(r model.PodRule) rule {
+func (e *Engine) acquireAffinity(r model.PodRule) affinity {
 	e.key = e.key[:0].podTerm(&r.Pods)
 	t := e.terms[string(e.key)]
 	if t == nil {
@@ -43,7 +43,7 @@ func (e *Engine) acquireRule(r model.PodRule) rule {
 	if !r.Away && r.Weight == 0 {
 		t.attracts++
 	}
-	return rule{t, r.Away, r.Weight}
+	return affinity{t, r.Away, r.Weight}
 }
 
 func (e *Engine) newTerm(spec model.PodTerm, key string) *term {
@@ -65,17 +65,21 @@ func (e *Engine) newTerm(spec model.PodTerm, key string) *term {
 	return t
 }
 
-func (e *Engine) releaseRule(r rule) {
+func (e *Engine) releaseAffinity(r affinity) {
 	t := r.term
 	if !r.away && r.required() {
 		t.attracts--
 	}
-	if t.refs--; t.refs > 0 {
+	t.refs--
+	if t.refs > 0 {
 		return
 	}
 	delete(e.terms, t.key)
 	for p := range t.members {
 		p.matches = slices.DeleteFunc(p.matches, func(other *term) bool { return other == t })
+		if p.state == waiting {
+			e.touch(p.group) // it may now be like those in another line
+		}
 	}
 }
 
@@ -120,7 +124,7 @@ func (t *term) around(n *node) (nearby, bool) {
 }
 
 // sociable reports whether other pods can decide where this one goes, or it them.
-func (p *pod) sociable() bool { return len(p.matches)+len(p.shape.rules)+len(p.shape.spreads) > 0 }
+func (p *pod) sociable() bool { return len(p.matches)+len(p.shape.affinities)+len(p.shape.spreads) > 0 }
 
 // awaited reports whether placing the pod might let a waiting one start.
 func (p *pod) awaited() bool {
@@ -129,7 +133,7 @@ func (p *pod) awaited() bool {
 
 // attraction returns the first term that the pod must be near, or nil.
 func (p *pod) attraction() *term {
-	for _, r := range p.shape.rules {
+	for _, r := range p.shape.affinities {
 		if r.required() && !r.away {
 			return r.term
 		}
@@ -139,7 +143,7 @@ func (p *pod) attraction() *term {
 
 // repels reports whether p must be kept away from other, or spread out from it.
 func (p *pod) repels(other *pod) bool {
-	return slices.ContainsFunc(p.shape.rules, func(r rule) bool {
+	return slices.ContainsFunc(p.shape.affinities, func(r affinity) bool {
 		return r.required() && r.away && slices.Contains(other.matches, r.term)
 	}) || slices.ContainsFunc(p.shape.spreads, func(s *spread) bool { return slices.Contains(other.matches, s.term) })
 }
@@ -148,7 +152,7 @@ func (n *node) countTerms(p *pod, v view, sign int) {
 	for _, t := range p.matches {
 		t.count(n, v, sign, 0)
 	}
-	for _, r := range p.shape.rules {
+	for _, r := range p.shape.affinities {
 		if r.required() && r.away {
 			r.term.count(n, v, 0, sign)
 		}
@@ -157,7 +161,7 @@ func (n *node) countTerms(p *pod, v view, sign int) {
 
 // unwelcome returns why the pods near the node rule it out, if they do.
 func (n *node) unwelcome(p *pod, v view) model.CauseKind {
-	for _, r := range p.shape.rules {
+	for _, r := range p.shape.affinities {
 		near, keyed := r.term.around(n)
 		switch {
 		case !r.required():
@@ -183,7 +187,7 @@ func (n *node) unwelcome(p *pod, v view) model.CauseKind {
 
 // company adds up the pod's preferences for and against the pods near the node.
 func (n *node) company(p *pod) (score int) {
-	for _, r := range p.shape.rules {
+	for _, r := range p.shape.affinities {
 		near, _ := r.term.around(n)
 		if r.away {
 			score -= r.weight * near.matching[later]

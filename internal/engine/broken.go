@@ -23,50 +23,45 @@ func (e *Engine) watchGang(g *group) (wake time.Time) {
 	case !judged || g.root.satisfied(confirmed):
 		since = time.Time{}
 	case since.IsZero() && !g.root.satisfied(expected):
-		since = e.now
+		since = e.stamp()
 	}
 	if !since.Equal(g.History.Broken) {
-		g.History.Broken, e.out.Changed = since, append(e.out.Changed, g.ID)
+		g.History.Broken = since
+		e.historyChanged(g)
 	}
 
 	grace := e.settings.BrokenGrace
 	if g.BrokenGrace != nil {
 		grace = *g.BrokenGrace
 	}
-	switch {
-	case since.IsZero() || grace < 0:
-	case e.now.Before(since.Add(grace)):
+	onTheClock := !since.IsZero() && grace >= 0
+	inGrace := onTheClock && e.now.Before(since.Add(grace))
+	e.overdue.set(g, onTheClock && !inGrace && !g.root.satisfied(expected))
+	if inGrace {
 		return since.Add(grace)
-	case !g.root.satisfied(expected):
-		e.overdue = append(e.overdue, g)
 	}
 	return time.Time{}
 }
 
-// cleanUpGangs evicts what is left of the gangs that stayed broken too long,
-// unless this pass has just found their missing pods a place.
-func (e *Engine) cleanUpGangs() {
-	e.stop(e.overdue, model.RuleBrokenGang, func(g *group) bool { return !g.root.satisfied(expected) })
-	e.overdue = nil
-}
+// clearBrokenGangs evicts what is left of the gangs that stayed broken too long.
+func (e *Engine) clearBrokenGangs() { e.stop(e.overdue, model.RuleBrokenGang) }
 
-// stop evicts all the running pods of those groups that are still due to go.
-func (e *Engine) stop(groups []*group, rule model.Rule, due func(*group) bool) {
-	slices.SortFunc(groups, compareGroups)
-	for _, g := range slices.Compact(groups) {
+// stop evicts all the running pods of some groups, as far as it may.
+func (e *Engine) stop(groups groupSet, rule model.Rule) {
+	if len(groups) == 0 {
+		return
+	}
+	for _, g := range groups.inOrder() {
 		victims := slices.DeleteFunc(g.podsInOrder(), func(p *pod) bool { return p.state != bound })
-		if len(victims) > 0 && due(g) && e.mayStop(g, victims) {
+		if len(victims) > 0 && e.mayStop(g, victims) {
 			e.addClaim(model.Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims)})
 		}
 	}
+	e.catchUp()
 }
 
-// mayStop reports whether the pods can be evicted now, and otherwise has their group looked at again later.
+// mayStop reports whether the Eviction API can be expected to let the group's pods go.
 func (e *Engine) mayStop(g *group, victims []*pod) bool {
 	_, refusal := e.spendGuards(victims)
-	if refusal == nil && !e.now.Before(g.sparedUntil) {
-		return true
-	}
-	e.clock.setAlarm(g, model.Sooner(g.wake, e.now.Add(spareFor)))
-	return false
+	return refusal == nil && !e.now.Before(g.History.Respite)
 }

@@ -37,7 +37,8 @@ type funding struct {
 // SetBudget adds or changes a budget.
 func (e *Engine) SetBudget(fact model.Budget) {
 	if !reflect.DeepEqual(e.budgets[fact.Queue], &fact) {
-		e.budgets[fact.Queue], e.queuesChanged = &fact, true
+		e.budgets[fact.Queue] = &fact
+		e.dirty.queues = true
 	}
 }
 
@@ -45,7 +46,7 @@ func (e *Engine) SetBudget(fact model.Budget) {
 func (e *Engine) RemoveBudget(queue string) {
 	if e.budgets[queue] != nil {
 		delete(e.budgets, queue)
-		e.queuesChanged = true
+		e.dirty.queues = true
 	}
 }
 
@@ -112,10 +113,10 @@ func (e *Engine) takeStandings() {
 		sum := e.books.Since(q.account(), e.windowStart(q), e.now)
 		q.used, q.allotted = sum.Charged, sum.Allotted
 		q.standing = q.ratio(q.used, q.allotted)
+		e.lookAgain()
 	}
 }
 
-// ratio is rounded, so that the order in which time was booked cannot break a tie.
 func (q *queue) ratio(used, allotted float64) float64 {
 	switch {
 	case q.budget.Percent == 0 || used > MaxRatio*allotted:
@@ -123,8 +124,11 @@ func (q *queue) ratio(used, allotted float64) float64 {
 	case used == 0:
 		return 0
 	}
-	return math.Round(used/allotted*1e6) / 1e6
+	return rounded(used / allotted)
 }
+
+// rounded drops the digits of a sum from the ledger that depend on the order in which time was booked, so that they break no tie.
+func rounded(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
 // outlook is the standing by which the queue takes its turn.
 func (q *queue) outlook() float64 {
@@ -136,7 +140,8 @@ func (q *queue) rivals(other *queue) bool { return q.budget != nil && other.budg
 
 // displaces reports whether the queue stands so much better than a rival that it takes the place of its ended contracts.
 func (q *queue) displaces(other *queue) bool {
-	return q.standing < 1 && other.standing > 1 || q.standing*rotationMargin < other.standing
+	acrossPar := q.standing < 1 && other.standing > 1
+	return acrossPar || q.standing*rotationMargin < other.standing
 }
 
 // Standings returns where each budget stood at the end of the last pass, sorted by queue.

@@ -14,7 +14,7 @@ type sums struct {
 	expiring                    model.Amounts // allocated to groups with a run limit
 
 	// Under budgets, in GPUs:
-	charged      int64 // occupied by work with a contract
+	paid         int64 // occupied by work with a contract
 	contracted   int64 // allocated to it
 	wanted       int64 // allocated to it, or asked for
 	locked       int64 // allocated under long contracts that have yet to end
@@ -23,26 +23,38 @@ type sums struct {
 
 	overtaking int64 // GPUs allocated to overtakers
 	overtakers int
+	gpuless    int // groups under budgets that could be evicted, but would free no GPU
 	bounded    int // running groups that have a run limit or are under contract
 }
 
 func (s *sums) add(other *sums, sign int) {
+	s.allocated = s.allocated.Plus(other.allocated.Times(sign))
+	s.protected = s.protected.Plus(other.protected.Times(sign))
+	s.asked = s.asked.Plus(other.asked.Times(sign))
+	s.evicted = s.evicted.Plus(other.evicted.Times(sign))
+	s.occupied = s.occupied.Plus(other.occupied.Times(sign))
+	s.expiring = s.expiring.Plus(other.expiring.Times(sign))
+
 	k := int64(sign)
-	s.allocated, s.protected = s.allocated.Plus(other.allocated.Times(sign)), s.protected.Plus(other.protected.Times(sign))
-	s.asked, s.evicted = s.asked.Plus(other.asked.Times(sign)), s.evicted.Plus(other.evicted.Times(sign))
-	s.occupied, s.expiring = s.occupied.Plus(other.occupied.Times(sign)), s.expiring.Plus(other.expiring.Times(sign))
-	s.charged, s.contracted, s.wanted = s.charged+k*other.charged, s.contracted+k*other.contracted, s.wanted+k*other.wanted
-	s.locked, s.lapsed, s.uncontracted = s.locked+k*other.locked, s.lapsed+k*other.lapsed, s.uncontracted+k*other.uncontracted
-	s.overtaking, s.overtakers, s.bounded = s.overtaking+k*other.overtaking, s.overtakers+sign*other.overtakers, s.bounded+sign*other.bounded
+	s.paid += k * other.paid
+	s.contracted += k * other.contracted
+	s.wanted += k * other.wanted
+	s.locked += k * other.locked
+	s.lapsed += k * other.lapsed
+	s.uncontracted += k * other.uncontracted
+	s.overtaking += k * other.overtaking
+	s.overtakers += sign * other.overtakers
+	s.gpuless += sign * other.gpuless
+	s.bounded += sign * other.bounded
 }
 
 // charge is what one group adds to its queues, its user and the debug lane.
 type charge struct {
 	sums
-	evictable bool
-	priority  int
-	user      *user
-	debugger  *debugger
+	evictable  bool
+	priority   int
+	user       *user
+	debugQuota *debugQuota
 }
 
 // recharge finds the group's queue, and corrects the sums of that queue and those above it.
@@ -52,21 +64,25 @@ func (e *Engine) recharge(g *group) {
 		g.home = e.homeOf(g)
 		q = e.queueAt(g.home)
 	}
-	before, was := g.queue, g.charged
+	before, was := g.queue, g.charge
 	g.queue = q
-	e.readTerms(g)
-	if g.charged = e.chargeFor(g); q == before && g.charged == was {
+	e.readTenure(g)
+	g.charge = e.chargeFor(g)
+	if q == before && g.charge == was {
 		return
 	}
 	guaranteed := q != nil && q.guaranteed()
-	e.charge(q, &g.charged, +1)
-	e.charge(before, &was, -1)
-	e.claimsChanged = true
-	// Work that leaves its guarantee may be moved for anyone, and the end of a contract frees the debug lane.
-	e.roomFreed = e.roomFreed || guaranteed && !q.guaranteed() || was.bounded > g.charged.bounded || was.locked > g.charged.locked
+	e.addCharge(q, &g.charge, +1)
+	e.addCharge(before, &was, -1)
+	e.lookAgain()
+	leavesGuarantee := guaranteed && !q.guaranteed() // its queue's work may now be moved for anyone
+	losesProtection := (was.allocated != model.Amounts{} && !was.evictable && g.charge.evictable && g.contract > 0) || was.locked > g.charge.locked
+	if leavesGuarantee || losesProtection || was.bounded > g.charge.bounded {
+		e.retryAll()
+	}
 	// A bind leaves the demand as it was, and with it the shares.
-	if q != before || g.charged.allocated.Plus(g.charged.asked) != was.allocated.Plus(was.asked) {
-		e.sharesStale = true
+	if q != before || g.charge.allocated.Plus(g.charge.asked) != was.allocated.Plus(was.asked) {
+		e.dirty.shares = true
 	}
 }
 
@@ -88,17 +104,21 @@ func (e *Engine) chargeFor(g *group) charge {
 	if g.queue == nil {
 		return c
 	}
-	if c.user = g.charged.user; c.user == nil || c.user.queue != g.queue || c.user.name != g.User {
+	c.user = g.charge.user
+	if c.user == nil || c.user.queue != g.queue || c.user.name != g.User {
 		c.user = e.userIn(g.queue, g.User)
 	}
-	if safe || g.running && g.RunLimit > 0 {
+	if safe || (g.running && g.RunLimit > 0) {
 		c.bounded = 1
 	}
 	if g.RunLimit > 0 {
 		c.expiring = c.allocated
 	}
 	loose := c.allocated[model.GPU] - c.protected[model.GPU]
-	if g.running && !g.History.Overtook.IsZero() && !safe {
+	if c.evictable && loose == 0 && g.queue.funded {
+		c.gpuless = 1
+	}
+	if hasRoom := g.running || g.counts[held] > 0; hasRoom && !safe && !g.History.Overtook.IsZero() {
 		c.overtakers, c.overtaking = 1, loose
 	}
 	if g.contract == 0 {
@@ -107,19 +127,21 @@ func (e *Engine) chargeFor(g *group) charge {
 		}
 		return c
 	}
-	c.charged, c.contracted, c.wanted = c.occupied[model.GPU], c.allocated[model.GPU], c.allocated[model.GPU]+c.asked[model.GPU]
+	c.paid = c.occupied[model.GPU]
+	c.contracted = c.allocated[model.GPU]
+	c.wanted = c.allocated[model.GPU] + c.asked[model.GPU]
 	switch {
 	case g.running && !safe:
 		c.lapsed = loose
 	case g.contract > model.DebugContract:
 		c.locked = c.allocated[model.GPU]
 	case g.placed()+g.counts[held] > 0 && g.isDebugJob():
-		c.debugger = e.debuggerOf(g)
+		c.debugQuota = e.debugQuotaOf(g)
 	}
 	return c
 }
 
-func (e *Engine) charge(q *queue, c *charge, sign int) {
+func (e *Engine) addCharge(q *queue, c *charge, sign int) {
 	if q == nil {
 		return
 	}
@@ -128,12 +150,14 @@ func (e *Engine) charge(q *queue, c *charge, sign int) {
 		if !found {
 			q.priorities, q.atPriority = slices.Insert(q.priorities, i, c.priority), slices.Insert(q.atPriority, i, 0)
 		}
-		if q.atPriority[i] += sign; q.atPriority[i] == 0 {
+		q.atPriority[i] += sign
+		if q.atPriority[i] == 0 {
 			q.priorities, q.atPriority = slices.Delete(q.priorities, i, i+1), slices.Delete(q.atPriority, i, i+1)
 		}
 	}
-	if e.chargeUser(c, sign); c.debugger != nil {
-		e.chargeDebugger(c.debugger, sign)
+	e.chargeUser(c, sign)
+	if c.debugQuota != nil {
+		e.chargeDebugQuota(c.debugQuota, sign)
 	}
 	q.reorder()
 	for ; q != nil; q = q.parent {

@@ -12,7 +12,7 @@ import (
 type clock struct {
 	alarms    sorted.Set[alarm]
 	deadlines sorted.Set[deadline]
-	retry     time.Time // when a protection that blocked some line ends
+	retry     time.Time // when a ruling that blocked some line will change
 }
 
 // alarm is a group to look at again at its wake time.
@@ -39,7 +39,8 @@ func (c *clock) setAlarm(g *group, at time.Time) {
 	if !g.wake.IsZero() {
 		c.alarms.Remove(alarm{g})
 	}
-	if g.wake = at; !at.IsZero() {
+	g.wake = at
+	if !at.IsZero() {
 		c.alarms.Add(alarm{g})
 	}
 }
@@ -58,14 +59,21 @@ func (e *Engine) advance(now time.Time) {
 		p := c.deadlines.First().pod
 		e.setState(p, stuck, p.node)
 		e.out.Stuck = append(e.out.Stuck, p.ID)
-		e.roomFreed = true // so that the holds which counted on its room are checked
+		e.retryAll() // so that the holds which counted on its room are checked
 	}
 	if !c.retry.IsZero() && !c.retry.After(now) {
-		c.retry, e.roomFreed = time.Time{}, true
+		c.retry = time.Time{}
+		e.retryAll()
 	}
 	for _, p := range e.plans {
 		promised := &p.group.History.Plan
-		e.claimsChanged = e.claimsChanged || before.Before(promised.Due) && !now.Before(promised.Due) || !now.Before(promised.Start)
+		fallsDue := before.Before(promised.Due) && !now.Before(promised.Due)
+		if fallsDue || !now.Before(promised.Start) {
+			e.retryAll()
+		}
+	}
+	if e.rest.pending && !e.resting() {
+		e.lookAgain()
 	}
 	e.dropMoves(func(m *move) bool { return !m.Until.After(now) })
 }
@@ -92,7 +100,7 @@ func (e *Engine) nextWake() time.Time {
 	for _, m := range e.moves {
 		wake = model.Sooner(wake, m.Until)
 	}
-	if e.rest.owed {
+	if e.rest.pending {
 		wake = model.Sooner(wake, e.rest.until)
 	}
 	return wake

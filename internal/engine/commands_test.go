@@ -52,8 +52,11 @@ func (w *world) do(command string, args []string) {
 		w.engine.SetBudget(b)
 	case "down":
 		w.settle()
-		w.engine = w.fresh()
+		w.restart()
 		w.passTime(w.now.Add(duration(name)))
+		for _, j := range w.jobs {
+			j.excused = true
+		}
 	case "standings":
 		w.sayStandings()
 	case "usage":
@@ -65,7 +68,7 @@ func (w *world) do(command string, args []string) {
 	case "drop":
 		w.drop(name, rest[0])
 	case "restart":
-		w.engine = w.fresh()
+		w.restart()
 	case "run":
 		w.run(duration(cmp.Or(name, "0s")))
 	case "running":
@@ -81,7 +84,12 @@ func (w *world) do(command string, args []string) {
 	case "news":
 		w.sayNews()
 	case "check":
-		w.checkFromScratch()
+		w.settle()
+		w.checkExplained()
+	case "holders":
+		w.sayHolders(model.GroupID(name))
+	case "forge":
+		w.forge(name, rest)
 	default:
 		failf("unknown command %q", command)
 	}
@@ -168,8 +176,11 @@ func (w *world) createPods(name string, group model.GroupID, spec *jobSpec) {
 			p.Owner = name
 		}
 		if len(spec.on) > 0 {
-			p.Node, p.Phase, p.Bound = spec.on[spec.placed%len(spec.on)], model.Running, w.now
+			p.Node, p.Phase, p.Bound = spec.on[spec.placed%len(spec.on)], model.Running, w.now.Truncate(time.Second)
 			spec.placed++
+			if j := w.jobs[group]; j != nil && !w.runs(j) {
+				j.began = w.now
+			}
 		}
 		w.create(p)
 	}
@@ -204,6 +215,14 @@ func (w *world) changePods(command, name string) {
 		case command == "delete":
 			w.remove(p)
 		}
+	}
+}
+
+// forge edits a job's stored history, as whoever may write its PodGroup can.
+func (w *world) forge(name string, args []string) {
+	for _, j := range w.jobsNamed(name) {
+		apply(&j.History, historyOptions, args)
+		w.engine.SetGroup(j.Group)
 	}
 }
 

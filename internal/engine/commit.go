@@ -12,10 +12,10 @@ func (e *Engine) start(g *group) {
 	e.noteOvertaking(g)
 	first := g.placed() == 0
 	if first {
-		g.History.Started = e.now
-		e.out.Changed = append(e.out.Changed, g.ID)
+		e.beginRun(g)
 	}
-	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: first && g.Contract > 0 && !g.queue.funded})
+	unfunded := first && g.Contract > 0 && !g.queue.funded
+	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: unfunded})
 }
 
 // claim turns the trial's seats into holds, and its pieces into evictions.
@@ -29,18 +29,19 @@ func (e *Engine) claim(g *group, rule model.Rule) {
 		if pc.spared {
 			continue
 		}
-		if freed = freed.Plus(pc.amounts); pc.holds {
-			e.robbed[pc.group]++
-			pc.group.outbid = pc.group.outbid || pc.ground == model.RuleReclaim || pc.ground == model.RuleBudget
+		freed = freed.Plus(pc.amounts)
+		e.noteWin(g)
+		e.noteLoss(pc.group, g)
+		if pc.holds {
 			e.release(pc.victims())
 			continue
 		}
 		c.Evictions = e.evict(c.Evictions, pc.victims())
-		pc.group.History.Evicted = e.now
-		e.out.Changed = append(e.out.Changed, pc.group.ID)
+		pc.group.History.Evicted = e.stamp()
 	}
 	for _, s := range seats {
-		if taken = taken.Plus(s.pod.charge); s.pod.state == leaving {
+		taken = taken.Plus(s.pod.charge)
+		if s.pod.state == leaving {
 			e.holdForMove(s.pod, s.node)
 		}
 	}
@@ -56,7 +57,9 @@ func (e *Engine) give(seats []seat, s state) []model.Placement {
 		if p := seat.pod; p.state == waiting {
 			e.setState(p, s, seat.node)
 			placements = append(placements, model.Placement{Pod: p.ID, Node: seat.node.Name, Devices: e.nameDevices(p)})
-			e.roomFreed = e.roomFreed || p.awaited()
+			if p.awaited() {
+				e.retryAll()
+			}
 		}
 	}
 	return placements
@@ -65,12 +68,11 @@ func (e *Engine) give(seats []seat, s state) []model.Placement {
 // release takes pods' holds from them.
 func (e *Engine) release(pods []*pod) {
 	for _, p := range pods {
-		at := p.node
-		e.setState(p, waiting, nil)
-		e.forgetIfUnused(at)
-		e.out.Released, p.heir = append(e.out.Released, p.ID), false
+		e.unseat(p, waiting)
+		p.heir = false
+		e.out.Released = append(e.out.Released, p.ID)
 	}
-	e.roomFreed = true
+	e.retryAll()
 }
 
 func (e *Engine) evict(to []model.Eviction, victims []*pod) []model.Eviction {
@@ -82,7 +84,7 @@ func (e *Engine) evict(to []model.Eviction, victims []*pod) []model.Eviction {
 		to = append(to, model.Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0})
 		e.setState(p, leaving, p.node)
 	}
-	e.roomFreed = true
+	e.retryAll()
 	return to
 }
 
@@ -100,7 +102,6 @@ func (e *Engine) addClaim(c model.Claim) {
 func (e *Engine) takeDecisions() model.Decisions {
 	out := e.out
 	e.out = model.Decisions{}
-	clear(e.robbed)
 	holds := map[model.PodID]bool{}
 	for i := range slices.Backward(out.Claims) {
 		c := &out.Claims[i]

@@ -102,7 +102,12 @@ func (n *node) devicesNamed(p *pod) []*device {
 	if len(ids) == 0 {
 		return nil
 	}
-	devices, known := make([]*device, len(ids)), slices.Concat(n.devices, p.devices)
+	return n.devicesWithIDs(ids, p.devices)
+}
+
+// devicesWithIDs finds each device among the node's and some others, or else makes it.
+func (n *node) devicesWithIDs(ids []string, others []*device) []*device {
+	devices, known := make([]*device, len(ids)), slices.Concat(n.devices, others)
 	for i, id := range ids {
 		devices[i] = &device{id: id}
 		if j := slices.IndexFunc(known, func(d *device) bool { return d.id == id }); j >= 0 {

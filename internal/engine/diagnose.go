@@ -37,21 +37,22 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 	if g.counts[held] > 0 {
 		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: g.counts[held]})
 	}
-	switch b := g.backoff; {
+	switch b := g.History.Backoff; {
 	case g.line != nil:
 		for _, r := range g.line.diagnosis.reasons {
 			v.Reasons = append(v.Reasons, about(r, g))
 		}
-	case e.now.Before(b.until):
-		r := model.Reason{Code: model.BindRefused, Text: b.cause, Until: b.until}
-		if p := e.pods[b.pod]; p != nil {
+	case e.now.Before(b.Until):
+		r := model.Reason{Code: model.BindRefused, Text: b.Cause, Until: b.Until}
+		if p := e.pods[b.Pod]; p != nil {
 			r.Pod = p.name()
 		}
 		v.Reasons = append(v.Reasons, r)
 	case g.problem == "" && g.counts[waiting]+g.counts[gated] > 0 && len(g.nextStep(waitingPods).pods) == 0:
 		v.Reasons = append(v.Reasons, g.notReady())
 	}
-	if v.Senior = g.queue != nil && g.queue.senior == g; g.plan != nil {
+	v.Senior = g.queue != nil && g.queue.senior == g
+	if g.plan != nil {
 		v.LatestStart = g.History.Plan.Start
 		v.Reasons = append(v.Reasons, model.Reason{Code: model.Promised, Until: v.LatestStart})
 	}
@@ -160,9 +161,10 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 	misfits := e.whyNoPlace(g, s, leaf.pool)
 	reasons = append(reasons, misfits...)
 	root := leaf.pool.root
+	couldWait := affordable >= 0 && len(misfits) > 0 && !misfits[0].Final
 	othersCouldLose := !root.allocated.Minus(root.protected).Within(leaf.allocated.Minus(leaf.protected), s.amounts)
-	if affordable >= 0 && len(misfits) > 0 && !misfits[0].Final && othersCouldLose && leaf == g.queue && !leaf.funded &&
-		!leaf.allocated.Plus(s.amounts).Within(leaf.fair, s.amounts) {
+	goesByShare := leaf == g.queue && !leaf.funded
+	if couldWait && othersCouldLose && goesByShare && !leaf.fairShareCovers(s) {
 		refusal(model.OverFairShare, leaf, leaf.allocated, leaf.fair)
 	}
 	return reasons
@@ -192,9 +194,12 @@ func (e *Engine) diagnose(l *line) (reasons []model.Reason) {
 	}
 
 	if !g.roams() && !slices.ContainsFunc(reasons, func(r model.Reason) bool { return r.Final }) {
-		reasons = append(reasons, e.blockersInTime(g, l, len(reasons) == 0)...)
+		reasons = append(reasons, e.blockersInTime(g, len(reasons) == 0)...)
 	}
 
+	if !g.roams() && e.outOfTries(g, &g.step) {
+		reasons = append(reasons, model.Reason{Code: model.OutOfTries, Until: g.History.Setback})
+	}
 	o := l.obstacles
 	if o.delayed {
 		reasons = append(reasons, model.Reason{Code: model.Delayed, Delay: g.PreemptionDelay, Until: g.delayEnds()})

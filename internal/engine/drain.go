@@ -10,18 +10,30 @@ import (
 
 // drainNodes evicts from each draining node whatever may go by now.
 func (e *Engine) drainNodes() {
+	if len(e.draining) == 0 {
+		return
+	}
 	for _, n := range e.draining {
 		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
-			if p.state != bound || !e.drains(p) || p.group.underContract || p.group.counts[binding] > 0 {
-				continue
-			}
-			pc := pieceOf(p)
-			if victims := slices.Clone(pc.members(nil)); !e.staysPut(&pc) && e.mayStop(p.group, victims) {
-				e.addClaim(model.Claim{Group: p.Group, Rule: model.RuleDrain, Node: n.Name, Evictions: e.evict(nil, victims)})
-				p.group.History.Evicted, e.out.Changed = e.now, append(e.out.Changed, p.Group)
-			}
+			e.drainPod(p, n)
 		}
 	}
+	e.catchUp()
+}
+
+func (e *Engine) drainPod(p *pod, n *node) {
+	g := p.group
+	if p.state != bound || !e.drains(p) || g.underContract || g.counts[binding] > 0 {
+		return
+	}
+	pc := pieceOf(p)
+	victims := slices.Clone(pc.members(nil))
+	if e.staysPut(&pc) || !e.mayStop(g, victims) {
+		return
+	}
+	e.noteLoss(g, nil)
+	g.History.Evicted = e.stamp()
+	e.addClaim(model.Claim{Group: g.ID, Rule: model.RuleDrain, Node: n.Name, Evictions: e.evict(nil, victims)})
 }
 
 func lastToStartFirst(a, b *pod) int { return cmp.Or(cmp.Compare(a.Group, b.Group), b.Compare(a)) }
@@ -38,7 +50,8 @@ func (e *Engine) Drains() (drains []model.Draining) {
 	for _, n := range e.draining {
 		d := model.Draining{Node: n.Name}
 		for _, p := range slices.SortedFunc(slices.Values(n.pods), lastToStartFirst) {
-			if p.Reserves != "" || p.state == held || p.group == nil && p.charge[model.GPU] == 0 {
+			bystander := p.group == nil && p.charge[model.GPU] == 0
+			if p.Reserves != "" || p.state == held || bystander {
 				continue
 			}
 			d.Pods++
@@ -70,7 +83,8 @@ func (e *Engine) drainedBy(p *pod) (gone time.Time) {
 	pc := pieceOf(p)
 	if _, refusal := e.spendGuards([]*pod{p}); refusal != nil {
 		return time.Time{}
-	} else if e.drains(p) && !e.staysPut(&pc) {
+	}
+	if e.drains(p) && !e.staysPut(&pc) {
 		gone = model.Sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
 	}
 	return gone
@@ -80,12 +94,12 @@ func (e *Engine) drainedBy(p *pod) (gone time.Time) {
 func (e *Engine) indexDrainsAndPlans() {
 	e.draining = nil
 	for _, n := range e.index {
-		if n.plan = nil; n.Drain != "" {
+		n.plan = nil
+		if n.Drain != "" {
 			e.draining = append(e.draining, n)
 		}
 	}
 	for _, p := range e.plans {
-		p.stale = true
-		e.claimNodes(p)
+		e.markNodes(p)
 	}
 }

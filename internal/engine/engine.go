@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"allot.sh/allot/internal/engine/bitset"
@@ -12,10 +14,29 @@ import (
 // concurrent use. Reporting a fact is cheap and only notes what it disturbed;
 // the next pass catches up.
 type Engine struct {
-	settings model.Settings
-	now      time.Time       // of the current or last pass
-	out      model.Decisions // of the current pass
+	facts
+	indexes
+	dirty dirty
+	passState
+	scratch
 
+	books books
+	clock clock
+	rest  rest
+
+	// Each of these rises when something changes, and so dates what was worked out before.
+	version      int // with each round
+	nodeVersion  int // whenever index is rebuilt
+	roomVersion  int // whenever a line that failed may now succeed: see retryAll
+	guardVersion int // whenever a guard selects other pods
+
+	serial      int  // numbers shapes, terms and bids
+	noShortCuts bool // for tests: see shortcuts.go
+}
+
+// facts is what the caller has reported.
+type facts struct {
+	settings   model.Settings
 	nodes      map[string]*node
 	queues     map[string]*queue
 	groups     map[model.GroupID]*group
@@ -25,58 +46,51 @@ type Engine struct {
 	topologies map[string]*topology
 	poolFacts  []model.Pool
 	inventory  model.Inventory
-	pools      []*pool // sorted by name
+	moves      []*move // from the groups' Histories
+}
 
-	index       []*node             // the nodes that have a fact, sorted by name
-	nodeVersion int                 // rises whenever index is rebuilt
-	largestCard int64               // in MiB, of the GPUs that can be shared
-	byMemory    map[*pod]struct{}   // the pods whose charge depends on that
-	roaming     map[*group]struct{} // the groups with fallbacks, whose home depends on their pods' nodes
-
-	leaves       []*queue // of all the trees
-	budgeted     []*queue // those in a tree that have a valid budget
-	books        books
-	debuggers    map[debuggerName]*debugger
-	plans        []*plan          // oldest group first
-	largestNodes map[string]int64 // the most GPUs that a node has, by pool
+// indexes is what follows from the facts, and is kept so that it need not be worked out in each pass.
+type indexes struct {
+	pools        []*pool          // sorted by name
+	index        []*node          // the nodes that have a fact, sorted by name
 	draining     []*node          // sorted by name
+	largestNodes map[string]int64 // the most GPUs that a node has, by pool
+	largestCard  int64            // in MiB, of the GPUs that can be shared
+	leafQueues   []*queue         // of all the trees
+	budgeted     []*queue         // those in a tree that have a valid budget
+	plans        []*plan          // oldest group first
 
-	shapes  map[string]*shape
-	filters map[string]*filter
-	terms   map[string]*term
-	lines   map[string]*line
+	shapes      map[string]*shape
+	filters     map[string]*filter
+	terms       map[string]*term
+	lines       map[string]*line
+	samples     map[string]*sample // by pool
+	debugQuotas map[debugUser]*debugQuota
 
-	// What the next pass must catch up with.
-	nodesChanged, queuesChanged bool
-	sharesStale                 bool
-	disturbed                   bool // something has changed, and been caught up with
-	roomFreed                   bool // any blocked line may now start
-	claimsChanged               bool // a blocked line may now have victims
-	windfall                    bool // the last claim freed more than it took
-	resignations                int  // of senior groups, ever
-	touched                     []*group
+	byMemory   map[*pod]struct{} // the pods whose charge depends on largestCard
+	roaming    groupSet          // those with fallbacks, whose home depends on their pods' nodes
+	holding    groupSet          // those that have room held for them
+	overdue    groupSet          // broken gangs whose grace has run out
+	expired    groupSet          // those that run and have reached their run limit
+	unreported groupSet          // those whose verdict may be news
+	maybeIdle  []*device
+}
 
-	holding   map[*group]struct{}
-	robbed    map[*group]int // how often each has lost holds in the current pass
-	moves     []*move
-	maybeIdle []*device
-	overdue   []*group // broken gangs whose grace has run out
-	expiring  []*group // those that run and have reached their run limit
+// passState means something only during a pass, or of the last one.
+type passState struct {
+	now          time.Time
+	out          model.Decisions
+	trial        trial
+	sweeping     bool
+	sweeps       int  // ever begun
+	resignations int  // of senior groups, ever
+	windfall     bool // the last turn left something over for the lines before it
+}
 
-	survey survey
-	clock  clock
-	rest   rest
-	trial  trial
-
-	guardVersion int
-	version      int // rises with each pass that saw a change
-	unreported   map[*group]struct{}
-
-	serial int // numbers shapes, terms, queues and searches
-
-	// Scratch space, kept to save allocating it.
+// scratch is kept only to save allocating it.
+type scratch struct {
 	key        key
-	claims     []fairshare.Claim
+	siblings   []fairshare.Sibling
 	candidates []candidate
 	quoted     []*pod
 	allowed    bitset.Set
@@ -85,12 +99,29 @@ type Engine struct {
 // New returns an engine that knows of nothing yet.
 func New(settings model.Settings) *Engine {
 	return &Engine{
-		settings: settings,
-		nodes:    map[string]*node{}, queues: map[string]*queue{}, groups: map[model.GroupID]*group{}, pods: map[model.PodID]*pod{},
-		guards: map[string][]*guard{}, topologies: map[string]*topology{}, byMemory: map[*pod]struct{}{}, roaming: map[*group]struct{}{},
-		shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
-		holding: map[*group]struct{}{}, robbed: map[*group]int{}, unreported: map[*group]struct{}{},
-		budgets: map[string]*model.Budget{}, debuggers: map[debuggerName]*debugger{},
-		nodesChanged: true,
+		facts: facts{
+			settings: settings, nodes: map[string]*node{}, queues: map[string]*queue{}, groups: map[model.GroupID]*group{}, pods: map[model.PodID]*pod{},
+			guards: map[string][]*guard{}, budgets: map[string]*model.Budget{}, topologies: map[string]*topology{},
+		},
+		indexes: indexes{
+			shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
+			samples: map[string]*sample{}, debugQuotas: map[debugUser]*debugQuota{}, byMemory: map[*pod]struct{}{},
+			roaming: groupSet{}, holding: groupSet{}, overdue: groupSet{}, expired: groupSet{}, unreported: groupSet{},
+		},
+		dirty: dirty{nodes: true},
 	}
 }
+
+type groupSet map[*group]struct{}
+
+// set puts the group in the set, or takes it out.
+func (s groupSet) set(g *group, in bool) {
+	if in {
+		s[g] = struct{}{}
+	} else if len(s) > 0 {
+		delete(s, g)
+	}
+}
+
+// inOrder returns the groups, oldest first.
+func (s groupSet) inOrder() []*group { return slices.SortedFunc(maps.Keys(s), compareGroups) }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/engine/packing"
 	"allot.sh/allot/internal/model"
@@ -17,7 +18,7 @@ func (e *Engine) Audit() error {
 	a := audit{Engine: e}
 	a.checkNodes()
 	a.checkPools()
-	a.checkKinds()
+	a.checkSamples()
 	a.checkTerms()
 	a.checkQueues()
 	for _, g := range e.groups {
@@ -34,7 +35,7 @@ func (e *Engine) Leftovers() map[string]int {
 		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines), "holding": len(e.holding), "moves": len(e.moves),
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
-		"debuggers": len(e.debuggers), "plans": len(e.plans), "draining": len(e.draining),
+		"samples": len(e.samples), "stopping": len(e.overdue) + len(e.expired), "debugQuotas": len(e.debugQuotas), "plans": len(e.plans), "draining": len(e.draining),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
@@ -119,7 +120,7 @@ func (a *audit) checkLoad(n *node, v view, pods []*pod) {
 
 func (a *audit) checkPools() {
 	for _, in := range a.pools {
-		in.rank()
+		in.refreshLadders()
 		var freeGPUs int64
 		var capacity model.Amounts
 		for _, n := range in.nodes {
@@ -189,7 +190,7 @@ func (a *audit) scoreEveryNode(p *pod, in *pool) (best *node) {
 // packEveryNode is the naive twin of the peers. It judges each node in turn, from its loads.
 func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 	s, f := p.shape, a.filterOf(p)
-	if first == nil || first.Size.Amounts[model.GPU] == 0 || !in.packs(s) || slices.ContainsFunc(s.rules, func(r rule) bool { return !r.required() }) {
+	if first == nil || first.Size.Amounts[model.GPU] == 0 || !in.packs(s) || slices.ContainsFunc(s.affinities, func(r affinity) bool { return !r.required() }) {
 		return nil
 	}
 	var least harm
@@ -216,7 +217,7 @@ func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 		if gpus := n.Size.Amounts[model.GPU]; n.free()[model.GPU] == gpus {
 			loss = (gpus/model.OneGPU - 1) * breakCost
 		}
-		loss += scale.Stock(gpu, n.free()[model.CPU], n.free()[model.Memory]).Loss(scale.Claim(taken, s.Amounts[model.CPU], s.Amounts[model.Memory]))
+		loss += scale.Stock(gpu, n.free()[model.CPU], n.free()[model.Memory]).Loss(scale.Need(taken, s.Amounts[model.CPU], s.Amounts[model.Memory]))
 		h.loss = (loss + taken*in.mix.scarcity(in.mix.suitors(n))/1000 + grain/2) / grain
 		if n == first && h.loss == 0 && !s.asksGPU() {
 			return first
@@ -228,21 +229,17 @@ func (a *audit) packEveryNode(p *pod, in *pool, first *node) (best *node) {
 	return best
 }
 
-func (a *audit) checkKinds() {
-	for _, s := range a.shapes {
-		want := map[string]int64{}
-		for _, p := range a.pods {
-			if p.shape == s && p.group != nil && p.state != absent && s.asksGPU() {
-				for _, home := range p.group.homes {
-					want[home.Pool]++
-				}
-			}
+func (a *audit) checkSamples() {
+	rebuilt := New(a.settings)
+	for _, p := range a.pods {
+		if p.group != nil {
+			rebuilt.countInSamples(p, +1)
 		}
-		for _, kept := range s.pods {
-			a.equal("pods of a shape", kept.Amount, want[kept.Name])
-			delete(want, kept.Name)
-		}
-		a.equal("uncounted pools of a shape", len(want), 0)
+	}
+	a.equal("samples", len(a.samples), len(rebuilt.samples))
+	for _, in := range a.pools {
+		want := slices.DeleteFunc(rebuilt.samples[in.name].takeKinds(), func(k kind) bool { return !k.shape.Amounts.Within(in.largest, k.shape.Amounts) })
+		a.equal("mix of "+in.name, slices.Equal(in.mix.kinds, want), true)
 	}
 }
 
@@ -254,7 +251,7 @@ func (a *audit) checkTerms() {
 			if t.Matches(&p.PodInfo) {
 				matching, members = 1, members+1
 			}
-			if slices.Contains(p.shape.rules, rule{term: t, away: true}) {
+			if slices.Contains(p.shape.affinities, affinity{term: t, away: true}) {
 				repelling = 1
 			}
 			for _, v := range p.state.views() {
@@ -283,8 +280,8 @@ func (a *audit) checkQueues() {
 				}
 			}
 		}
-		for l := range q.stalled.All() {
-			a.equal(name+" sleeps through a chance", q.sleeps(true) && (a.couldHaveVictims(l) || l.couldUseRoom()), false)
+		for l := range q.blocked.All() {
+			a.equal(name+" sleeps through a chance", q.sleeps() && l.hopeful(), false)
 		}
 		var all sums
 		for _, g := range a.groups {
@@ -310,17 +307,16 @@ func (a *audit) checkGroup(g *group) {
 	a.equal(id+" is holding", holding, counts[held] > 0)
 
 	next := g.nextStep(waitingPods)
-	a.equal(id+" is in line", g.line != nil, len(next.pods) > 0 && g.schedulable() && !a.now.Before(g.backoff.until))
+	a.equal(id+" is in line", g.line != nil, len(next.pods) > 0 && g.schedulable() && !a.now.Before(g.History.Backoff.Until))
 	if l := g.line; l != nil {
 		a.equal("step of "+id, slices.Equal(g.step.pods, next.pods), true)
 		a.equal(id+" is like its line", slices.EqualFunc(next.pods, l.head().step.pods, (*pod).like), true)
-		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.stalled.All()), l), true)
+		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.blocked.All()), l), true)
 	}
 }
 
-// RecallOutbidding tells a new engine which groups have lost holds, which the cluster does not store.
-func (e *Engine) RecallOutbidding(old *Engine) {
-	for id, g := range e.groups {
-		g.outbid = old.groups[id] != nil && old.groups[id].outbid
-	}
-}
+// TakeNoShortCuts has the engine try every line under every rule in every round.
+func (e *Engine) TakeNoShortCuts() { e.noShortCuts = true }
+
+// Begin works out shares and standings as a pass at that time would, and decides nothing.
+func (e *Engine) Begin(now time.Time) { e.begin(now) }

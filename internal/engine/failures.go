@@ -10,29 +10,33 @@ const (
 	// A group whose bind fails waits firstBackoff, and twice as long after each further failure.
 	firstBackoff = time.Second
 	maxBackoff   = 5 * time.Minute
-	// spareFor is how long a group is left alone after an eviction was refused.
-	spareFor = 30 * time.Second
+	// respite is how long a group is left alone after an eviction was refused.
+	respite = 30 * time.Second
 )
-
-// backoff keeps a group whose binds fail from winning the same room in every pass.
-type backoff struct {
-	pod   model.PodID
-	cause string
-	delay time.Duration
-	until time.Time
-}
 
 // BindFailed reports that a pod of a Start is not bound and will not be. It
 // gives up its room, and its group is not tried for a while.
 func (e *Engine) BindFailed(id model.PodID, cause string, now time.Time) {
 	p := e.pods[id]
-	if !e.BindCancelled(id) || p.group == nil {
+	expected := e.BindCancelled(id)
+	if !expected || p.group == nil {
 		return
 	}
-	b := &p.group.backoff
-	if !now.Before(b.until) { // the failures of one step count once
-		b.delay = min(max(firstBackoff, 2*b.delay), maxBackoff)
-		b.pod, b.cause, b.until = id, cause, now.Add(b.delay)
+	b := &p.group.History.Backoff
+	if now.Before(b.Until) {
+		return // the failures of one step count once
+	}
+	delay := min(max(firstBackoff, 2*b.Delay), maxBackoff)
+	*b = model.Backoff{Pod: id, Cause: cause, Delay: delay, Until: now.Add(delay)}
+	e.historyChanged(p.group)
+}
+
+// forgiveFailedBinds ends the backoff of a group whose pods are all bound.
+func (e *Engine) forgiveFailedBinds(g *group) {
+	allBound := g.unplaced() == 0 && g.counts[binding] == 0 && g.counts[bound] > 0
+	if allBound && g.History.Backoff.Delay != 0 {
+		g.History.Backoff = model.Backoff{}
+		e.historyChanged(g)
 	}
 }
 
@@ -43,18 +47,19 @@ func (e *Engine) BindCancelled(id model.PodID) bool {
 	if p == nil || p.state != binding {
 		return false
 	}
-	at := p.node
-	e.setState(p, p.stateAfter(waiting), nil)
-	e.forgetIfUnused(at)
-	e.roomFreed = true
+	e.unseat(p, p.stateAfter(waiting))
+	e.retryAll()
 	return true
 }
 
-// EvictionFailed reports that an eviction was refused. Its group is spared for a
+// EvictionFailed reports that an eviction was refused. Its group is left alone for a
 // while, and the claim that counted on its room is planned again.
 func (e *Engine) EvictionFailed(id model.PodID, now time.Time) {
-	if e.EvictionCancelled(id) && e.pods[id].group != nil {
-		e.pods[id].group.sparedUntil = now.Add(spareFor)
+	p := e.pods[id]
+	expected := e.EvictionCancelled(id)
+	if expected && p.group != nil {
+		p.group.History.Respite = now.Add(respite)
+		e.historyChanged(p.group)
 	}
 }
 
@@ -70,6 +75,6 @@ func (e *Engine) EvictionCancelled(id model.PodID) bool {
 	}
 	e.setState(p, bound, p.node)
 	e.dropMoves(func(m *move) bool { return m.victim == id })
-	e.roomFreed = true
+	e.retryAll()
 	return true
 }

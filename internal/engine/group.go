@@ -11,70 +11,76 @@ import (
 )
 
 type group struct {
-	// queue is where the group is charged: nil if it is unknown, or its queue is missing or invalid.
-	queue   *queue
-	known   bool // it has a fact, and not only pods that name it
-	touched bool
-	root    part
+	model.Group // whose History the engine keeps current
 
-	counts           [states]int
+	known   bool          // it has a fact, and not only pods that name it
+	touched bool          // it is in dirty.groups
+	problem string        // the fact's, or what is wrong with the subgroups
+	fault   *model.Reason // why a group that is valid in itself may not start
+
+	// Its pods.
+	root      part
+	leafParts map[string]*part
+	strays    *part // pods that belong to no leaf, and never start; nil until there is one
+	counts    [states]int
+	size      int // all its pods
+	fixed     int // its bound pods that are not movable
+
 	asked, allocated model.Amounts // by waiting pods, and by those whose state is allocated
 	evicted          model.Amounts // by leaving pods whose eviction may yet be refused
 	occupied         model.Amounts // by bound and leaving pods
-	size             int           // all its pods
-	fixed            int           // its bound pods that are not movable
-	charged          charge        // what it adds to queue and to each queue above
 
-	model.Group               // whose History the engine keeps current
-	problem     string        // the fact's, or what is wrong with the subgroups
-	fault       *model.Reason // why a group that is valid in itself may not start
-	homes       []model.Home  // its own, and then its fallbacks
-	home        model.Home    // where it is charged
-	shownHome   model.Home    // as last reported
-	visiting    model.Home    // the one being tried
-	leaves      map[string]*part
-	strays      *part // pods that belong to no leaf, and never start; nil until there is one
+	// Where it is charged.
+	homes     []model.Home // its own, and then its fallbacks
+	home      model.Home
+	shownHome model.Home // as last reported
+	queue     *queue     // at its home; nil if the group is unknown, or its queue is missing or invalid
+	charge    charge     // what it adds to that queue and to each above
 
-	terms
-	plan *plan // in effect, if its History has one
+	tenure
+	awaitsFirstBind bool      // of a run that has just begun
+	wake            time.Time // of its alarm
 
+	// While it waits.
 	step step
 	line *line
 	turn groupTurn // its place in line
+	plan *plan     // in effect, if its History has one
+	gist string    // of the verdict last reported
 
-	firstBound     time.Time // protections count from it, if it is later than the recorded start
-	backoff        backoff
-	sparedUntil    time.Time // after an eviction was refused
-	holdsTaken     bool      // its holds are victims in the current trial
-	outbid         bool      // it has lost holds to a reclaim or a budget
-	evicting       bool      // it has claimed evictions in the current pass
-	holdsUnsettled bool      // it has changed since its holds were last checked
-	wake           time.Time // of its alarm
-	gist           string    // of the verdict last reported
+	// During a pass.
+	visiting   model.Home // the one being tried
+	holdsTaken bool       // its holds are victims in the current trial
+	evicting   bool       // it has claimed evictions
 }
 
-// SetGroup adds or changes a group.
+// SetGroup adds or changes a group. Its History is taken over only when the group is new to the engine.
 func (e *Engine) SetGroup(fact model.Group) {
 	g := e.groupNamed(fact.ID)
-	recorded := fact.History
-	if g.known {
-		// The record is mostly the engine's own, coming back: no reason to try anything again.
-		g.History.Started = latest(g.History.Started, recorded.Started)
-		g.History.Evicted = latest(g.History.Evicted, recorded.Evicted)
-		if fact.Waited && !g.Waited && g.unplaced() == 0 {
-			e.unreported[g] = struct{}{}
-		}
-		// A group that was known before it was stored keeps its first age.
-		fact.History, fact.Created, g.Waited = g.History, g.Created, fact.Waited
-		if same := fact; reflect.DeepEqual(&g.Group, &same) { // the copy keeps a new group's fact off the heap
-			return
-		}
-	} else {
-		fact.History.Moves = nil
-		e.restoreMoves(g, recorded.Moves)
+	if !g.known {
+		e.addGroup(g, fact)
+		return
+	}
+	e.hearRecord(g, &fact.History)
+	if hasStaleVerdict := fact.Waited && !g.Waited && g.unplaced() == 0; hasStaleVerdict {
+		e.unreported.set(g, true)
+	}
+	g.Waited = fact.Waited
+	fact.History = g.History
+	fact.Created = g.Created                              // a group that was known before it was stored keeps its first age
+	if same := fact; reflect.DeepEqual(&g.Group, &same) { // the copy keeps the fact off the heap
+		return
 	}
 	e.redefineGroup(g, fact, true)
-	if g.plan == nil && !g.History.Plan.Due.IsZero() {
+}
+
+func (e *Engine) addGroup(g *group, fact model.Group) {
+	for _, m := range fact.History.Moves {
+		e.addMove(&move{Move: m, group: g.ID})
+	}
+	fact.History.Moves = nil
+	e.redefineGroup(g, fact, true)
+	if !g.History.Plan.Due.IsZero() {
 		e.adoptPlan(g)
 	}
 }
@@ -83,6 +89,7 @@ func (e *Engine) SetGroup(fact model.Group) {
 func (e *Engine) RemoveGroup(id model.GroupID) {
 	if g := e.groups[id]; g != nil && g.known {
 		e.dropPlan(g)
+		e.dropMoves(func(m *move) bool { return m.group == id })
 		e.redefineGroup(g, model.Group{ID: id}, false)
 	}
 }
@@ -101,29 +108,21 @@ func (e *Engine) redefineGroup(g *group, fact model.Group, known bool) {
 	pods := slices.Collect(g.pods())
 	for _, p := range pods {
 		e.tally(p, -1)
+		e.countInSamples(p, -1)
 	}
 	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node != nil }) {
-		e.roomFreed = true // its pods may have become victims
-	}
-	for _, p := range e.plans {
-		p.stale = p.stale || len(pods) > 0
+		e.retryAll() // its pods may have become victims
 	}
 	g.Group, g.known, g.size = fact, known, 0
 	e.buildParts(g)
-	if g.listHomes(); len(g.homes) > 1 {
-		e.roaming[g] = struct{}{}
-	} else if len(e.roaming) > 0 {
-		delete(e.roaming, g)
-	}
+	g.listHomes()
+	e.roaming.set(g, len(g.homes) > 1)
 	for _, p := range pods {
 		g.admit(p)
 		e.tally(p, +1)
+		e.countInSamples(p, +1)
 		if s := p.stateAfter(p.state); s != p.state && (s == waiting || s == refused) {
-			at := p.node
-			e.setState(p, s, nil)
-			if at != nil {
-				e.forgetIfUnused(at)
-			}
+			e.unseat(p, s)
 		}
 	}
 	e.touch(g)
@@ -132,76 +131,79 @@ func (e *Engine) redefineGroup(g *group, fact model.Group, known bool) {
 // touch notes that the group must be refreshed before it is next used.
 func (e *Engine) touch(g *group) {
 	if !g.touched {
-		g.touched, e.touched = true, append(e.touched, g)
+		g.touched = true
+		e.dirty.groups = append(e.dirty.groups, g)
 	}
 }
 
 // refreshGroups brings everything that follows from each touched group up to date.
 func (e *Engine) refreshGroups() {
 	if len(e.moves) > 0 {
-		slices.SortFunc(e.touched, compareGroups) // the first to come inherits a move
+		slices.SortFunc(e.dirty.groups, compareGroups) // the first to come inherits a move
 	}
-	for done := 0; done < len(e.touched); { // a refresh may touch more groups
-		e.refresh(e.touched[done])
+	for done := 0; done < len(e.dirty.groups); { // a refresh may touch more groups
+		e.refresh(e.dirty.groups[done])
 		done++
 	}
-	clear(e.touched)
-	e.touched = e.touched[:0]
+	clear(e.dirty.groups)
+	e.dirty.groups = e.dirty.groups[:0]
 }
 
 func (e *Engine) refresh(g *group) {
 	e.leaveLine(g)
 	e.inheritMoves(g)
 	g.touched = false
-	home := g.queue
-	if e.recharge(g); len(g.homes) > 1 && g.home != g.shownHome {
-		g.shownHome, e.out.Changed = g.home, append(e.out.Changed, g.ID)
-	}
-	if g.counts[held] > 0 {
-		e.holding[g], g.holdsUnsettled = struct{}{}, true
-	} else if len(e.holding) > 0 {
-		delete(e.holding, g)
-	}
-	if g.placed() == 0 {
-		g.firstBound = time.Time{}
-	}
-	if g.unplaced() == 0 && g.counts[binding] == 0 && g.counts[bound] > 0 {
-		g.backoff = backoff{}
-	}
 
-	wake := model.Sooner(e.watchGang(g), e.watchTerms(g))
-	switch {
-	case g.counts[waiting] == 0 || !g.schedulable():
-		g.step = step{}
-	case e.now.Before(g.backoff.until):
-		g.step, wake = step{}, model.Sooner(wake, g.backoff.until)
-	default:
-		if g.step = g.nextStep(waitingPods); len(g.step.pods) > 0 {
-			e.joinLine(g)
+	before := g.queue
+	e.recharge(g)
+	if len(g.homes) > 1 && g.home != g.shownHome {
+		g.shownHome = g.home
+		e.historyChanged(g)
+	}
+	e.holding.set(g, g.counts[held] > 0)
+	e.followHeldDevices(g)
+	e.limitMoves(g)
+	e.forgiveFailedBinds(g)
+
+	wake := model.Sooner(e.watchGang(g), e.watchTenure(g))
+	for _, t := range [...]time.Time{g.History.Respite, g.History.Backoff.Until} {
+		if t.After(e.now) {
+			wake = model.Sooner(wake, t)
 		}
-		if e.now.Before(g.delayEnds()) {
-			wake = model.Sooner(wake, g.delayEnds())
-		}
+	}
+	e.queueUp(g)
+	if g.line != nil && g.delayEnds().After(e.now) {
+		wake = model.Sooner(wake, g.delayEnds())
 	}
 	e.clock.setAlarm(g, wake)
-	if home != nil && home.senior == g && (g.line == nil || g.queue != home || g.running || g.counts[held] > 0) {
-		e.resign(home)
-	}
 
-	switch {
-	case g.size == 0 && !g.known:
+	if before != nil && before.senior == g {
+		e.reviewOffice(before)
+	}
+	isGone := g.size == 0 && !g.known
+	e.unreported.set(g, !isGone && (g.unplaced() > 0 || g.gist != "" || g.Waited))
+	if isGone {
 		delete(e.groups, g.ID)
-		delete(e.unreported, g)
-	case g.unplaced() > 0 || g.gist != "" || g.Waited:
-		e.unreported[g] = struct{}{}
-	default:
-		delete(e.unreported, g)
+	}
+}
+
+// queueUp works out the group's next step and, if it has one, puts it in line.
+func (e *Engine) queueUp(g *group) {
+	g.step = step{}
+	if g.counts[waiting] == 0 || !g.schedulable() || e.now.Before(g.History.Backoff.Until) {
+		return
+	}
+	g.step = g.nextStep(waitingPods)
+	if len(g.step.pods) > 0 {
+		e.joinLine(g)
 	}
 }
 
 func (g *group) schedulable() bool {
-	return g.queue != nil && len(g.queue.children) == 0 && g.problem == "" && g.fault == nil && !g.expired &&
-		(!g.Parked && !g.overlong || g.placed() > 0)
+	inLeaf := g.queue != nil && len(g.queue.children) == 0
+	valid := g.problem == "" && g.fault == nil
+	mayRun := g.placed() > 0 || (!g.Parked && !g.overlong)
+	return inLeaf && valid && mayRun && !g.expired
 }
 
 // placed counts the pods that are bound, or about to be, and are staying.
@@ -212,19 +214,20 @@ func (g *group) unplaced() int {
 	return g.counts[gated] + g.counts[refused] + g.counts[waiting] + g.counts[held]
 }
 
-func (g *group) started() time.Time { return latest(g.History.Started, g.firstBound) }
-
 // delayEnds returns when the group may first evict others; zero if it has no delay.
 func (g *group) delayEnds() time.Time {
 	if g.PreemptionDelay <= 0 {
 		return time.Time{}
 	}
-	return latest(g.Created, g.History.Evicted).Add(g.PreemptionDelay)
+	return g.waitingSince().Add(g.PreemptionDelay)
 }
 
 func (g *group) pods() iter.Seq[*pod] {
 	return func(yield func(*pod) bool) {
-		_ = g.root.eachPod(yield) && g.strays != nil && g.strays.eachPod(yield)
+		more := g.root.eachPod(yield)
+		if more && g.strays != nil {
+			g.strays.eachPod(yield)
+		}
 	}
 }
 
@@ -275,21 +278,6 @@ func (g *group) tally(p *pod, sign int) {
 			g.evicted = g.evicted.Plus(amounts)
 		}
 	}
-}
-
-// History returns what must be recorded about a group for a later engine.
-func (e *Engine) History(id model.GroupID) model.History {
-	g := e.groups[id]
-	if g == nil {
-		return model.History{}
-	}
-	h := g.History
-	for _, m := range e.moves {
-		if m.group == id {
-			h.Moves = append(h.Moves, m.Move)
-		}
-	}
-	return h
 }
 
 // Core returns the pods that are protected as a semi-preemptible group's minimum, in the order in which they start.

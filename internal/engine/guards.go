@@ -15,6 +15,8 @@ type guard struct {
 	taken int // by the current trial's victims
 }
 
+func (b *guard) id() string { return b.Namespace + "/" + b.Name }
+
 func (e *Engine) findGuard(namespace, name string) (int, bool) {
 	return slices.BinarySearchFunc(e.guards[namespace], name, func(b *guard, name string) int { return cmp.Compare(b.Name, name) })
 }
@@ -25,6 +27,7 @@ func (e *Engine) SetDisruptionBudget(fact model.DisruptionBudget) {
 	if !found {
 		e.guards[fact.Namespace] = slices.Insert(e.guards[fact.Namespace], i, &guard{DisruptionBudget: fact})
 		e.guardVersion++
+		e.lookAgain() // a plan may have counted on its pods
 		return
 	}
 	b := e.guards[fact.Namespace][i]
@@ -32,8 +35,12 @@ func (e *Engine) SetDisruptionBudget(fact model.DisruptionBudget) {
 	if reselects {
 		e.guardVersion++
 	}
-	if reselects || fact.Allowed > b.Allowed-b.spent || fact.UnreadyAreFree && !b.UnreadyAreFree {
-		e.guardsEased()
+	allowsMore := fact.Allowed > b.Allowed-b.spent || (fact.UnreadyAreFree && !b.UnreadyAreFree)
+	if reselects || allowsMore {
+		e.retryAll()
+	}
+	if fact.Allowed < b.Allowed-b.spent || fact.UnreadyAreFree != b.UnreadyAreFree {
+		e.lookAgain()
 	}
 	b.DisruptionBudget, b.spent = fact, 0
 }
@@ -44,21 +51,12 @@ func (e *Engine) RemoveDisruptionBudget(namespace, name string) {
 	if !found {
 		return
 	}
-	if e.guards[namespace] = slices.Delete(e.guards[namespace], i, i+1); len(e.guards[namespace]) == 0 {
+	e.guards[namespace] = slices.Delete(e.guards[namespace], i, i+1)
+	if len(e.guards[namespace]) == 0 {
 		delete(e.guards, namespace)
 	}
 	e.guardVersion++
-	e.guardsEased()
-}
-
-// guardsEased has all that a guard may have kept from being evicted looked at again.
-func (e *Engine) guardsEased() {
-	e.roomFreed = true
-	for a := range e.clock.alarms.All() { // mayStop leaves an alarm on each group that it spares
-		if a.expired || !a.History.Broken.IsZero() {
-			e.touch(a.group)
-		}
-	}
+	e.retryAll()
 }
 
 // guardsOf returns the guards that evicting the pod would draw on, as the Eviction API sees it.

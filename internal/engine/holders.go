@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -14,28 +15,14 @@ func (e *Engine) Holders(id model.GroupID, below string) []model.Holder {
 	if g == nil || g.line == nil {
 		return nil
 	}
-	scope, pods := e.queues[below], map[*group][]*pod{}
-	for _, n := range g.queue.pool.nodes {
-		if scope == nil && !e.couldUse(g, n) {
-			continue
-		}
-		for _, p := range n.pods {
-			competes := p.ID != "" && p.Reserves == "" && p.group != g && (p.charge[model.GPU] > 0 || g.step.amounts[model.GPU] == 0)
-			if competes && p.state.allocated() && (scope == nil || p.group != nil && scope.contains(p.group.queue)) {
-				pods[p.group] = append(pods[p.group], p)
-			}
-		}
-	}
-	holders := make([]model.Holder, 0, len(pods))
-	for other, pods := range pods {
-		h := model.Holder{Pods: len(pods), Shield: model.OtherScheduler}
-		for _, p := range pods {
-			h.Amounts = h.Amounts.Plus(p.charge)
-		}
+	byGroup := e.competitors(g, e.queues[below])
+	holders := make([]model.Holder, 0, len(byGroup))
+	for other, pods := range byGroup {
+		h := model.Holder{Shield: model.OtherScheduler}
 		if other != nil {
-			h.Group, h.Queue = other.ID, other.home.Queue
-			e.findShield(&h, g, other, pods)
+			h = e.holder(g, other, pods)
 		}
+		h.Pods, h.Amounts = len(pods), totalCharge(pods)
 		holders = append(holders, h)
 	}
 	slices.SortFunc(holders, func(a, b model.Holder) int {
@@ -44,62 +31,90 @@ func (e *Engine) Holders(id model.GroupID, below string) []model.Holder {
 	return holders
 }
 
+// competitors returns, by group, the pods that have what the group needs: below a queue, or given nil on its nodes.
+func (e *Engine) competitors(g *group, scope *queue) map[*group][]*pod {
+	pods := map[*group][]*pod{}
+	for _, n := range g.queue.pool.nodes {
+		if scope == nil && !e.couldUse(g, n) {
+			continue
+		}
+		for _, p := range n.pods {
+			isWork := p.ID != "" && p.Reserves == "" && p.state.allocated()
+			competes := p.group != g && (p.charge[model.GPU] > 0 || g.step.amounts[model.GPU] == 0)
+			inScope := scope == nil || (p.group != nil && scope.contains(p.group.queue))
+			if isWork && competes && inScope {
+				pods[p.group] = append(pods[p.group], p)
+			}
+		}
+	}
+	return pods
+}
+
 // couldUse reports whether the node, if it were empty, would take one of the pods in the group's step.
 func (e *Engine) couldUse(g *group, n *node) bool {
 	for run := range alike(g.step.pods) {
-		if n.usable() && e.filterOf(run[0]).allowed.Has(n.index) && n.holds(run[0].shape) {
+		if n.usable() && e.filterOf(run[0]).allowed.Has(n.index) && n.largeEnough(run[0].shape) {
 			return true
 		}
 	}
 	return false
 }
 
-// findShield asks a search's questions about one group, without taking anything.
-func (e *Engine) findShield(h *model.Holder, g, other *group, pods []*pod) {
-	beyondCore := func(p *pod) bool { return !p.core }
-	if other.queue == nil || other.Preemptibility == model.NonPreemptible || other.Preemptibility == model.SemiPreemptible && !slices.ContainsFunc(pods, beyondCore) {
-		h.Shield = model.NotPreemptible
-		return
+// holder asks the law about another group's pods under each rule, and gives the ruling that came nearest to a yes.
+func (e *Engine) holder(g, other *group, pods []*pod) model.Holder {
+	rules := []model.Rule{model.RuleReclaim, model.RuleBudget, model.RulePreempt}
+	if g.queue.senior == g {
+		rules = append(rules, model.RuleSeniority)
 	}
-	applies := map[model.Rule]bool{model.RuleReclaim: e.hasClaim(g.queue, &g.step), model.RuleBudget: g.contract > 0 && !other.queue.guaranteed(), model.RulePreempt: !g.NeverPreempts}
-	for _, rule := range [...]model.Rule{model.RuleReclaim, model.RuleBudget, model.RulePreempt} {
-		s := e.newSearch(g, &g.step, g.line, rule, rightNow)
-		if !applies[rule] || s.groundFor(other) == model.NoRule {
-			continue
+	slices.SortFunc(pods, lastToStartFirst)
+	var nearest ruling
+	for _, rule := range rules {
+		b := e.newBid(g, &g.step, rule, rightNow)
+		r := b.rulingOn(pods)
+		if b.inReach(r) {
+			nearest = ruling{}
+			break
 		}
-		_, guard := e.spendGuards(pods)
-		switch until := s.safeUntil(&piece{group: other, part: &other.root}); {
-		case other.underContract:
-			h.Shield, h.Until = model.UnderContract, other.contractEnd()
-		case until.After(e.now):
-			h.Shield, h.Until = model.WithinMinRuntime, until
-		case guard != nil:
-			h.Shield, h.Text = model.GuardedByBudget, guard.Namespace+"/"+guard.Name
-		default:
-			h.Shield = model.NoShield
+		if r.shield > nearest.shield {
+			nearest = r
 		}
-		return
 	}
-	h.Shield, h.Text = e.lackOfGround(g, other)
-	if other.underContract {
-		h.Shield, h.Until, h.Text = model.UnderContract, other.contractEnd(), ""
+
+	h := model.Holder{Group: other.ID, Queue: other.home.Queue, Shield: nearest.shield, Until: nearest.from}
+	switch {
+	case other.underContract && h.Shield > model.QueueApart:
+		h.Shield, h.Until = model.UnderContract, other.contractEnd() // whatever else is so, nothing takes it before then
+	case other.ID == g.line.obstacles.wouldTakeBack: // which only a search over all the victims can tell
+		h.Shield, h.Until, h.Text = model.WouldTakeBack, time.Time{}, h.Queue
+	case nearest.guard != nil:
+		h.Text = nearest.guard.id()
+	case nearest.queue != nil:
+		h.Text = nearest.queue.Name
 	}
+	return h
 }
 
-// lackOfGround says why no rule lets one group evict another that is preemptible.
-func (e *Engine) lackOfGround(g, other *group) (shield model.Shield, queue string) {
-	if other.queue == g.queue {
-		if g.NeverPreempts && other.Priority < g.Priority {
-			return model.WaiterNeverPreempts, ""
+// rulingOn tries taking one group's pods in turn, and returns the ruling that matters most for them all.
+// Where a rule gives out after some of them, that is the last yes: what could go is not enough.
+func (b *bid) rulingOn(pods []*pod) (last ruling) {
+	defer b.trial.undo(mark{})
+	for i, p := range pods {
+		if p.state == binding {
+			return ruling{from: b.now} // it is judged once it is bound
 		}
-		return model.NotOutranked, ""
+		if p.doomed() {
+			continue
+		}
+		pc := pieceOf(p)
+		pc.ruling = b.mayTake(&pc)
+		if pc.rule == model.NoRule && i > 0 {
+			break
+		}
+		if !b.inReach(pc.ruling) {
+			return pc.ruling
+		}
+		last = pc.ruling
+		b.lift(pc, nil)
 	}
-	own, theirs := parting(g.queue, other.queue)
-	switch {
-	case theirs.overdrawn(own, own.guarantees(&g.step), &g.step):
-		return model.WaiterOverShare, g.queue.Name
-	case own.rivals(theirs) && !theirs.guaranteed():
-		return model.WaiterStanding, own.Name
-	}
-	return model.WithinShare, theirs.Name
+	return last
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"allot.sh/allot/internal/model"
@@ -15,12 +13,12 @@ func (e *Engine) settleHolds() {
 	if len(e.holding) == 0 {
 		return
 	}
-	groups := slices.SortedFunc(maps.Keys(e.holding), compareGroups)
-	e.holdDevices(groups)
+	groups := e.holding.inOrder()
 	var lapsed []*group
 	var ahead []*group // of the last that lapsed, so that they have not seen its room
 	for i, g := range groups {
-		if (e.roomFreed || g.holdsUnsettled) && !e.settle(g) {
+		kept := e.settle(g)
+		if !kept {
 			lapsed, ahead = append(lapsed, g), groups[:i]
 		}
 	}
@@ -37,40 +35,12 @@ func (e *Engine) settleHolds() {
 			e.catchUp()
 		}
 	}
-}
-
-// holdDevices gives devices to the held fractions that were read back after a restart, when only
-// their nodes are known. Otherwise a group that is settled before theirs could take their GPUs.
-func (e *Engine) holdDevices(groups []*group) {
-	var pods []*pod
-	for _, g := range groups {
-		if !g.holdsUnsettled {
-			continue
-		}
-		for p := range g.pods() {
-			if p.state == held && len(p.devices) < p.shape.fraction.Devices && p.node.usable() {
-				pods = append(pods, p)
-			}
-		}
-	}
-	// The largest go first, as they are the hardest to fit.
-	slices.SortFunc(pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(b.charge[model.GPU], a.charge[model.GPU]), compareGroups(a.group, b.group), a.Compare(b))
-	})
-	for _, p := range pods {
-		n := p.node
-		if n.count(p, laterOnly, -1); n.hasDevices(p.shape, laterOnly) {
-			n.giveDevices(p, laterOnly)
-		}
-		n.count(p, laterOnly, +1)
-		e.nameDevices(p)
-	}
+	e.catchUp()
 }
 
 // settle lets go of the group's holds and takes its held pods again, step by
 // step: each starts if it fits now, and keeps its hold if that is still good. It
-// reports whether none lapsed. Holds read back after a restart come through
-// here too, so nothing else about them needs to be stored.
+// reports whether none lapsed. Holds read back after a restart come through here too.
 func (e *Engine) settle(g *group) bool {
 	var pods []*pod
 	for p := range g.pods() {
@@ -85,10 +55,10 @@ func (e *Engine) settle(g *group) bool {
 		e.setState(p, waiting, nil)
 	}
 	keep := func(s *step) (bool, *pod) { return e.settleStep(g, s), s.pods[0] }
-	for e.recharge(g); g.schedulable(); e.recharge(g) {
-		if s := g.nextStep(wishingPods); len(s.pods) == 0 || !g.tryOptions(&s, wishingPods, keep) {
-			break
-		}
+	for more := true; more; {
+		e.recharge(g)
+		s := g.nextStep(wishingPods)
+		more = g.schedulable() && len(s.pods) > 0 && g.tryOptions(&s, wishingPods, keep)
 	}
 
 	kept := true
@@ -96,11 +66,14 @@ func (e *Engine) settle(g *group) bool {
 	for _, p := range pods {
 		switch {
 		case p.state == waiting:
-			e.out.Released, kept = append(e.out.Released, p.ID), false
+			e.out.Released = append(e.out.Released, p.ID)
+			kept = false
 		case p.state == held && p.heir:
 			inherited = append(inherited, model.Placement{Pod: p.ID, Node: p.node.Name})
 		}
-		e.roomFreed = e.roomFreed || p.node != p.wish || p.state != held && !slices.Equal(p.devices, p.wishedDevices)
+		if leftItsPlace := p.node != p.wish || !slices.Equal(p.devices, p.wishedDevices); leftItsPlace {
+			e.retryAll()
+		}
 		e.forgetIfUnused(p.wish)
 		p.wish, p.wishedDevices, p.heir = nil, nil, false
 	}
@@ -108,7 +81,6 @@ func (e *Engine) settle(g *group) bool {
 		e.addClaim(model.Claim{Group: g.ID, Holds: inherited})
 	}
 	e.refreshGroups()
-	g.holdsUnsettled = false
 	return kept
 }
 

@@ -24,6 +24,10 @@ func (e *Engine) Home(id model.GroupID) model.Home {
 }
 
 func (g *group) listHomes() {
+	if !g.known {
+		g.homes, g.home = nil, model.Home{}
+		return
+	}
 	g.homes = append([]model.Home{{Queue: g.Queue, Pool: g.Pool}}, g.Fallbacks...)
 	if !slices.Contains(g.homes, g.home) {
 		g.home = g.homes[0]
@@ -45,7 +49,8 @@ func (e *Engine) homeOf(g *group) model.Home {
 	pods := make([]int, len(g.homes))
 	for p := range g.pods() {
 		n := p.wish
-		if p.state.allocated() || p.state == leaving && p.Deadline.IsZero() { // its eviction may yet be refused
+		mayYetStay := p.state == leaving && p.Deadline.IsZero() // its eviction may be refused
+		if p.state.allocated() || mayYetStay {
 			n = p.node
 		}
 		if n != nil && n.pool != nil {
@@ -75,10 +80,11 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 				break
 			}
 			g.visiting = home
-			if e.recharge(g); !g.schedulable() {
+			e.recharge(g)
+			if !g.schedulable() {
 				continue
 			}
-			if evict && e.sharesStale {
+			if evict && e.dirty.shares {
 				e.cutShares() // its demand here gives it its claim here
 				e.rest.wasted += roamCost
 			}
@@ -86,7 +92,8 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 		}
 	}
 	g.visiting = model.Home{}
-	if e.recharge(g); e.sharesStale && !served {
+	e.recharge(g)
+	if e.dirty.shares && !served {
 		e.cutShares()
 	}
 	return served

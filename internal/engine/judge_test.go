@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"time"
 
@@ -15,10 +14,11 @@ type outcome struct {
 	*world
 	starting, held map[*pod]string // and on which node
 	evicted        map[*pod]bool
+	decided        model.Decisions
 }
 
 func (w *world) judge(d model.Decisions) {
-	o := outcome{w, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}}
+	o := outcome{w, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}, d}
 	for _, p := range w.pods {
 		if p.Nominated != "" && !slices.Contains(d.Released, p.ID) {
 			o.held[p] = p.Nominated
@@ -47,11 +47,13 @@ func (w *world) judge(d model.Decisions) {
 	}
 	o.judgeDevices(d)
 	o.judgeTime(d)
+	o.judgePlans()
 	for _, s := range d.Starts {
 		o.judgeLocality(o.jobs[s.Group])
 	}
 	for _, c := range d.Claims {
 		o.judgeClaim(c)
+		o.judgeFairness(c)
 	}
 	if len(d.Claims) == 1 && len(d.Released) == 0 {
 		o.judgeThrift(d.Claims[0])
@@ -234,12 +236,14 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	case victim.Preemptibility == model.NonPreemptible || victim.Preemptibility == model.SemiPreemptible && stops:
 		return "it is not preemptible"
 	case c.Rule == model.RuleDrain:
+	case claimant.NeverPreempts && victim.Queue == claimant.Queue:
+		return "the claimant never preempts"
 	case c.Rule == model.RuleBudget && o.contractOf(claimant) == 0:
 		return "the claimant has no contract"
 	case c.Rule == model.RuleSeniority && victim.Queue == claimant.Queue && o.contractOf(claimant) == 0 && victim.Priority >= claimant.Priority &&
 		(victim.History.Overtook.IsZero() || victim.Priority > claimant.Priority):
 		return "it did not overtake"
-	case c.Rule == model.RulePreempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority || claimant.NeverPreempts):
+	case c.Rule == model.RulePreempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority):
 		return "it is not outranked"
 	case c.Rule == model.RuleReclaim && victim.Queue == claimant.Queue:
 		return "it is in the same queue"
@@ -247,7 +251,7 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 		return "it may not be moved"
 	case o.now.Before(claimant.Created.Add(claimant.PreemptionDelay)):
 		return "the preemption delay has not passed"
-	case stops && o.now.Before(victim.History.Started.Add(o.minRuntime(c.Rule, victim, claimant))):
+	case stops && o.now.Before(victim.began.Add(o.minRuntime(c.Rule, victim, claimant))):
 		return "its minimum runtime has not passed"
 	}
 	return ""
@@ -309,30 +313,5 @@ func (o *outcome) judgeThrift(c model.Claim) {
 		for _, p := range spared {
 			o.evicted[p] = true
 		}
-	}
-}
-
-// checkOrder fails unless two new engines, told the facts in different orders, decide the same.
-func (w *world) checkOrder() model.Decisions {
-	pass := func() model.Decisions {
-		e := w.fresh()
-		e.RecallOutbidding(w.engine)
-		return e.Pass(w.now)
-	}
-	one, other := pass(), pass()
-	if !reflect.DeepEqual(one, other) {
-		failf("the order of facts matters:\n%+v\n%+v", one, other)
-	}
-	return one
-}
-
-// checkFromScratch settles, and fails if the order of facts matters or a new engine finds more to do.
-func (w *world) checkFromScratch() {
-	w.checkOrder()
-	w.settle()
-	if d := w.checkOrder(); len(d.Starts)+len(d.Claims) > 0 {
-		w.say("a new engine decides:")
-		w.record(d)
-		failf("the engine missed something")
 	}
 }

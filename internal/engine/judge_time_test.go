@@ -23,6 +23,9 @@ func (w *world) passTime(to time.Time) {
 		if j.RunLimit > 0 && w.runs(j) {
 			j.ran += to.Sub(w.now)
 		}
+		if w.underContract(j) && !to.Before(j.began.Add(w.contractOf(j))) {
+			w.turns++
+		}
 	}
 	w.now = to
 }
@@ -58,12 +61,44 @@ func (w *world) earlyStop(j *job) string {
 	return ""
 }
 
+// judgeRunLimits fails if a job has just run past its limit, though it could have been stopped.
+// A start is stored rounded up, which adds less than a second to each run.
+func (w *world) judgeRunLimits() {
+	for _, j := range w.jobs {
+		if j.RunLimit == 0 || j.ran <= j.RunLimit+time.Duration(j.starts)*time.Second || !w.runs(j) {
+			continue
+		}
+		if w.guards[j.family] == nil && !j.excused {
+			failf("%s has run for %s, and its limit is %s", j.ID, j.ran, j.RunLimit)
+		}
+	}
+}
+
 // judgeTime notes the runs that begin, and fails if one may not.
 func (o *outcome) judgeTime(d model.Decisions) {
+	losers := map[model.GroupID]bool{}
+	for _, c := range d.Claims {
+		if c.Rule == model.RuleRunLimit {
+			o.turns++
+			continue
+		}
+		for _, v := range c.Evictions {
+			losers[v.Group] = true
+		}
+	}
+	for id := range losers {
+		j := o.jobs[id]
+		if servedContract := o.contractOf(j) > 0 && j.lostAt.Before(j.began); servedContract {
+			o.turns++
+		}
+		j.lostAt = o.now
+		j.losses++
+	}
 	for _, s := range d.Starts {
 		j := o.jobs[s.Group]
 		if !o.runs(j) {
 			j.began = o.now
+			j.starts++
 		}
 		if n := o.nodes[s.Pods[0].Node]; n.Drain != "" {
 			failf("%s starts on %s, which is draining", j.ID, n.Name)

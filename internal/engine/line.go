@@ -11,7 +11,7 @@ import (
 // that matters. If its head cannot start then none can, so a thousand equal jobs
 // cost one try, and a job that joins a blocked line costs none.
 //
-// A line is open, and so in its queue's open set, or blocked until a change could help it.
+// A line is blocked, except while it is open and waits for its turn in a sweep.
 type line struct {
 	queue   *queue
 	members sorted.Set[*group]
@@ -19,71 +19,91 @@ type line struct {
 	key     string
 
 	// What its members have in common, kept here since blocked lines are looked over often.
-	step        step // without pods
-	priority    int
-	options     bool // other steps or homes could stand in for this one
-	contract    time.Duration
-	free, first bool
-	user        *user     // under UserFairness
-	debugger    *debugger // if its members may use the debug lane
-	turn        lineTurn
+	step       step // without pods
+	priority   int
+	options    bool // other steps or homes could stand in for this one
+	contract   time.Duration
+	free       bool
+	user       *user       // under UserFairness
+	debugQuota *debugQuota // if its members may use the debug lane
+	turn       lineTurn
 
-	searched bool // victims have been looked for before
-	// owed says that the last search was put off, or met pods that were not bound yet.
-	owed      bool
-	outranks  int // how many priorities were below its own when it was blocked
-	obstacles obstacles
+	blockedIn int // the last sweep in which it had its turn
 
-	diagnosis diagnosis
+	// Of its last failure, for the short cuts and the verdict. No decision depends on these.
+	failedAt    int  // the engine's roomVersion; zero if it has not failed
+	outranked   int  // how many priorities were below its own
+	searched    bool // victims were looked for
+	searchAgain bool // the search was put off, or met something that may change by itself
+	obstacles   obstacles
+	diagnosis   diagnosis
 }
 
 func (l *line) head() *group { return l.members.First() }
 
 func (e *Engine) joinLine(g *group) {
-	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
-	var u *user
-	if e.settings.UserFairness {
-		u = g.charged.user
-	}
-	debug := !g.running && g.History.Started.IsZero() && g.isDebugJob()
-	if k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(debug).flag(g.goesFirst()); u != nil || debug {
-		k = k.text(g.User)
-	}
-	// What else the group has, or could do instead, is its own affair.
-	alone := g.placed()+g.counts[held] > 0 || g.root.hasOptions() || e.now.Before(g.delayEnds()) ||
-		g.root.located && len(g.Subgroups) > 0 || slices.ContainsFunc(g.step.pods, func(p *pod) bool { return p.shape.stocked })
-	if k = k.flag(alone); alone {
-		k = k.text(string(g.ID))
-	} else {
-		k = k.text(g.Locality.Topology).text(g.Locality.Required).text(g.Locality.Preferred).count(len(g.homes))
-		for _, home := range g.homes {
-			k = k.text(home.Queue).text(home.Pool)
-		}
-		for run := range alike(g.step.pods) {
-			k = k.count(len(run)).count(run[0].shape.serial).count(len(run[0].matches))
-			for _, t := range run[0].matches {
-				k = k.count(t.serial)
-			}
-		}
-	}
-	e.key = k
-	l := e.lines[string(k)]
+	e.key = e.lineKey(g)
+	l := e.lines[string(e.key)]
 	if l == nil {
-		l = &line{queue: g.queue, key: string(k), step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams()}
-		l.step.pods, l.contract, l.free, l.first = nil, g.contract, g.free, g.goesFirst()
-		if l.user = u; u != nil {
-			u.lines = append(u.lines, l)
-		}
-		if debug {
-			l.debugger = e.debuggerOf(g)
-			l.debugger.lines = append(l.debugger.lines, l)
-		}
-		l.turn, e.lines[l.key] = l.currentTurn(), l
+		l = e.newLine(g, string(e.key))
 	}
 	g.line, g.turn = l, g.currentTurn()
 	l.withdraw()
 	l.members.Add(g)
 	l.enter()
+}
+
+// lineKey spells out all that decides whether the group's step can be served.
+func (e *Engine) lineKey(g *group) key {
+	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
+	k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(g.asksForLane()).flag(g.goesFirst())
+	if e.settings.UserFairness || g.asksForLane() {
+		k = k.text(g.User)
+	}
+	if e.waitsAlone(g) {
+		return k.flag(true).text(string(g.ID))
+	}
+	k = k.flag(false).text(g.Locality.Topology).text(g.Locality.Required).text(g.Locality.Preferred).count(len(g.homes))
+	for _, home := range g.homes {
+		k = k.text(home.Queue).text(home.Pool)
+	}
+	for run := range alike(g.step.pods) {
+		k = k.count(len(run)).count(run[0].shape.serial).number(int64(run[0].Grace)).count(len(run[0].matches))
+		for _, t := range run[0].matches {
+			k = k.count(t.serial)
+		}
+	}
+	return k
+}
+
+// waitsAlone reports whether something of the group's own bears on its step, so that no other can speak for it.
+func (e *Engine) waitsAlone(g *group) bool {
+	hasRoom := g.placed()+g.counts[held] > 0
+	restrained := e.now.Before(g.delayEnds()) || g.History.Setbacks > 0
+	intricate := g.root.hasOptions() || (g.root.located && len(g.Subgroups) > 0)
+	stocked := slices.ContainsFunc(g.step.pods, func(p *pod) bool { return p.shape.stocked })
+	return hasRoom || restrained || intricate || stocked
+}
+
+func (g *group) asksForLane() bool { return !g.running && g.History.Started.IsZero() && g.isDebugJob() }
+
+func (e *Engine) newLine(g *group, key string) *line {
+	l := &line{
+		queue: g.queue, key: key, blocked: !e.sweeping,
+		step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams(), contract: g.contract, free: g.free,
+	}
+	l.step.pods = nil
+	if e.settings.UserFairness {
+		l.user = g.charge.user
+		l.user.lines = append(l.user.lines, l)
+	}
+	if g.asksForLane() {
+		l.debugQuota = e.debugQuotaOf(g)
+		l.debugQuota.lines = append(l.debugQuota.lines, l)
+	}
+	l.turn = l.currentTurn()
+	e.lines[key] = l
+	return l
 }
 
 func (e *Engine) leaveLine(g *group) {
@@ -94,13 +114,15 @@ func (e *Engine) leaveLine(g *group) {
 	l.withdraw()
 	l.members.Remove(g)
 	l.enter()
-	if g.line = nil; l.members.Len() > 0 {
+	g.line = nil
+	if l.members.Len() > 0 {
 		return
 	}
-	if delete(e.lines, l.key); l.user != nil {
+	delete(e.lines, l.key)
+	if l.user != nil {
 		l.user.lines = without(l.user.lines, l)
 	}
-	if d := l.debugger; d != nil {
+	if d := l.debugQuota; d != nil {
 		d.lines = without(d.lines, l)
 		e.dropIfIdle(d)
 	}
@@ -123,7 +145,7 @@ func (l *line) enter() {
 func (l *line) set() *sorted.Set[*line] {
 	if l.blocked {
 		l.queue.backlog.current = false
-		return &l.queue.stalled
+		return &l.queue.blocked
 	}
 	l.queue.reorder()
 	return &l.queue.open
@@ -133,9 +155,4 @@ func (l *line) setBlocked(blocked bool) {
 	l.withdraw()
 	l.blocked = blocked
 	l.enter()
-}
-
-func (e *Engine) block(l *line) {
-	l.setBlocked(true)
-	l.outranks = l.queue.tier(l.priority)
 }

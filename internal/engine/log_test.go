@@ -155,6 +155,27 @@ func (w *world) sayWhy(id model.GroupID) {
 	}
 }
 
+func (w *world) sayHolders(id model.GroupID) {
+	shields := [...]string{
+		model.NoShield: "could go", model.OtherScheduler: "another scheduler's", model.NotPreemptible: "not preemptible",
+		model.QueueApart: "in a queue apart", model.NotOutranked: "not outranked", model.WaiterNeverPreempts: "the waiter never preempts",
+		model.WithinShare: "within share", model.WaiterOverShare: "the waiter is over share", model.WaiterStanding: "the waiter's standing",
+		model.WaiterOutOfTries: "the waiter is out of tries", model.WouldTakeBack: "would take it back", model.WaiterDelayed: "the waiter is delayed",
+		model.UnderContract: "under contract", model.WithinMinRuntime: "within its minimum runtime",
+		model.EvictionRefused: "its eviction was refused", model.GuardedByBudget: "guarded",
+	}
+	for _, h := range w.engine.Holders(id, "") {
+		line := fmt.Sprintf("%s: %s", cmp.Or(h.Group, "others"), shields[h.Shield])
+		if h.Text != "" {
+			line += " (" + h.Text + ")"
+		}
+		if !h.Until.IsZero() {
+			line += " until " + h.Until.Sub(epoch).Round(time.Second).String()
+		}
+		w.say("%s", line)
+	}
+}
+
 func (w *world) sayNews() {
 	var items []string
 	news, _ := w.engine.News()

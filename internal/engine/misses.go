@@ -15,18 +15,23 @@ const nearestMisses = 3
 func (e *Engine) whyNoPlace(g *group, s *step, in *pool) (reasons []model.Reason) {
 	pl := placer{Engine: e, pool: in, views: laterOnly}
 	culprit := pl.place(s.pods, s.within)
-	if e.trial.undo(mark{}); culprit != nil {
-		r := e.whyNoRoom(&pl, s, culprit)
-		r.Shape = culprit.shape.serial
-		if reasons = []model.Reason{r}; r.Code == model.TooLarge {
-			return reasons
-		}
+	e.trial.undo(mark{})
+	if culprit != nil {
+		reasons = append(reasons, e.whyNoRoom(&pl, s, culprit))
 	}
-	if g.root.located {
-		culprit = pl.placeStep(g, s)
-		if e.trial.undo(mark{}); culprit != nil && pl.unplaced != nil && (reasons == nil || pl.unplaced.locality.required > 0) {
-			reasons = append(reasons, pl.whyNoDomain(pl.unplaced, s))
-		}
+	if !g.root.located || (culprit != nil && reasons[0].Code == model.TooLarge) {
+		return reasons
+	}
+
+	fitsAnywhere := culprit == nil
+	culprit = pl.placeStep(g, s)
+	e.trial.undo(mark{})
+	switch {
+	case culprit == nil:
+	case pl.unplaced != nil && (fitsAnywhere || pl.unplaced.locality.required > 0):
+		reasons = append(reasons, pl.whyNoDomain(pl.unplaced, s))
+	case fitsAnywhere: // every part found a domain, and that left no room for the other pods
+		reasons = append(reasons, e.whyNoRoom(&pl, s, culprit))
 	}
 	return reasons
 }
@@ -57,7 +62,7 @@ func (pl *placer) whyNoDomain(x *part, s *step) model.Reason {
 // whyNoRoom asks every node why it refuses the culprit, with the pods before it seated.
 func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) model.Reason {
 	if misses := tooLarge(culprit.shape, pl.pool); len(misses) > 0 {
-		return model.Reason{Code: model.TooLarge, Final: true, Size: culprit.shape.Size, Misses: misses}
+		return model.Reason{Code: model.TooLarge, Final: true, Size: culprit.shape.Size, Misses: misses, Shape: culprit.shape.serial}
 	}
 	defer e.trial.undo(mark{})
 	for _, p := range slices.SortedStableFunc(slices.Values(s.pods), pl.hardestFirst) {
@@ -67,7 +72,7 @@ func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) model.Reason {
 		}
 		e.trial.seat(seat{pod: p, node: n, views: laterOnly})
 	}
-	r := model.Reason{Code: model.NoRoom, Need: len(s.pods), Have: len(e.trial.seats)}
+	r := model.Reason{Code: model.NoRoom, Need: len(s.pods), Have: min(len(e.trial.seats), len(s.pods)-1), Shape: culprit.shape.serial}
 	for run := range alike(s.pods) {
 		r.Final = r.Final || !e.couldFitRun(run[0], len(run), pl.pool.nodes, pl.pool)
 	}
@@ -80,7 +85,8 @@ func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) model.Reason {
 			counts[cause]++
 			continue
 		}
-		if misses = n.appendMisses(misses[:0], culprit.shape, &n.loads[later]); len(misses) == 0 {
+		misses = n.appendMisses(misses[:0], culprit.shape, &n.loads[later])
+		if len(misses) == 0 {
 			if cause := n.lastRefusal(culprit, s); cause.Kind != model.NoCause {
 				counts[cause]++
 			}
@@ -108,7 +114,7 @@ func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod) model.Reason {
 func (e *Engine) couldFitRun(p *pod, count int, nodes []*node, in *pool) bool {
 	allowed := e.filterOf(p).allowed
 	for _, n := range nodes {
-		if count > 0 && n.pool == in && allowed.Has(n.index) && n.holds(p.shape) {
+		if count > 0 && n.pool == in && allowed.Has(n.index) && n.largeEnough(p.shape) {
 			count -= min(n.Slots, roomFor(p.shape, n.Size.Amounts), n.fractionsIn(p.shape, n.Size.Amounts[model.GPU]))
 		}
 	}

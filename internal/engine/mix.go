@@ -10,8 +10,7 @@ import (
 )
 
 // Packing expects the pods to come to be like those that the engine knows now,
-// waiting, running or done: the mix. It is learnt afresh once a quarter as many
-// pods have arrived as there were, so that learning costs little for each.
+// waiting, running or done: the mix. It is learnt from a sample of them (sample.go).
 
 const (
 	// minPicked is how much picky pods must ask for in all before they make anything scarce.
@@ -23,11 +22,6 @@ const (
 	scarcityWeight = 0.6
 )
 
-// survey says when the mixes were last learnt.
-type survey struct {
-	pods, arrivals int // all pods at the time, and new ones since
-}
-
 // kind is a shape and how many pods have it.
 type kind struct {
 	shape *shape
@@ -36,6 +30,7 @@ type kind struct {
 
 // mix is what a pool's packing is judged against.
 type mix struct {
+	sample *sample // that it was learnt from; nil if no pod asks for GPUs
 	kinds  []kind
 	scales map[int64]*scale // by GPUMiB
 	picky  []picky          // sorted by key
@@ -47,7 +42,7 @@ type scale struct {
 	sample *node // any of them
 
 	// The pod that is being placed, in the gauge's terms.
-	claim   packing.Stock
+	need    packing.Stock
 	portion int64 // in steps
 }
 
@@ -57,46 +52,22 @@ type picky struct {
 	scarcity int64 // that it adds to each GPU that it allows, in thousandths
 }
 
-// countKind keeps count of the pods that ask for GPUs, in each pool that they may run in.
-func (p *pod) countKind(sign int) {
-	s := p.shape
-	if !s.asksGPU() {
-		return
-	}
-	for _, home := range p.group.homes {
-		i := indexOfName(s.pods, home.Pool)
-		if i < 0 {
-			i, s.pods = len(s.pods), append(s.pods, model.NamedAmount{Name: home.Pool})
-		}
-		s.pods[i].Amount += int64(sign)
-	}
-}
-
-// learnMixes brings each pool's mix up to date if its nodes have changed, or enough of the pods.
+// learnMixes brings each pool's mix up to date if its nodes or its sample have changed.
 func (e *Engine) learnMixes() {
-	last, pods := &e.survey, len(e.pods)
-	due := last.arrivals > min(last.pods, pods)/4 || pods < last.pods/2
-	if due {
-		*last = survey{pods: pods}
-	}
 	for _, p := range e.pools {
-		if due || p.mix.scales == nil {
-			e.learnMix(p)
+		s := e.samples[p.name]
+		changed := s != p.mix.sample || (s != nil && s.changed)
+		if changed || p.mix.scales == nil {
+			e.learnMix(p, s)
 		}
 	}
 }
 
-func (e *Engine) learnMix(p *pool) {
-	var kinds []kind
-	for _, s := range e.shapes {
-		// Pods that no node could hold say nothing of what will be placed.
-		if pods := amountOf(s.pods, p.name); pods > 0 && s.Amounts.Within(p.largest, s.Amounts) {
-			kinds = append(kinds, kind{s, pods})
-		}
-	}
-	slices.SortFunc(kinds, func(a, b kind) int { return cmp.Compare(a.shape.key, b.shape.key) })
+func (e *Engine) learnMix(p *pool, from *sample) {
+	// Pods that no node could hold say nothing of what will be placed.
+	kinds := slices.DeleteFunc(from.takeKinds(), func(k kind) bool { return !k.shape.Amounts.Within(p.largest, k.shape.Amounts) })
 	before := p.mix.picky
-	p.mix = mix{kinds: kinds, scales: map[int64]*scale{}, picky: e.pickiest(p, kinds)}
+	p.mix = mix{sample: from, kinds: kinds, scales: map[int64]*scale{}, picky: e.pickiest(p, kinds)}
 	if !slices.EqualFunc(before, p.mix.picky, func(a, b picky) bool { return a.filter == b.filter }) {
 		p.forgetPeers()
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -15,20 +16,37 @@ type move struct {
 	victim  model.PodID   // empty after a restart
 }
 
+// maxMoveHold bounds for how long a move holds room once its pod has gone, whatever a stored record says.
+const maxMoveHold = time.Hour
+
 func (e *Engine) holdForMove(victim *pod, to *node) {
-	until := e.now.Add(victim.Grace + e.settings.MoveHold)
-	m := model.Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Until: until}
-	e.addMove(&move{Move: m, group: victim.Group, victim: victim.ID}, victim.shape.ports)
+	until := e.now.Add(victim.Grace + e.settings.MoveHold).Truncate(time.Second) // as it is stored
+	m := model.Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Ports: victim.shape.ports, Until: until}
+	e.addMove(&move{Move: m, group: victim.Group, victim: victim.ID})
 }
 
-func (e *Engine) restoreMoves(g *group, moves []model.Move) {
-	for _, m := range moves {
-		e.addMove(&move{Move: m, group: g.ID}, nil)
+// limitMoves cuts short the group's moves that would hold room for longer than its leaving pods can explain.
+func (e *Engine) limitMoves(g *group) {
+	for _, m := range e.moves {
+		limit := e.now.Add(maxMoveHold)
+		if m.group != g.ID || !m.Until.After(limit) {
+			continue
+		}
+		for p := range g.pods() {
+			if p.state == leaving {
+				gone := latest(p.Deadline, g.History.Evicted.Add(p.Grace))
+				limit = latest(limit, gone.Add(e.settings.MoveHold))
+			}
+		}
+		if m.Until.After(limit) {
+			m.Until = limit.Truncate(time.Second)
+			e.historyChanged(g)
+		}
 	}
 }
 
-func (e *Engine) addMove(m *move, ports []model.Port) {
-	m.standIn = &pod{shape: &shape{Size: m.Size, ports: ports}}
+func (e *Engine) addMove(m *move) {
+	m.standIn = &pod{shape: &shape{Size: m.Size, ports: m.Ports}}
 	e.setState(m.standIn, held, e.nodeNamed(m.Node))
 	e.moves = append(e.moves, m)
 }
@@ -39,10 +57,9 @@ func (e *Engine) dropMoves(ended func(*move) bool) {
 		if !ended(m) {
 			return false
 		}
-		at := m.standIn.node
-		e.setState(m.standIn, absent, nil)
-		e.forgetIfUnused(at)
-		e.out.Changed, e.roomFreed = append(e.out.Changed, m.group), true
+		e.unseat(m.standIn, absent)
+		e.out.Changed = append(e.out.Changed, m.group)
+		e.retryAll()
 		return true
 	})
 }

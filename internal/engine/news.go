@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -34,7 +33,7 @@ func (e *Engine) News() (news []model.Verdict, again time.Time) {
 	stands := reviewAfter + time.Duration(len(e.lines))*reviewPerLine
 	for _, l := range e.lines {
 		switch d := &l.diagnosis; {
-		case !l.blocked || d.version == e.version:
+		case d.version == e.version:
 		case d.version == 0 || !e.now.Before(d.at.Add(stands)):
 			due = append(due, l)
 		default:
@@ -54,12 +53,14 @@ func (e *Engine) News() (news []model.Verdict, again time.Time) {
 		e.review(l)
 	}
 
-	for _, g := range slices.SortedFunc(maps.Keys(e.unreported), compareGroups) {
+	for _, g := range e.unreported.inOrder() {
 		if g.line != nil && g.line.diagnosis.version == 0 {
 			continue
 		}
 		delete(e.unreported, g)
-		if g.Parked && g.placed() == 0 && g.unplaced() > 0 || g.unplaced() == 0 && g.counts[binding] > 0 {
+		parked := g.Parked && g.placed() == 0 && g.unplaced() > 0
+		beingBound := g.unplaced() == 0 && g.counts[binding] > 0
+		if parked || beingBound {
 			continue // the verdict stands: for good, or until the bind is known to have worked
 		}
 		v := e.verdictOf(g)
@@ -83,10 +84,11 @@ func (e *Engine) review(l *line) {
 		left = l.members.Len()
 	}
 	for g := range l.members.All() {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			break
 		}
-		e.unreported[g] = struct{}{}
+		e.unreported.set(g, true)
 	}
 }
 

@@ -37,11 +37,11 @@ type node struct {
 	offer   *offer        // the sum to which this node adds offered
 	offered model.Amounts
 
-	unranked bool // its later load has changed since it was put on its ladders
-	rungs    [2]rung
-	unsorted bool // the same, since it was put among its peers
-	peers    *peers
-	freeGPUs int64 // as counted in pool.freeGPUs
+	offLadder            bool // its load has changed since it was put on its pool's ladders
+	rungs                [2]rung
+	unsorted             bool // its load has changed since it was put among its peers
+	peers                *peers
+	freeGPUs, sharedGPUs int64 // as its pool has counted them
 }
 
 // load is what a node's pods take, in one view.
@@ -89,7 +89,7 @@ func (e *Engine) redefine(n *node, fact model.Node, in *pool) {
 	countTerms(-1)
 	n.Node, n.pool, n.offer = fact, in, nil
 	countTerms(+1)
-	e.nodesChanged = true
+	e.dirty.nodes = true
 }
 
 func (e *Engine) nodeNamed(name string) *node {
@@ -139,8 +139,8 @@ func (n *node) count(p *pod, views []view, sign int) {
 			n.countTerms(p, v, sign)
 		}
 	}
-	if n.pool != nil && !n.unranked {
-		n.unranked, n.pool.unranked = true, append(n.pool.unranked, n)
+	if n.pool != nil && !n.offLadder {
+		n.offLadder, n.pool.offLadder = true, append(n.pool.offLadder, n)
 	}
 }
 
@@ -177,8 +177,8 @@ func amountOf(list []model.NamedAmount, name string) int64 {
 	return 0
 }
 
-// holds reports whether the node is large enough for the shape, whatever is on it.
-func (n *node) holds(s *shape) bool {
+// largeEnough reports whether the node could take the shape, whatever is on it.
+func (n *node) largeEnough(s *shape) bool {
 	return n.hasRoom(s, &load{}) && n.fractionsIn(s, n.Size.Amounts[model.GPU]) > 0
 }
 

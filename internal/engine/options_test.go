@@ -28,6 +28,19 @@ var budgetOptions = map[string]func(*model.Budget, string){
 	"max-contract": func(b *model.Budget, v string) { b.MaxContract = new(duration(v)) },
 }
 
+// The times are since the script began.
+var historyOptions = map[string]func(*model.History, string){
+	"started": func(h *model.History, v string) { h.Started = epoch.Add(duration(v)) },
+	"counted": func(h *model.History, v string) { h.Counted = epoch.Add(duration(v)) },
+	"broken":  func(h *model.History, v string) { h.Broken = epoch.Add(duration(v)) },
+	"respite": func(h *model.History, v string) { h.Respite = epoch.Add(duration(v)) },
+	"move": func(h *model.History, v string) {
+		node, until := pair(v)
+		size := model.Size{Amounts: model.Amounts{model.GPU: 8 * model.OneGPU}}
+		h.Moves = []model.Move{{Owner: "nobody", Node: node, Size: size, Until: epoch.Add(duration(until))}}
+	},
+}
+
 type nodeSpec struct {
 	model.Node
 	copies int

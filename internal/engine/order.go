@@ -16,7 +16,7 @@ type queueTurn struct {
 	overShare  bool // it is above its fair share on every resource
 	pastQuota  bool // its next step passes its quota
 	footing    footing
-	rank       int
+	priority   int
 	unentitled bool // its next step holds a resource that it has no right to
 	// Its dominant share with and without its next step or, under a budget, its standing and its percent reversed.
 	shareAfter, shareBefore float64
@@ -42,7 +42,7 @@ func (q *queue) Compare(other *queue) int {
 		compareFlags(a.overShare, b.overShare),
 		compareFlags(a.pastQuota, b.pastQuota),
 		cmp.Compare(a.footing, b.footing),
-		cmp.Compare(b.rank, a.rank),
+		cmp.Compare(b.priority, a.priority),
 		compareFlags(a.unentitled, b.unentitled),
 		cmp.Compare(a.shareAfter, b.shareAfter),
 	); order != 0 {
@@ -65,11 +65,11 @@ func (q *queue) turnFor(l *line) queueTurn {
 	for _, r := range model.Resources {
 		t.overShare = t.overShare && q.allocated[r] > q.fair[r]
 		t.pastQuota = t.pastQuota || after[r] > q.Quota[r]
-		t.unentitled = t.unentitled || q.budget == nil && after[r] > 0 && q.entitlement[r] == 0
+		t.unentitled = t.unentitled || (q.budget == nil && after[r] > 0 && q.entitlement[r] == 0)
 	}
 	switch {
 	case q.budget == nil:
-		t.rank, t.entitlement, t.history = q.Priority, q.entitlement, q.history[model.GPU]
+		t.priority, t.entitlement, t.history = q.Priority, q.entitlement, q.history[model.GPU]
 		t.shareAfter, t.shareBefore = q.dominantShare(after), q.dominantShare(q.allocated)
 		if !after.Within(q.entitlement, s.amounts) {
 			t.footing = borrowing
@@ -102,7 +102,8 @@ func (q *queue) dominantShare(held model.Amounts) (share float64) {
 // reorder notes that the queue's place among its siblings may have changed, and so may its ancestors'.
 func (q *queue) reorder() {
 	for ; q.parent != nil && !q.stale; q = q.parent {
-		q.stale, q.parent.unsorted = true, append(q.parent.unsorted, q)
+		q.stale = true
+		q.parent.unsorted = append(q.parent.unsorted, q)
 	}
 }
 
@@ -122,10 +123,12 @@ func (q *queue) nextLine() *line {
 		return q.open.First()
 	}
 	for _, child := range q.unsorted {
-		if child.stale = false; child.next != nil {
+		child.stale = false
+		if child.next != nil {
 			q.ready.Remove(child)
 		}
-		if child.next = child.nextLine(); child.next != nil {
+		child.next = child.nextLine()
+		if child.next != nil {
 			child.turn = child.turnFor(child.next)
 			q.ready.Add(child)
 		}
@@ -159,7 +162,7 @@ func (l *line) currentTurn() lineTurn {
 	}
 	if l.free {
 		t.class = freeWork
-	} else if l.debugger != nil && l.debugger.running < debugJobs {
+	} else if l.debugQuota != nil && l.debugQuota.running < debugJobs {
 		t.class = debugWork
 	}
 	return t

@@ -94,7 +94,7 @@ func (p *pool) harmless(s *shape, n *node) bool {
 func (p *pool) weigh(s *shape) {
 	p.sortPeers()
 	for _, scale := range p.mix.scales {
-		scale.claim = scale.Claim(s.Amounts[model.GPU], s.Amounts[model.CPU], s.Amounts[model.Memory])
+		scale.need = scale.Need(s.Amounts[model.GPU], s.Amounts[model.CPU], s.Amounts[model.Memory])
 		scale.portion = scale.Step(scale.sample.portion(s))
 	}
 }
@@ -120,11 +120,11 @@ func (set *peers) bestGap(s *shape) (best int64, found bool) {
 
 // harm judges the shape on these nodes, with its fraction, if it has one, in the gap.
 func (set *peers) harm(s *shape, gap int64) harm {
-	claim, h := set.scale.claim, harm{opens: gap == packing.Steps, gap: gap, free: set.free[model.CPU]}
+	need, h := set.scale.need, harm{opens: gap == packing.Steps, gap: gap, free: set.free[model.CPU]}
 	if s.fraction.Devices > 0 {
-		claim.GPU += set.scale.Taken(gap, set.scale.portion)
+		need.GPU += set.scale.Taken(gap, set.scale.portion)
 	}
-	loss := set.stock.Loss(claim) + claim.GPU*set.scarcity/1000 + max(set.unbroken/model.OneGPU-1, 0)*breakCost
+	loss := set.stock.Loss(need) + need.GPU*set.scarcity/1000 + max(set.unbroken/model.OneGPU-1, 0)*breakCost
 	if s.asksGPU() {
 		h.free = set.free[model.GPU]
 	}

@@ -37,7 +37,7 @@ type part struct {
 // buildParts makes the tree of parts anew, with no pods. An invalid or unknown
 // group has no leaves, so all its pods are strays.
 func (e *Engine) buildParts(g *group) {
-	g.root, g.strays, g.leaves, g.problem, g.fault = part{min: g.Min}, nil, nil, g.Problem, nil
+	g.root, g.strays, g.leafParts, g.problem, g.fault = part{min: g.Min}, nil, nil, g.Problem, nil
 	if g.Barred != "" {
 		g.fault = &model.Reason{Code: model.Barred, Text: g.Barred}
 	}
@@ -62,7 +62,7 @@ func (e *Engine) buildParts(g *group) {
 			delete(parts, name)
 		}
 	}
-	g.leaves = parts
+	g.leafParts = parts
 }
 
 func linkParts(root *part, parts map[string]*part, subgroups []model.Subgroup) (problem string) {
@@ -101,7 +101,7 @@ func (x *part) sortChildren() {
 
 // leafFor returns the part that a pod with this subgroup label belongs to.
 func (g *group) leafFor(subgroup string) *part {
-	if leaf := g.leaves[subgroup]; leaf != nil {
+	if leaf := g.leafParts[subgroup]; leaf != nil {
 		return leaf
 	}
 	if g.known && g.problem == "" && len(g.Subgroups) == 0 && (subgroup == "" || subgroup == "default") {

@@ -7,62 +7,101 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-const (
-	// maxRounds bounds how often one pass goes back to the lines that it has
-	// blocked, because its own decisions freed room.
-	maxRounds = 8
-	// maxRobbed bounds how often one pass takes holds from a group. Binds and
-	// evictions cannot be undone within a pass, so this is what makes it end.
-	maxRobbed = 64
-	// maxOptions bounds how many other subgroups a step falls back on.
-	maxOptions = 8
-)
+// maxRounds bounds the length of a pass. If there is more to do, the next pass follows at once.
+const maxRounds = 8
 
 // Pass decides all that can be decided at this time. Its cost follows what has
 // changed since the last pass: with no change, it does nothing.
 func (e *Engine) Pass(now time.Time) model.Decisions {
-	e.advance(now)
-	e.disturbed = e.unsettled()
-	e.catchUp()
-	e.readLedger()
-	for round := 0; round < maxRounds && e.unsettled(); round++ {
-		e.version, e.disturbed = e.version+1, false
-		e.catchUp()
-		e.stopExpired()
-		e.drainNodes()
-		e.catchUp()
-		e.checkPlans()
-		e.settleHolds()
-		e.reopenLines()
-		claims, resigned := len(e.out.Claims), e.resignations
-		e.serveLines()
-		e.cleanUpGangs()
-		e.catchUp()
-		// Starts change what can be reclaimed only once they are confirmed. Holds do at once.
-		e.claimsChanged = len(e.out.Claims) > claims || e.resignations > resigned
+	e.begin(now)
+	// One round's decisions can free room or make victims, so rounds follow until one changes nothing.
+	for round := 0; round < maxRounds && e.dirty.any(); round++ {
+		e.playRound()
 	}
+	return e.finish()
+}
+
+// begin brings the engine up to a time, and up to date with the facts.
+func (e *Engine) begin(now time.Time) {
+	e.advance(now)
+	if e.dirty.any() {
+		e.lookAgain()
+	}
+	e.catchUp()
+	e.readLedger() // which needs the groups' queues, and may move the shares
+	e.catchUp()
+}
+
+// playRound is the order in which everything is decided. Each step leaves the engine caught up for the next.
+func (e *Engine) playRound() {
+	e.version++
+
+	// 1. Stop the work that must go for nobody's gain: at its run limit, or from a draining node.
+	e.stopExpired()
+	e.drainNodes()
+
+	// 2. Prove again the starts that were promised, and drop those that no longer hold.
+	e.checkPlans()
+
+	// 3. Start the groups whose held room has come free, before anyone else can take it.
+	e.settleHolds()
+
+	// 4. Serve the waiting lines, in the order of their queues' turns.
+	e.dirty.lines = false
+	before := e.progress()
+	e.sweep()
+
+	// 5. Clear away the gangs that have stayed broken, now that they have had their chance to mend.
+	e.clearBrokenGangs()
+
+	// Starts change what can be evicted only once they are confirmed, so they alone call for no further round.
+	e.dirty.lines = e.progress() != before
+}
+
+// progress has a count that rises for each kind of decision that can help a blocked line.
+type progress struct{ claims, resignations, roomVersion int }
+
+func (e *Engine) progress() progress {
+	return progress{claims: len(e.out.Claims), resignations: e.resignations, roomVersion: e.roomVersion}
+}
+
+func (e *Engine) finish() model.Decisions {
 	e.takeRest()
 	e.bookRates()
 	e.closeIdleDevices()
 
 	out := e.takeDecisions()
-	if out.Wake = e.nextWake(); e.unsettled() {
-		out.Wake = model.Sooner(out.Wake, now.Add(time.Millisecond))
+	out.Wake = e.nextWake()
+	if e.dirty.any() {
+		out.Wake = model.Sooner(out.Wake, e.now.Add(time.Millisecond))
 	}
 	return out
 }
 
-func (e *Engine) unsettled() bool {
-	return e.nodesChanged || e.queuesChanged || e.sharesStale || e.roomFreed || e.claimsChanged ||
-		len(e.touched)+len(e.expiring) > 0 || e.disturbed || e.rest.owed && !e.resting()
+// dirty is what has changed, and has yet to be followed up.
+type dirty struct {
+	nodes, queues, shares bool
+	groups                []*group
+	lines                 bool // a blocked line may now be served
+}
+
+func (d *dirty) any() bool { return d.nodes || d.queues || d.shares || d.lines || len(d.groups) > 0 }
+
+// lookAgain calls for a round, in which the lines that may have new victims are tried.
+func (e *Engine) lookAgain() { e.dirty.lines = true }
+
+// retryAll calls for a round in which no earlier failure counts: room has come free, or something as good has happened.
+func (e *Engine) retryAll() {
+	e.roomVersion++
+	e.lookAgain()
 }
 
 // catchUp derives what follows from the facts that have changed.
 func (e *Engine) catchUp() {
-	if e.queuesChanged {
+	if e.dirty.queues {
 		e.buildTrees()
 	}
-	if e.nodesChanged {
+	if e.dirty.nodes {
 		e.indexNodes()
 		e.indexDrainsAndPlans()
 		e.measureLargest()
@@ -70,111 +109,7 @@ func (e *Engine) catchUp() {
 	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()
 	e.learnMixes()
-	if e.sharesStale {
+	if e.dirty.shares {
 		e.cutShares()
 	}
-}
-
-// serveLines tries every open line, in order.
-func (e *Engine) serveLines() {
-	reopenings := 0
-	for l := e.nextLine(); l != nil; l = e.nextLine() {
-		e.windfall = false
-		if !e.serve(l) {
-			e.block(l)
-		} else if e.windfall && reopenings < maxRounds {
-			// The lines that came before this one have the first right to it.
-			reopenings++
-			e.reopen(true)
-		}
-	}
-}
-
-// serve finds a place for the step at the head of the line, and reports whether it did.
-func (e *Engine) serve(l *line) bool {
-	l.owed, l.obstacles = false, obstacles{}
-	served := e.tryHomes(l.head(), l)
-	// It may have taken over from the senior whose plan kept it out.
-	if kept := l.obstacles.plan; !served && kept != "" && e.groups[kept].plan == nil {
-		l.obstacles = obstacles{}
-		served = e.tryHomes(l.head(), l)
-	}
-	l.searched = !served
-	e.refreshGroups()
-	return served
-}
-
-// trySteps attempts the group's step, and then those that could stand in for it.
-func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
-	return g.tryOptions(&g.step, waitingPods, func(s *step) (bool, *pod) { return e.attempt(g, s, l, evict) })
-}
-
-// attempt tries each way of placing a step, cheapest first, and commits to the
-// first that works. Otherwise it names a pod that stood in the way.
-func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool, culprit *pod) {
-	if i := slices.IndexFunc(next.pods, func(p *pod) bool { return !e.couldFit(p, g.queue.pool) }); i >= 0 {
-		return false, next.pods[i]
-	}
-	steps := slices.DeleteFunc(e.priced(next, g.queue.pool), func(s step) bool { return g.queue.overQuota(&s) != nil })
-
-	culprit = next.pods[0]
-	var claims []step // as they may be placed once others have left
-	for _, s := range steps {
-		if e.laneShortfall(g, &s) > 0 && !e.due(g) {
-			l.obstacles.lane = true
-			continue
-		}
-		now, ok := e.aroundPlans(g, s, l, true)
-		if ok && g.queue.overLimit(&s) == nil && g.mayStart(&s) && e.placeInFreeRoom(g, &now, bothViews) == nil {
-			e.start(g)
-			return true, nil
-		}
-		if s, ok = e.aroundPlans(g, s, l, false); !ok {
-			continue
-		}
-		if claims = append(claims, s); g.queue.overLimit(&s) != nil {
-			continue
-		}
-		if culprit = e.placeInFreeRoom(g, &s, laterOnly); culprit == nil {
-			e.claim(g, model.NoRule)
-			return true, nil
-		}
-	}
-	if !evict {
-		return false, culprit
-	}
-	if e.evictFor(g, claims, l, model.RuleConsolidation, model.RuleReclaim, model.RuleBudget, model.RulePreempt) {
-		return true, nil
-	}
-	if len(steps) > 0 && next == &g.step && e.claimAsSenior(g, &steps[len(steps)-1], claims, l) {
-		return true, nil
-	}
-	return false, culprit
-}
-
-// claimAsSenior evicts those who overtook the group, if it is its queue's senior. Failing that, it plans the step's start.
-func (e *Engine) claimAsSenior(g *group, s *step, claims []step, l *line) bool {
-	if !l.seniorityMatters() || e.putOff(l) || !e.elect(g, s, l) {
-		return false
-	}
-	if e.evictFor(g, claims, l, model.RuleSeniority) {
-		return true
-	}
-	if g.plan == nil {
-		e.makePlan(g, s, l)
-	}
-	return false
-}
-
-// evictFor claims room for one of the steps under the first of the rules that gives it any.
-func (e *Engine) evictFor(g *group, steps []step, l *line, rules ...model.Rule) bool {
-	for _, rule := range rules {
-		for i := range steps {
-			if s := &steps[i]; e.mayEvict(g, s, rule, l) && e.findVictims(g, s, rule, l) {
-				e.claim(g, rule)
-				return true
-			}
-		}
-	}
-	return false
 }

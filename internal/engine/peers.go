@@ -61,7 +61,7 @@ func (p *pool) forgetPeers() {
 
 // sortPeers brings the peers up to date with the nodes' loads.
 func (p *pool) sortPeers() {
-	p.rank()
+	p.refreshLadders()
 	for _, n := range p.peers.unsorted {
 		n.unsorted = false
 		if set := p.peersFor(n); set != n.peers {

@@ -39,7 +39,8 @@ func (s *search) shortageOn(n *node, p *pod) shortage {
 		// A fraction that can join the others needs only the largest to go.
 		joins, left := f.Devices > 0 && !d.closed && l.allIn(f.Mode), n.leftOn(d, later)
 		for gone := 1; gone <= len(portions) && (!joins || left < n.portion(p.shape)); gone++ {
-			if left += portions[len(portions)-gone]; gone == l.users || joins && left >= n.portion(p.shape) {
+			left += portions[len(portions)-gone]
+			if gone == l.users || (joins && left >= n.portion(p.shape)) {
 				short.evictions[d] = gone
 			}
 		}
@@ -75,7 +76,9 @@ func (short *shortage) relief(victim *pod) (relief float64) {
 			relief += float64(min(amountOf(victim.shape.Named, named.Name), lack)) / float64(lack)
 		}
 	}
-	if l.slots+p.shape.fraction.Devices >= n.Slots || portsClash(p.shape.ports, victim.shape.ports) || p.sociable() && (p.repels(victim) || victim.repels(p)) {
+	lacksSlot := l.slots+p.shape.fraction.Devices >= n.Slots
+	repelled := p.sociable() && (p.repels(victim) || victim.repels(p))
+	if lacksSlot || repelled || portsClash(p.shape.ports, victim.shape.ports) {
 		relief++
 	}
 	return relief
@@ -101,9 +104,9 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 			continue
 		}
 		if p.state != bound {
-			s.line.owed = true // it may become a victim once it runs
+			s.line.searchAgain = true // it may become a victim once it runs
 			if p.state == binding {
-				s.unsure = true
+				s.metBinding = true
 				continue
 			}
 		}
@@ -201,10 +204,13 @@ func (s *search) takeInOrder(list []candidate, on *node, enough func() bool) boo
 				return true
 			}
 			pc := pieceOf(c.pod)
-			if patient && (pc.pods > c.pods || pc.whole() != c.whole) || !s.lawful(&pc) {
+			hasGrown := pc.pods > c.pods || pc.whole() != c.whole
+			if patient && hasGrown {
 				continue
 			}
-			s.take(pc, on)
+			if s.mayHave(&pc) {
+				s.take(pc, on)
+			}
 		}
 	}
 	return enough()

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -20,11 +19,9 @@ type piece struct {
 	lifted   []*pod
 	pods     int
 	amounts  model.Amounts
-	guards   []*guard
-	ground   model.Rule // on which it may go
-	due      time.Time  // from when, if the search looks ahead
-	hardship int        // as its queue stood before it went
-	spared   bool       // given back; it no longer counts
+	ruling        // by which it was taken
+	hardship int  // as its queue stood before it went
+	spared   bool // given back; it no longer counts
 }
 
 // pieceOf returns the smallest piece that has the pod, given what the trial has already taken.
@@ -41,7 +38,7 @@ func pieceOf(p *pod) piece {
 		slices.SortFunc(pc.lifted, (*pod).Compare)
 		return pc
 	}
-	if x.min == 0 || staying(x) > x.min && !p.Leader {
+	if isSurplus := x.min == 0 || (staying(x) > x.min && !p.Leader); isSurplus {
 		return pc
 	}
 	for x.parent != nil && !x.dispensable() {
@@ -49,6 +46,15 @@ func pieceOf(p *pod) piece {
 	}
 	pc.part = x
 	pc.pods, pc.amounts = x.remains()
+	return pc
+}
+
+// newcomer returns the piece that a waiting step would be, once it had started.
+func newcomer(g *group, s *step) *piece {
+	pc := &piece{group: g, seed: [1]*pod{s.pods[0]}, pods: 1, amounts: s.amounts}
+	if !g.running {
+		pc.part = &g.root
+	}
 	return pc
 }
 
@@ -112,8 +118,16 @@ func (pc *piece) firstStepBack() model.Amounts {
 
 // breaksCore reports whether the piece takes from the protected minimum of a semi-preemptible group.
 func (pc *piece) breaksCore() bool {
-	return pc.group.Preemptibility == model.SemiPreemptible &&
-		(pc.seed[0].core || pc.whole() || pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core }))
+	if pc.group.Preemptibility != model.SemiPreemptible {
+		return false
+	}
+	holdsCore := pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core })
+	return pc.seed[0].core || pc.whole() || holdsCore
+}
+
+// movable reports whether every pod of the piece could be given a new place.
+func (pc *piece) movable() bool {
+	return !pc.holds && pc.seed[0].movable() && (pc.pods == 1 || pc.group.fixed == 0)
 }
 
 // enclosed reports whether a wider piece has been taken around this one, so that it cannot be given back alone.
@@ -154,7 +168,8 @@ func (pc *piece) victims() []*pod {
 }
 
 func (pc *piece) setSpared(spared bool) {
-	if pc.spared = spared; spared {
+	pc.spared = spared
+	if spared {
 		pc.count(-1)
 	} else {
 		pc.count(+1)
@@ -175,11 +190,12 @@ func (pc *piece) count(sign int) {
 		pc.part.doomed = sign > 0
 	}
 	for q := pc.group.queue; q != nil; q = q.parent {
-		if q.taken = q.taken.Plus(amounts); pc.group.RunLimit > 0 {
+		q.taken = q.taken.Plus(amounts)
+		if pc.group.RunLimit > 0 {
 			q.takenExpiring = q.takenExpiring.Plus(amounts)
 		}
 	}
-	for _, b := range pc.guards {
+	for _, b := range pc.spends {
 		b.taken += sign
 	}
 	for _, p := range pc.victims() {

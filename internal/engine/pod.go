@@ -98,55 +98,59 @@ func compareFlags(a, b bool) int {
 
 // SetPod adds or changes a pod.
 func (e *Engine) SetPod(fact model.Pod) {
-	needs := e.acquireShape(&fact.Needs)
 	p := e.pods[fact.ID]
 	if p == nil {
 		p = &pod{}
-		e.survey.arrivals++
 	}
 	before, at := p.state, p.node
-	same := p.shape == needs && sameRole(&p.PodInfo, &fact.PodInfo)
-	if same {
-		e.releaseShape(needs)
-		if before == leaving && !p.Deadline.Equal(fact.Deadline) {
-			e.setState(p, absent, nil) // its place on the clock changes
-		}
-		// A pod that stops being ready may stop being guarded.
-		if p.Phase == model.Running && fact.Phase == model.Unready && len(e.guardsOf(p)) > 0 {
-			e.guardsEased()
-		}
-		p.PodInfo = fact.PodInfo
-	} else {
-		if p.shape == nil && fact.Nominated != "" {
-			before = held
-			at = e.nodeNamed(fact.Nominated)
-		}
-		e.detach(p)
-		p.PodInfo, p.shape = fact.PodInfo, needs
-		e.attach(p)
+	if heldByEarlierEngine := p.shape == nil && fact.Nominated != ""; heldByEarlierEngine {
+		before, at = held, e.nodeNamed(fact.Nominated)
 	}
+	redefined := e.takeFact(p, &fact)
 
-	after := p.stateAfter(before)
-	to := at
+	after, to := p.stateAfter(before), at
 	switch {
 	case after.views() == nil:
 		to = nil
 	case fact.Node != "":
 		to = e.nodeNamed(fact.Node)
 	}
-	if after == bound && before != bound && p.group != nil {
-		p.group.firstBound = model.Sooner(p.group.firstBound, fact.Bound)
-	}
-	if after != p.state || to != p.node || !same {
+	if after != p.state || to != p.node || redefined {
 		e.setState(p, after, to)
-		expected := same && before == binding && after == bound && to == at
-		// A pod that arrives unasked may take room that was held for another.
-		e.roomFreed = e.roomFreed || to != nil && p.awaited() || !expected && (at != nil || to != nil && len(e.holding) > 0)
-		e.claimsChanged = true
+		confirmsBind := !redefined && before == binding && after == bound && to == at
+		if confirmsBind {
+			e.noteBind(p.group, fact.Bound)
+		}
+		mayFreeRoom := !confirmsBind && at != nil
+		mayTakeHeldRoom := !confirmsBind && to != nil && len(e.holding) > 0
+		if mayFreeRoom || mayTakeHeldRoom || (to != nil && p.awaited()) {
+			e.retryAll()
+		}
+		e.lookAgain()
 	}
 	if at != nil {
 		e.forgetIfUnused(at)
 	}
+}
+
+// takeFact gives the pod its new fact, and reports whether that is more than news of how far it has come.
+func (e *Engine) takeFact(p *pod, fact *model.Pod) (redefined bool) {
+	needs := e.acquireShape(&fact.Needs)
+	if p.shape != needs || !sameRole(&p.PodInfo, &fact.PodInfo) {
+		e.detach(p)
+		p.PodInfo, p.shape = fact.PodInfo, needs
+		e.attach(p)
+		return true
+	}
+	e.releaseShape(needs)
+	if p.state == leaving && !p.Deadline.Equal(fact.Deadline) {
+		e.setState(p, absent, nil) // its place on the clock changes
+	}
+	if mayLoseGuard := p.Phase == model.Running && fact.Phase == model.Unready; mayLoseGuard && len(e.guardsOf(p)) > 0 {
+		e.retryAll()
+	}
+	p.PodInfo = fact.PodInfo
+	return false
 }
 
 // RemovePod forgets a pod that has gone or failed.
@@ -162,7 +166,7 @@ func (e *Engine) RemovePod(id model.PodID) {
 	}
 	e.detach(p)
 	if at != nil {
-		e.roomFreed = true
+		e.retryAll()
 		e.forgetIfUnused(at)
 	}
 }
@@ -211,6 +215,7 @@ func (e *Engine) attach(p *pod) {
 	if p.Group != "" {
 		p.group = e.groupNamed(p.Group)
 		p.group.admit(p)
+		e.countInSamples(p, +1)
 		e.touch(p.group)
 	}
 }
@@ -225,10 +230,11 @@ func (e *Engine) detach(p *pod) {
 		delete(e.byMemory, p)
 	}
 	p.leaveTerms()
-	e.releaseShape(p.shape)
 	if p.group != nil {
+		e.countInSamples(p, -1)
 		p.group.dismiss(p)
 	}
+	e.releaseShape(p.shape)
 	p.shape, p.group = nil, nil
 }
 
@@ -256,6 +262,15 @@ func (e *Engine) setState(p *pod, s state, n *node) {
 	}
 }
 
+// unseat takes a pod off its node, if it has one.
+func (e *Engine) unseat(p *pod, s state) {
+	at := p.node
+	e.setState(p, s, nil)
+	if at != nil {
+		e.forgetIfUnused(at)
+	}
+}
+
 // removeAt fills the gap with the last pod, whose own record of its place is given by slot.
 func removeAt(pods []*pod, i int, slot func(*pod) *int) []*pod {
 	last := len(pods) - 1
@@ -270,14 +285,12 @@ func (e *Engine) tally(p *pod, sign int) {
 		return
 	}
 	if n := p.node; n != nil {
-		if n.count(p, p.state.views(), sign); n.plan != nil {
-			n.plan.stale = true
-		}
+		n.count(p, p.state.views(), sign)
 		e.watchDevices(p, sign)
 		if p.group == nil && p.Reserves == "" && (p.state == bound || p.state == stuck) {
 			n.foreign = n.foreign.Plus(p.charge.Times(sign))
 			n.updateOffer()
-			e.sharesStale = true
+			e.dirty.shares = true
 		}
 	}
 	if p.state == leaving && !p.Deadline.IsZero() {
@@ -290,6 +303,10 @@ func (e *Engine) tally(p *pod, sign int) {
 	if p.group != nil {
 		p.group.tally(p, sign)
 		e.countTolerant(p, sign)
-		p.countKind(sign)
 	}
+}
+
+// movable reports whether the pod would be replaced, and its replacement's place can be proved and held.
+func (p *pod) movable() bool {
+	return p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
 }

@@ -26,8 +26,10 @@ type pool struct {
 
 	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
 	byGPU, byCPUOnly, byCPUBesideGPU ladder
-	unranked                         []*node
-	freeGPUs                         int64 // in the later view; current after rank
+	offLadder                        []*node
+	// These are current after refreshLadders.
+	freeGPUs  int64 // whole ones, in the later view
+	otherGPUs int64 // those that are shared, and those that are offered in other ways
 }
 
 // offer is what the usable nodes with one set of taints have for Allot's pods.
@@ -41,7 +43,7 @@ func (e *Engine) poolNamed(name string) *pool {
 	if !found {
 		p := &pool{name: name}
 		p.root = newRoot(p)
-		e.pools, e.nodesChanged = slices.Insert(e.pools, i, p), true
+		e.pools, e.dirty.nodes = slices.Insert(e.pools, i, p), true
 	}
 	return e.pools[i]
 }
@@ -49,7 +51,7 @@ func (e *Engine) poolNamed(name string) *pool {
 // SetPools replaces all pools' own settings.
 func (e *Engine) SetPools(pools []model.Pool) {
 	if !reflect.DeepEqual(pools, e.poolFacts) {
-		e.poolFacts, e.nodesChanged = pools, true
+		e.poolFacts, e.dirty.nodes = pools, true
 	}
 }
 
@@ -68,7 +70,8 @@ func (e *Engine) settingsOf(pool string) model.Settings {
 // indexNodes numbers the nodes in order of name, so that the first bit of any
 // set is the one that wins a tie, and rebuilds all that is kept by node index.
 func (e *Engine) indexNodes() {
-	e.nodesChanged, e.roomFreed, e.sharesStale = false, true, true
+	e.dirty.nodes, e.dirty.shares = false, true
+	e.retryAll()
 	e.nodeVersion++
 	clear(e.index)
 	e.index = e.index[:0]
@@ -89,13 +92,15 @@ func (e *Engine) indexNodes() {
 	}
 	for i, n := range e.index {
 		p := n.pool
-		n.index, n.offer, n.offered, n.rungs, n.freeGPUs, n.unranked = i, nil, model.Amounts{}, [2]rung{}, 0, true
+		n.index, n.offer, n.offered, n.rungs, n.offLadder = i, nil, model.Amounts{}, [2]rung{}, true
+		n.freeGPUs, n.sharedGPUs = 0, 0
 		n.peers, n.unsorted = nil, false
-		p.nodes, p.unranked = append(p.nodes, n), append(p.unranked, n)
+		p.nodes, p.offLadder = append(p.nodes, n), append(p.offLadder, n)
 		if !n.usable() {
 			continue
 		}
 		p.gpus += n.Size.Amounts[model.GPU]
+		p.otherGPUs += n.OtherGPUs
 		for _, r := range model.Resources {
 			p.largest[r] = max(p.largest[r], n.Size.Amounts[r])
 		}
@@ -107,7 +112,7 @@ func (e *Engine) indexNodes() {
 		n.updateOffer()
 	}
 	for _, p := range e.pools {
-		p.rank()
+		p.refreshLadders()
 	}
 	e.indexCards()
 	for g := range e.roaming {
@@ -146,10 +151,11 @@ func (e *Engine) countTolerant(p *pod, sign int) {
 	}
 	for _, home := range p.group.homes {
 		before := f.live[home.Pool]
-		if f.live[home.Pool] = before + sign; before+sign == 0 {
+		f.live[home.Pool] = before + sign
+		if before+sign == 0 {
 			delete(f.live, home.Pool)
 		}
-		e.sharesStale = e.sharesStale || before == 0 || before+sign == 0
+		e.dirty.shares = e.dirty.shares || before == 0 || before+sign == 0
 	}
 }
 
@@ -162,10 +168,11 @@ func (e *Engine) tolerated(taints []model.Taint, in *pool) bool {
 	return false
 }
 
-// rank brings the ladders and freeGPUs up to date with the nodes' loads.
-func (p *pool) rank() {
-	for _, n := range p.unranked {
-		if n.unranked = false; !n.usable() {
+// refreshLadders brings the ladders and freeGPUs up to date with the nodes' loads.
+func (p *pool) refreshLadders() {
+	for _, n := range p.offLadder {
+		n.offLadder = false
+		if !n.usable() {
 			continue
 		}
 		if n.Size.Amounts[model.GPU] == 0 {
@@ -175,17 +182,18 @@ func (p *pool) rank() {
 		p.byCPUBesideGPU.put(n, &n.rungs[0])
 		p.byGPU.put(n, &n.rungs[1])
 		p.unsort(n)
-		free := max(0, n.free()[model.GPU])
+		free, shared := max(0, n.free()[model.GPU]), int64(len(n.devices))*model.OneGPU
 		p.freeGPUs += free - n.freeGPUs
-		n.freeGPUs = free
+		p.otherGPUs += shared - n.sharedGPUs
+		n.freeGPUs, n.sharedGPUs = free, shared
 	}
-	p.unranked = p.unranked[:0]
+	p.offLadder = p.offLadder[:0]
 }
 
 // ladders returns the ladders to look for a node on, in order. Pods without
 // GPUs keep off GPU nodes while they can.
 func (p *pool) ladders(s *shape) [2]*ladder {
-	p.rank()
+	p.refreshLadders()
 	if s.asksGPU() {
 		return [2]*ladder{&p.byGPU}
 	}

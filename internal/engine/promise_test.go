@@ -1,11 +1,10 @@
 package engine_test
 
 import (
-	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -16,7 +15,7 @@ import (
 func TestPromisesAreKept(t *testing.T) {
 	var kept, void int
 	for seed := range *seeds / 3 {
-		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}, open: map[model.GroupID]time.Time{}}
+		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}}
 		p.onPass = p.watch
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			if script, err := p.play(p.write()); err != nil {
@@ -25,7 +24,8 @@ func TestPromisesAreKept(t *testing.T) {
 		})
 		kept, void = kept+p.kept, void+p.void
 	}
-	if t.Logf("%d promises kept, %d void", kept, void); kept < *seeds/6 {
+	t.Logf("%d promises kept, %d void", kept, void)
+	if kept == 0 || kept < void {
 		t.Errorf("too few promises were put to the test")
 	}
 }
@@ -33,9 +33,15 @@ func TestPromisesAreKept(t *testing.T) {
 type promises struct {
 	*world
 	author     author
-	open       map[model.GroupID]time.Time
+	open       []*promise
 	leaving    map[model.PodID]bool // in this pass
 	kept, void int
+}
+
+type promise struct {
+	job *job
+	model.Plan
+	excused bool // better-placed work has come between
 }
 
 func (p *promises) write() string {
@@ -72,10 +78,6 @@ func (p *promises) watch(d model.Decisions) {
 	var takers []model.GroupID
 	for _, s := range d.Starts {
 		takers = append(takers, s.Group)
-		if _, promised := p.open[s.Group]; promised {
-			p.kept++
-			delete(p.open, s.Group)
-		}
 	}
 	for _, c := range d.Claims {
 		for _, v := range c.Evictions {
@@ -88,25 +90,38 @@ func (p *promises) watch(d model.Decisions) {
 	for _, id := range d.Released {
 		takers = append(takers, p.pods[id].Group) // it may have taken room and lost it again
 	}
-	for id, start := range p.open {
-		switch {
-		case p.displaced(p.jobs[id], takers):
-			p.void++
-			delete(p.open, id)
-		case p.now.After(start):
-			failf("%s was promised a start by %s", id, start.Sub(epoch))
-		}
-	}
+	p.open = slices.DeleteFunc(p.open, func(x *promise) bool { return p.ends(x, d, takers) })
 	for _, id := range d.Changed {
-		if plan := p.engine.History(id).Plan; !plan.Start.IsZero() && p.open[id].IsZero() && !p.displaced(p.jobs[id], nil) {
-			p.open[id] = plan.Start
-			p.note("%s", fmt.Sprint("promise ", id, " ", plan.Nodes, " by ", plan.Start.Sub(epoch)))
+		x := &promise{job: p.jobs[id], Plan: p.engine.History(id).Plan}
+		known := slices.ContainsFunc(p.open, func(other *promise) bool { return other.job == x.job && other.Start.Equal(x.Start) })
+		if !x.Start.IsZero() && !known {
+			x.excused = p.displaced(x, nil)
+			p.open = append(p.open, x)
+			p.note("promise %s %v by %s", id, x.Nodes, x.Start.Sub(epoch))
 		}
 	}
 }
 
+// ends counts a promise as kept if its job starts in time, and as void if it does not and has an excuse.
+func (p *promises) ends(x *promise, d model.Decisions, takers []model.GroupID) bool {
+	late := p.now.After(x.Start)
+	switch {
+	case late && !x.excused:
+		failf("%s was promised a start by %s", x.job.ID, x.Start.Sub(epoch))
+	case late:
+		p.void++
+		return true
+	case slices.ContainsFunc(d.Starts, func(s model.Start) bool { return s.Group == x.job.ID }):
+		p.kept++
+		return true
+	}
+	x.excused = x.excused || p.displaced(x, takers)
+	return false
+}
+
 // displaced reports whether better-placed work has taken room or seniority, or has come to be in the job's way.
-func (p *promises) displaced(j *job, takers []model.GroupID) bool {
+func (p *promises) displaced(x *promise, takers []model.GroupID) bool {
+	j := x.job
 	for _, id := range takers {
 		if other := p.jobs[id]; other != j && p.betterPlaced(other, j) {
 			return true
@@ -118,9 +133,9 @@ func (p *promises) displaced(j *job, takers []model.GroupID) bool {
 		}
 	}
 	for _, pod := range p.pods {
-		for _, node := range j.History.Plan.Nodes {
+		for _, node := range x.Nodes {
 			other := p.jobs[pod.Group]
-			ends := other.RunLimit > 0 && !p.now.Add(other.RunLimit-other.ran).After(j.History.Plan.Due)
+			ends := other.RunLimit > 0 && !p.now.Add(other.RunLimit-other.ran).After(x.Due)
 			if (pod.running() && pod.Node == node || pod.Nominated == node) && other.Queue != j.Queue && !ends && p.betterPlaced(other, j) {
 				return true
 			}
@@ -143,18 +158,23 @@ func (p *promises) betterPlaced(other, j *job) bool {
 		return len(p.budgets) > 0 && j.Contract == 0 && j.Preemptibility == model.Preemptible
 	}
 	if other.Queue == j.Queue {
-		large := p.contractOf(other) > 0 && p.gpusOf(other) > 8*model.OneGPU
+		firstTurn := func(j *job) bool { return p.contractOf(j) > 0 && j.History.Started.IsZero() }
 		if free(j) != free(other) {
 			return free(j)
 		}
-		return other.Priority > j.Priority || other.Priority == j.Priority && (large || other.Created.Before(j.Created))
+		if other.Priority != j.Priority {
+			return other.Priority > j.Priority
+		}
+		if firstTurn(other) != firstTurn(j) {
+			return firstTurn(other)
+		}
+		return other.Created.Before(j.Created)
 	}
 	theirs, held := p.engine.Share(other.Queue), p.held(other.Queue)
 	if len(p.budgets) == 0 {
 		return held <= entitlement(theirs) || p.held(j.Queue)+p.gpusOf(j) > entitlement(p.engine.Share(j.Queue))
 	}
-	return held <= theirs.Quota[model.GPU] ||
-		other.Contract > 0 && (j.Contract == 0 || p.engine.Standing(other.Queue).Ratio <= p.engine.Standing(j.Queue).Ratio)
+	return held <= theirs.Quota[model.GPU] || (other.Contract > 0 && j.Contract == 0)
 }
 
 func (p *promises) held(queue string) (gpus int64) {

@@ -12,8 +12,8 @@ import (
 
 var seeds = flag.Int("seeds", 150, "how many random scripts to play")
 
-// TestRandomScripts plays random events. Every pass is judged (judge_test.go) and
-// audited (export_test.go). A failure prints a script that can go in testdata.
+// TestRandomScripts plays random events. Every pass is judged (judge_test.go), audited
+// (export_test.go) and compared with a new engine's (twin_test.go). A failure prints a script that can go in testdata.
 func TestRandomScripts(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
@@ -28,10 +28,19 @@ func TestRandomScripts(t *testing.T) {
 			a := author{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 			play(a.write())
 
-			play("run 30m\n")
-			before := w.evictions
-			if play("run 30m\ncheck\n"); w.evictions > before && len(w.budgets) == 0 { // budgets take turns for ever
-				t.Fatalf("evictions go on for ever:\n%s", script)
+			// Left alone, a cluster comes to rest. Contracts do take turns for ever, so after
+			// that a job may lose pods once for each contract or run limit that ends, and else never.
+			play("run 20m\n")
+			w.turns = 0
+			play("run 10m\n")
+			for _, j := range w.jobs {
+				j.losses = 0
+			}
+			play("run 30m\ncheck\n")
+			for _, j := range inOrder(w.jobs) {
+				if j.losses > w.turns {
+					t.Fatalf("%s is evicted %d times in %d turns:\n%s", j.ID, j.losses, w.turns, script)
+				}
 			}
 
 			play(w.teardown())
@@ -71,10 +80,8 @@ func (w *world) teardown() string {
 type author struct {
 	*rand.Rand
 	strings.Builder
-	jobs int
-	// flaky is set once the cluster may refuse something. The engine then waits
-	// before it tries again, which a new one would not.
-	flaky bool
+	jobs  int
+	flaky bool // the cluster may refuse something
 	timed bool // the script has budgets, contracts, run limits and drains
 }
 
@@ -120,9 +127,7 @@ func (a *author) write() string {
 		case 0:
 			a.line("run %s", a.oneOf("0s", "3s", "40s", "3m", cmp.Or(a.ifTimed(1, "25m"), "3m")))
 		case 1:
-			if !a.flaky {
-				a.line("check")
-			}
+			a.line("check")
 		}
 	}
 	for i := range a.jobs {
@@ -134,7 +139,7 @@ func (a *author) write() string {
 }
 
 func (a *author) event() {
-	switch a.IntN(24) {
+	switch a.IntN(25) {
 	case 0, 1:
 		a.node(a.IntN(6))
 	case 2:
@@ -156,6 +161,11 @@ func (a *author) event() {
 			a.flaky = true
 			a.line("edit j%d %s", a.IntN(max(1, a.jobs)), a.oneOf("refuse-binds", "refuse-evictions"))
 		}
+	case 13: // a job's pods turn over
+		job := a.anyJob()
+		a.line("pods %s gpus=1", job)
+		a.line("run 40s")
+		a.line("%s %s%s", a.oneOf("succeed", "delete"), job, a.oneOf("", "-0", "-1"))
 	default:
 		a.job()
 	}

@@ -20,25 +20,28 @@ type queue struct {
 	fair, entitlement model.Amounts
 	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
 	funding
-	users    map[string]*user
-	unbooked bool
-	senior   *group
+	users     map[string]*user
+	unbooked  bool
+	senior    *group
+	candidate *line // in a sweep, the next whose head could become the senior
 
 	// A queue that is not in its pool's tree has a fault, and no parent.
 	parent   *queue
-	children []*queue // by rank, then age
+	children []*queue // by priority, then age
 	pool     *pool
 	fault    *model.Reason
 	serial   int
+	// minRuntimeBelow says of a root that some queue in its tree sets a minimum runtime.
+	minRuntimeBelow bool
 
 	// priorities are those of the queue's own groups that have pods to lose, in rising order.
 	priorities []int
 	atPriority []int // how many such groups have each
-	side       side  // what the current search makes of this leaf
+	side       side  // what the current bid makes of this leaf
 
 	// What is waiting to be tried in this pass. See order.go.
 	open     sorted.Set[*line] // of a leaf
-	stalled  sorted.Set[*line] // its other lines, which are blocked
+	blocked  sorted.Set[*line] // its other lines
 	backlog  backlog
 	ready    sorted.Set[*queue] // children with an open line below them
 	unsorted []*queue           // children whose place in ready is out of date
@@ -58,7 +61,7 @@ func newRoot(p *pool) *queue {
 // SetQueue adds or changes a queue.
 func (e *Engine) SetQueue(fact model.Queue) {
 	if q := e.queues[fact.Name]; q == nil || !reflect.DeepEqual(&q.Queue, &fact) {
-		e.queues[fact.Name], e.queuesChanged = &queue{Queue: fact}, true
+		e.queues[fact.Name], e.dirty.queues = &queue{Queue: fact}, true
 	}
 }
 
@@ -66,24 +69,22 @@ func (e *Engine) SetQueue(fact model.Queue) {
 func (e *Engine) RemoveQueue(name string) {
 	if e.queues[name] != nil {
 		delete(e.queues, name)
-		e.queuesChanged = true
+		e.dirty.queues = true
 	}
 }
 
 // buildTrees makes every pool's tree anew. Queues change seldom, so nothing is kept.
 func (e *Engine) buildTrees() {
-	e.queuesChanged, e.roomFreed, e.sharesStale = false, true, true
+	e.dirty.queues, e.dirty.shares = false, true
+	e.retryAll()
 	for _, g := range e.groups {
 		e.leaveLine(g)
-		g.queue, g.charged = nil, charge{}
+		g.queue, g.charge = nil, charge{}
 		e.touch(g)
 	}
-	clear(e.debuggers)
+	clear(e.debugQuotas)
 	e.books.Stop(e.now)
-	e.books.queues, e.books.users, e.books.standingsAt, e.books.historyAt = nil, nil, time.Time{}, time.Time{}
-	for _, p := range e.plans {
-		p.stale = true
-	}
+	e.books.queues, e.books.users, e.books.readAt = nil, nil, time.Time{}
 	for _, p := range e.pools {
 		p.root = newRoot(p)
 	}
@@ -94,12 +95,17 @@ func (e *Engine) buildTrees() {
 		*q = queue{Queue: q.Queue, serial: i, pool: e.poolNamed(q.Pool)}
 	}
 	for _, q := range queues {
-		if q.fault = e.faultOf(q); q.fault == nil {
+		q.fault = e.faultOf(q)
+		if q.fault == nil {
 			q.parent = cmp.Or(e.queues[q.Parent], q.pool.root)
 			q.parent.children = append(q.parent.children, q)
+			if q.PreemptMinRuntime != nil || q.ReclaimMinRuntime != nil {
+				q.pool.root.minRuntimeBelow = true
+			}
 		}
 	}
-	e.leaves, e.budgeted = slices.DeleteFunc(queues, func(q *queue) bool { return q.parent == nil || len(q.children) > 0 }), nil
+	e.leafQueues = slices.DeleteFunc(queues, func(q *queue) bool { return q.parent == nil || len(q.children) > 0 })
+	e.budgeted = nil
 	for _, p := range e.pools {
 		e.fund(p.root)
 	}
@@ -131,82 +137,4 @@ func (e *Engine) QueueFault(name string) (model.Reason, bool) {
 		return *q.fault, true
 	}
 	return model.Reason{}, false
-}
-
-// kept is what the queue would hold after the current trial's evictions.
-func (q *queue) kept() model.Amounts { return q.allocated.Minus(q.taken) }
-
-// overLimit returns the lowest queue, from this one up, whose limit the step would pass.
-func (q *queue) overLimit(s *step) *queue {
-	for q != nil && q.kept().Plus(s.amounts).Within(q.Limit, s.amounts) {
-		q = q.parent
-	}
-	return q
-}
-
-// mayStart reports whether the step can be bound now: it does not pass the group's
-// earlier steps or evictions, and stays within the limits and quotas even if every eviction is refused.
-func (g *group) mayStart(s *step) bool {
-	q := g.queue
-	for q != nil && q.allocated.Plus(q.evicted).Plus(s.amounts).Within(q.Limit, s.amounts) &&
-		(!s.protected || q.protected.Plus(q.evicted).Plus(s.amounts).Within(q.Quota, s.amounts)) {
-		q = q.parent
-	}
-	return q == nil && g.counts[held] == 0 && !g.evicting
-}
-
-// overQuota returns the lowest queue, from this one up, whose quota cannot cover a protected step.
-func (q *queue) overQuota(s *step) *queue {
-	if !s.protected {
-		return nil
-	}
-	for q != nil && q.protected.Plus(s.amounts).Within(q.Quota, s.amounts) {
-		q = q.parent
-	}
-	return q
-}
-
-func (q *queue) contains(other *queue) bool {
-	for other != nil && other != q {
-		other = other.parent
-	}
-	return other != nil
-}
-
-// tier counts the priorities in the queue that would lose a pod before this one.
-func (q *queue) tier(priority int) int {
-	below, _ := slices.BinarySearch(q.priorities, priority)
-	return below
-}
-
-// parting returns the siblings at which the paths to two queues of a pool part, or nil if one contains the other.
-func parting(a, b *queue) (aside, bside *queue) {
-	if a.contains(b) || b.contains(a) {
-		return nil, nil
-	}
-	for !b.parent.contains(a) {
-		b = b.parent
-	}
-	for a.parent != b.parent {
-		a = a.parent
-	}
-	return a, b
-}
-
-func (q *queue) preemptMinRuntime() time.Duration {
-	return q.inherited(func(q *model.Queue) *time.Duration { return q.PreemptMinRuntime }, q.pool.settings.PreemptMinRuntime)
-}
-
-func (q *queue) reclaimMinRuntime() time.Duration {
-	return q.inherited(func(q *model.Queue) *time.Duration { return q.ReclaimMinRuntime }, q.pool.settings.ReclaimMinRuntime)
-}
-
-// inherited returns the first setting found from this queue up.
-func (q *queue) inherited(setting func(*model.Queue) *time.Duration, otherwise time.Duration) time.Duration {
-	for ; q != nil; q = q.parent {
-		if d := setting(&q.Queue); d != nil {
-			return *d
-		}
-	}
-	return otherwise
 }

@@ -21,25 +21,41 @@ func (q *quote) Compare(other *quote) int {
 	return q.node.index - other.node.index
 }
 
-// cost sums up a set of victims. Its fields are in order of importance.
+// cost sums up a set of victims.
 type cost struct {
 	hardship, tier int // the highest among the victims
-	pods, seats    int // evicted, for so many of the claimant's pods
-	pressure       float64
-	stopped        int // groups that stop, rather than shrink
+	seats          int // how many of the claimant's pods they make room for
+	pods           int
 	gpus           int64
-	oldest         *pod // the victim that would go last
+	pressure       float64 // the lowest among their queues
+	stopped        int     // groups that stop, rather than shrink
+	oldest         *pod    // the victim that would go last
+	unpaid         int64   // the GPUs of the node that no contract has
+	forContract    bool    // the claimant has one
 }
 
+// compare puts the cheaper set first.
 func (c *cost) compare(other *cost) int {
-	if order := cmp.Or(
-		cmp.Compare(c.hardship, other.hardship),
-		cmp.Compare(c.tier, other.tier),
-		cmp.Compare(c.pods*other.seats, other.pods*c.seats),
-		cmp.Compare(other.pressure, c.pressure),
-		cmp.Compare(c.stopped, other.stopped),
-		cmp.Compare(c.gpus*int64(other.seats), other.gpus*int64(c.seats)),
-	); order != 0 || c.oldest == nil || other.oldest == nil {
+	if order := cmp.Or(cmp.Compare(c.hardship, other.hardship), cmp.Compare(c.tier, other.tier)); order != 0 {
+		return order
+	}
+	fewerPods := cmp.Compare(c.pods*other.seats, other.pods*c.seats)
+	fewerGPUs := cmp.Compare(c.gpus*int64(other.seats), other.gpus*int64(c.seats))
+	morePressure := cmp.Compare(other.pressure, c.pressure)
+	fewerStopped := cmp.Compare(c.stopped, other.stopped)
+
+	var order int
+	switch {
+	case !c.forContract:
+		order = cmp.Or(fewerPods, morePressure, fewerStopped, fewerGPUs)
+	case c.hardship == noRight:
+		// Free work has no standing. It goes from where contracts are densest, which leaves whole nodes to be had.
+		order = cmp.Or(cmp.Compare(c.unpaid, other.unpaid), fewerGPUs, fewerPods, morePressure, fewerStopped)
+	default:
+		// Budgets count GPU time. Counting pods would always make one large job look cheaper than several small ones.
+		order = cmp.Or(fewerGPUs, morePressure, fewerPods, fewerStopped)
+	}
+	if order != 0 || c.oldest == nil || other.oldest == nil {
 		return order
 	}
 	return youngestFirst(c.oldest, other.oldest)
@@ -55,7 +71,7 @@ func youngestFirst(a, b *pod) int {
 
 // costSince sums up the pieces taken since the mark.
 func (s *search) costSince(m mark) cost {
-	c := cost{seats: 1}
+	c := cost{seats: 1, forContract: s.claimant.contract > 0}
 	for i := m.pieces; i < len(s.trial.pieces); i++ {
 		pc := &s.trial.pieces[i]
 		if pc.spared {
@@ -82,7 +98,7 @@ func (s *search) costSince(m mark) cost {
 // many equal pods wanting, which may share the room.
 func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	s.quoted = s.quoted[:0]
-	if !n.holds(p.shape) {
+	if !n.largeEnough(p.shape) {
 		return nil
 	}
 	fits := func() bool { return n.fits(p, laterOnly) }
@@ -96,7 +112,8 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	// The last piece was needed. Earlier ones may not be, now that it has gone.
 	for i := len(s.trial.pieces) - 2; i >= start.pieces; i-- {
 		if pc := &s.trial.pieces[i]; !pc.enclosed() {
-			if pc.setSpared(true); !fits() {
+			pc.setSpared(true)
+			if !fits() {
 				pc.setSpared(false)
 			}
 		}
@@ -112,6 +129,20 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 			seats += max(0, pc.pods-len(pc.victims())) * min(wanting, roomFor(p.shape, pc.seed[0].shape.Amounts))
 		}
 	}
+	if q.cost.forContract {
+		q.cost.unpaid = n.unpaidGPUs()
+	}
 	q.cost.seats = max(1, min(seats, wanting))
 	return q
+}
+
+// unpaidGPUs returns how many of the node's GPUs no work with a contract has.
+func (n *node) unpaidGPUs() int64 {
+	gpus := n.Size.Amounts[model.GPU]
+	for _, p := range n.pods {
+		if p.state.allocated() && p.group != nil && p.group.contract > 0 {
+			gpus -= p.charge[model.GPU]
+		}
+	}
+	return gpus
 }

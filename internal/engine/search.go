@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/engine/sorted"
@@ -14,38 +13,13 @@ import (
 // seated, takes more if a limit is still in the way, and gives back every piece
 // that was not needed (spare.go). It visits each pod of the pool a few times.
 type search struct {
-	*Engine
-	group  *group
-	step   *step
-	line   *line
-	rule   model.Rule
-	scope  *queue // victims come from below it
-	serial int
-	reach  reach
-	// noMargin lets a senior group take ended contracts from any queue that stands worse.
-	noMargin bool
-	// holdsStart is by when a search that looks ahead takes held pods to have started.
-	holdsStart time.Time
+	bid
+	line *line // on which it notes what stood in the way
 
-	unsure     bool // it met pods that are being bound
-	visits     int
-	outOfShare bool // some piece was refused because its side had lost enough
+	visits     int  // of pods
 	failures   int  // of moves that found no new place
-}
-
-// reach says how far ahead a search looks.
-type reach uint8
-
-const (
-	rightNow reach = iota
-	inTime         // also at work that will end or may be evicted by some known time
-	atBest         // also at the queue's own work of no higher priority
-)
-
-func (e *Engine) newSearch(g *group, s *step, l *line, rule model.Rule, r reach) *search {
-	e.serial++
-	return &search{Engine: e, group: g, step: s, line: l, rule: rule, scope: g.queue.pool.root, serial: e.serial, reach: r,
-		noMargin: rule == model.RuleSeniority && g.goesFirst()}
+	metBinding bool // it met pods that are being bound
+	outOfShare bool // some piece was refused because its side had lost enough
 }
 
 const (
@@ -57,43 +31,67 @@ const (
 
 // findVictims leaves in the trial a proved placement for the step and the
 // evictions that it takes, or else nothing.
-func (e *Engine) findVictims(g *group, s *step, rule model.Rule, l *line) bool {
-	try := func(s *step, narrow func(*search)) bool {
-		search := e.newSearch(g, s, l, rule, rightNow)
-		if narrow(search); search.run() {
+func (b *bid) findVictims(l *line) bool {
+	g := b.claimant
+	// Victims under a limit clear both it and the nodes.
+	if full := g.queue.overLimit(b.step); full != nil && b.rule == model.RuleReclaim {
+		narrow := b.newBid(g, b.step, b.rule, rightNow)
+		narrow.scope = full
+		if narrow.search(l) {
 			return true
 		}
-		e.trial.undo(mark{})
-		e.rest.wasted += search.visits
-		return false
 	}
-	// Victims under a limit clear both it and the nodes.
-	if full := g.queue.overLimit(s); full != nil && rule == model.RuleReclaim && try(s, func(s *search) { s.scope = full }) {
+	if b.rule == model.RuleSeniority && b.due(g) {
+		planned := *b.step
+		planned.within = intersect(planned.within, g.plan.nodes)
+		onPlan := b.newBid(g, &planned, b.rule, rightNow)
+		onPlan.promised = true
+		if onPlan.search(l) {
+			return true
+		}
+	}
+	return b.search(l)
+}
+
+func (b *bid) search(l *line) (found bool) {
+	s := &search{bid: *b, line: l}
+	if s.run() {
 		return true
 	}
-	if rule == model.RuleSeniority && e.due(g) {
-		planned := *s
-		if planned.within = intersect(s.within, g.plan.nodes); try(&planned, func(s *search) { s.noMargin = true }) {
-			return true
-		}
-	}
-	return try(s, func(*search) {})
+	b.trial.undo(mark{})
+	b.rest.wasted += s.visits
+	return false
+}
+
+func (s *search) placer() *placer {
+	return &placer{Engine: s.Engine, pool: s.claimant.queue.pool, views: laterOnly, search: s}
 }
 
 func (s *search) run() bool {
-	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
-	if !s.couldSeat() || pl.placeStep(s.group, s.step) != nil || !s.clearLimits() {
+	// 1. Seat the step, taking victims where there is no free room.
+	if !s.couldSeat() {
 		return false
 	}
+	if culprit := s.placer().placeStep(s.claimant, s.step); culprit != nil {
+		return false
+	}
+
+	// 2. Take more, if a limit is still in the way.
+	if cleared := s.clearLimits(); !cleared {
+		return false
+	}
+
+	// 3. Give back those that are not needed after all.
 	s.spareUnneeded()
-	if s.relapses() || s.overreaches() || s.strandsHold() {
-		s.line.owed = true // until the shares or the holds change
-		return false
+
+	// 4. Judge what is left as a whole.
+	reversible := slices.IndexFunc(s.trial.pieces, func(pc piece) bool { return !pc.spared && s.reversible(&pc) })
+	if reversible >= 0 && s.horizon == rightNow {
+		s.line.obstacles.wouldTakeBack = s.trial.pieces[reversible].group.ID
 	}
-	for i := range s.trial.pieces {
-		if pc := &s.trial.pieces[i]; !pc.spared && s.reversible(pc) {
-			return false
-		}
+	if reversible >= 0 || s.overreaches() || s.strandsHold() {
+		s.line.searchAgain = true // the shares or the holds may change
+		return false
 	}
 	// A victim may have been the very pod that the claimant must be near.
 	return !slices.ContainsFunc(s.trial.seats, func(seat seat) bool {
@@ -101,9 +99,37 @@ func (s *search) run() bool {
 	})
 }
 
+// mayHave asks the law about a piece, and notes what stands in the way if the answer is no.
+func (s *search) mayHave(pc *piece) bool {
+	pc.ruling = s.mayTake(pc)
+	g, obstacles := pc.group, &s.line.obstacles
+	switch {
+	case pc.holds && g.evicting && s.horizon == rightNow:
+		s.line.searchAgain = true
+		return false // its evictions must first be stored as being for it
+	case !pc.holds && g.counts[binding] > 0:
+		s.line.searchAgain, s.metBinding = true, true
+		return false
+	case s.inReach(pc.ruling):
+		return true
+	}
+	s.clock.retry = model.Sooner(s.clock.retry, pc.from)
+	switch pc.shield {
+	case model.WithinShare, model.WaiterOverShare:
+		s.outOfShare = true
+	case model.WaiterDelayed:
+		obstacles.delayed = true
+	case model.WithinMinRuntime:
+		obstacles.protectedUntil = model.Sooner(obstacles.protectedUntil, pc.from)
+	case model.GuardedByBudget:
+		obstacles.guard = pc.guard.id()
+	}
+	return false
+}
+
 // couldSeat counts whether the step's first pods would have room if all that is exposed were gone.
 func (s *search) couldSeat() bool {
-	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly, search: s}
+	pl := s.placer()
 	for pods := range alike(s.step.pods) {
 		allowed, lacking := s.filterOf(pods[0]).allowed, len(pods)
 		within := s.step.within
@@ -112,7 +138,8 @@ func (s *search) couldSeat() bool {
 		}
 		for i := allowed.NextIn(within, 0); i >= 0 && lacking > 0; i = allowed.NextIn(within, i+1) {
 			if n := s.index[i]; n.pool == pl.pool && n.usable() {
-				lacking, s.visits = lacking-pl.roomOn(n, pods[0].shape), s.visits+len(n.pods)
+				lacking -= pl.roomOn(n, pods[0].shape)
+				s.visits += len(n.pods)
 			}
 		}
 		return lacking <= 0
@@ -140,7 +167,7 @@ func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
 	allowed := s.filterOf(pods[0]).allowed
 	var quotes sorted.Set[*quote]
 	ask := func(n *node) {
-		if n.pool == s.group.queue.pool && n.usable() && allowed.Has(n.index) && within.Has(n.index) {
+		if n.pool == s.claimant.queue.pool && n.usable() && allowed.Has(n.index) && within.Has(n.index) {
 			if q := s.quote(pods[seated], n, len(pods)-seated); q != nil {
 				quotes.Add(q)
 			}
@@ -171,7 +198,8 @@ func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
 			s.failures++
 			continue
 		}
-		if seated++; seated == len(pods) {
+		seated++
+		if seated == len(pods) {
 			break
 		}
 		for _, n := range s.disturbedSince(before, q.node) {
@@ -189,7 +217,7 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 		if seed.doomed() {
 			continue
 		}
-		if pc := pieceOf(seed); s.lawful(&pc) {
+		if pc := pieceOf(seed); s.mayHave(&pc) {
 			s.take(pc, nil)
 		}
 	}
@@ -204,17 +232,21 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 	for i := first; i < len(s.trial.pieces); i++ {
 		moved = append(moved, s.trial.pieces[i].victims()...)
 	}
-	pl := placer{Engine: s.Engine, pool: s.group.queue.pool, views: laterOnly}
+	pl := placer{Engine: s.Engine, pool: s.claimant.queue.pool, views: laterOnly}
 	return len(moved) == 0 || pl.place(moved, s.unplanned(pl.pool)) == nil
 }
 
 // take adds a piece to the trial, lifting its pods off one node or, given nil, off all.
 func (s *search) take(pc piece, on *node) {
 	pc.hardship = s.hardship(pc.group)
+	s.lift(pc, on)
+}
+
+func (b *bid) lift(pc piece, on *node) {
 	if pc.pods > 1 {
 		pc.lifted = pc.members(on)
 	}
-	s.trial.take(pc)
+	b.trial.take(pc)
 }
 
 // disturbedSince returns the given node and those that have lost a pod since the mark.
@@ -233,11 +265,11 @@ func (s *search) disturbedSince(m mark, n *node) []*node {
 
 // clearLimits takes further victims, from any node, while the step would pass a limit.
 func (s *search) clearLimits() bool {
-	for full := s.group.queue.overLimit(s.step); full != nil; full = s.group.queue.overLimit(s.step) {
+	for full := s.claimant.queue.overLimit(s.step); full != nil; full = s.claimant.queue.overLimit(s.step) {
 		after := func() model.Amounts { return full.kept().Plus(s.step.amounts) }
 		short := shortage{amounts: after().Minus(full.Limit)}
 		var list []candidate
-		for _, n := range s.group.queue.pool.nodes {
+		for _, n := range s.claimant.queue.pool.nodes {
 			list = s.addCandidates(list, n, &short)
 		}
 		list = slices.DeleteFunc(list, func(c candidate) bool { return !full.contains(c.pod.group.queue) })

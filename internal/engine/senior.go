@@ -12,35 +12,130 @@ import (
 // Later work may still use free room, and is then an overtaker: a lawful victim
 // for it. Where its wait has a bound, it has a plan too (plan.go).
 //
-// Finding the senior takes a search, so none is named until that could matter.
+// A senior without a plan is elected afresh in each round. That takes a search, so
+// none is elected until it could matter.
 
-// goesFirst reports whether the group has a contract, needs more than a node and has never started. Smaller
-// work can start in any gap and it cannot, so it goes first within its priority, and as a senior needs no margin.
-func (g *group) goesFirst() bool {
-	return g.contract > 0 && g.History.Started.IsZero() && !g.running && g.step.amounts[model.GPU] > g.oneNode
+// Small work can start in any gap, and large work cannot. So that no size starves
+// under the budgets, two rules favour whatever has gone without, and neither asks its size.
+
+// goesFirst reports whether the group has a contract and has never started. It then comes before those of its priority that have had a turn.
+func (g *group) goesFirst() bool { return g.contract > 0 && g.History.Started.IsZero() }
+
+// How long a group with a contract waits for room to come free, or for its queue to stand clearly better.
+const (
+	patienceForFirstStart = time.Hour
+	patienceForLaterStart = 24 * time.Hour
+)
+
+// starves reports whether the group has run out of patience. As a senior it may then take ended contracts from any queue that stands worse.
+func (e *Engine) starves(g *group) bool {
+	patience := patienceForLaterStart
+	if g.goesFirst() {
+		patience = patienceForFirstStart
+	}
+	return g.contract > 0 && e.now.Sub(g.waitingSince()) >= patience
+}
+
+func (g *group) waitingSince() time.Time { return latest(g.Created, g.History.Evicted) }
+
+// seniorityMatters reports whether a senior group could have victims or a plan that it would otherwise lack.
+func (q *queue) seniorityMatters() bool {
+	root, settings := q.pool.root, &q.pool.settings
+	hasMinRuntimes := root.minRuntimeBelow || settings.PreemptMinRuntime > 0 || settings.ReclaimMinRuntime > 0
+	waitsHaveBounds := root.bounded > 0 || hasMinRuntimes
+	return q.overtakers > 0 || q.wanted > 0 || q.senior != nil || waitsHaveBounds
 }
 
 // couldBeSenior is the part of being eligible that takes no search.
 func (e *Engine) couldBeSenior(g *group) bool {
 	q, s := g.queue, &g.step
-	if g.running || g.counts[held] > 0 || g.NeverPreempts || g.roams() || q.overQuota(s) != nil ||
-		!s.amounts.Within(q.pool.root.fair, s.amounts) {
+	waitsWhole := !g.running && g.counts[held] == 0
+	if !waitsWhole || g.NeverPreempts || g.roams() {
 		return false
 	}
-	for at := q; at.parent != nil; at = at.parent {
-		bound := at.entitlement
-		switch {
-		case at.budget == nil:
-		case g.contract > 0:
-			bound = at.Limit
-		default:
-			bound = at.mayKeep(true)
-		}
-		if !s.amounts.Within(bound, s.amounts) {
+	if q.overQuota(s) != nil || !s.amounts.Within(q.pool.root.fair, s.amounts) {
+		return false
+	}
+	for ; q.parent != nil; q = q.parent {
+		if !s.amounts.Within(q.couldKeep(g), s.amounts) {
 			return false
 		}
 	}
-	return e.couldFit(s.pods[0], q.pool)
+	return e.couldFit(s.pods[0], g.queue.pool)
+}
+
+// couldKeep returns the most of the queue's room that a group could have without being a victim in its turn.
+func (q *queue) couldKeep(g *group) model.Amounts {
+	switch {
+	case q.budget == nil:
+		return q.entitlement
+	case g.contract > 0:
+		return q.Limit
+	}
+	return q.guarantee()
+}
+
+// standsFor reports whether the head of the line is its queue's senior, or could take over from it.
+func (e *Engine) standsFor(l *line) bool {
+	senior := l.queue.senior
+	comesFirst := senior == nil || l.Compare(senior.line) <= 0
+	return comesFirst && l.turn.class != debugWork && e.couldBeSenior(l.head())
+}
+
+// elect makes the head of a line that could not be served its queue's senior, if it is eligible.
+// One with a plan is, for as long as checkPlans can prove it.
+func (e *Engine) elect(g *group, s *step, l *line) bool {
+	q := g.queue
+	qualifies := e.standsFor(l) && (g.plan != nil || e.eligible(g, s, l))
+	losesOffice := q.senior != nil && qualifies != (q.senior == g)
+	if losesOffice {
+		e.resign(q)
+	}
+	if qualifies {
+		q.senior = g
+	}
+	return qualifies
+}
+
+// reviewOffice unseats a queue's senior that has just been served, or no longer waits there.
+func (e *Engine) reviewOffice(q *queue) {
+	switch g := q.senior; {
+	case g.line == nil || g.running || g.counts[held] > 0:
+		e.resign(q)
+	case g.queue != q:
+		q.senior = nil // checkPlans judges its plan in its new queue
+	}
+}
+
+// resign leaves the queue without a senior. The groups behind it may now stand.
+func (e *Engine) resign(q *queue) {
+	e.dropPlan(q.senior)
+	q.senior = nil
+	e.resignations++
+	e.windfall = true
+}
+
+// eligible reports whether the step would fit if all that could ever make way for it did.
+func (e *Engine) eligible(g *group, s *step, l *line) bool {
+	search := &search{bid: e.newBid(g, s, model.RuleSeniority, atBest), line: l}
+	defer func() { e.rest.wasted += search.visits }()
+	if !search.couldSeat() {
+		return false
+	}
+	if countIsExact := !g.root.located && s.wantsOnlyRoom(); countIsExact {
+		return true
+	}
+	defer e.trial.undo(mark{})
+	return search.placer().placeStep(g, s) == nil
+}
+
+// wantsOnlyRoom reports whether the step's pods are equal, and care for nothing but CPU, memory and GPUs.
+func (s *step) wantsOnlyRoom() bool {
+	first := s.pods[0]
+	if first.sociable() || first.shape.stocked || len(first.shape.ports)+len(first.shape.Named) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(s.pods, func(p *pod) bool { return p.shape != first.shape })
 }
 
 // noteOvertaking is called as a group takes room. Room that was held for it was judged when it was taken.
@@ -49,27 +144,28 @@ func (e *Engine) noteOvertaking(g *group) {
 		return
 	}
 	at := g.History.Overtook
-	if g.placed()+g.counts[held] == 0 {
+	if beginsRun := g.placed()+g.counts[held] == 0; beginsRun {
 		at = time.Time{}
 	}
 	if at.IsZero() && e.overtakes(g) {
 		at = e.now
 	}
 	if !at.Equal(g.History.Overtook) {
-		g.History.Overtook, e.out.Changed = at, append(e.out.Changed, g.ID)
+		g.History.Overtook = at
+		e.historyChanged(g)
 	}
 }
 
 // overtakes reports whether the group, by taking room now, passes one that may have seniority over it.
 func (e *Engine) overtakes(g *group) bool {
-	if g.Preemptibility == model.NonPreemptible || g.mending() || g.Preemptibility == model.SemiPreemptible && !g.running {
+	if g.step.protected || g.mending() {
 		return false
 	}
-	for l := range g.queue.stalled.All() {
-		other := l.head()
+	for l := range g.queue.blocked.All() {
 		if l.Compare(g.line) >= 0 {
 			break
 		}
+		other := l.head()
 		if !g.yieldsTo(other) && other.outranks(g) && e.couldBeSenior(other) {
 			return true
 		}
@@ -84,83 +180,41 @@ func (g *group) yieldsTo(other *group) bool {
 
 // outranks reports whether the group comes before what another of its queue starts next.
 func (g *group) outranks(other *group) bool {
-	return g.Priority > other.Priority || g.Priority == other.Priority && (other.running || other.free && !g.free || g.goesFirst() || compareGroups(g, other) < 0 && !other.goesFirst())
+	if g.Priority != other.Priority {
+		return g.Priority > other.Priority
+	}
+	onlyGrows := other.running
+	return onlyGrows || g.precedes(other)
+}
+
+// precedes reports whether the group comes before another of its queue, priorities aside.
+func (g *group) precedes(other *group) bool {
+	switch {
+	case other.free && !g.free:
+		return true
+	case g.goesFirst() != other.goesFirst():
+		return g.goesFirst()
+	}
+	return compareGroups(g, other) < 0
 }
 
 // overtook reports whether the group took room while the other waited.
 func (g *group) overtook(other *group) bool {
 	at := g.History.Overtook
-	return !at.IsZero() && g.Priority <= other.Priority && !latest(other.Created, other.History.Evicted).After(at)
+	return !at.IsZero() && g.Priority <= other.Priority && !other.waitingSince().After(at)
 }
 
-// overtook reports whether all of the piece started while the other group waited, and is behind it.
-// The times of binds are known only to the second.
+// overtook reports whether all of the piece, whose group did, took its room while the other group waited.
 func (pc *piece) overtook(other *group) bool {
-	g := pc.group
-	if (!g.running || !g.History.Started.Before(g.History.Overtook)) && (g.free && !other.free || other.goesFirst() || compareGroups(other, g) < 0) {
+	g, h := pc.group, &pc.group.History
+	wholeRunOvertook := !g.running || !h.Started.Before(h.Overtook)
+	if wholeRunOvertook && other.precedes(g) {
 		return true
 	}
-	return !pc.whole() && !pc.holds && pc.seed[0].Bound.After(g.started()) && pc.seed[0].Bound.Add(time.Second).After(g.History.Overtook)
-}
-
-// seniorityMatters reports whether a senior group of the line could have victims or a plan that it would otherwise lack.
-func (l *line) seniorityMatters() bool {
-	q := l.queue
-	return q.overtakers > 0 || l.first || q.pool.root.bounded > 0 || !l.obstacles.protectedUntil.IsZero() || l.head().plan != nil
-}
-
-// standsFor reports whether the head of the line is its queue's senior, or could take over from it.
-func (e *Engine) standsFor(l *line) bool {
-	senior := l.queue.senior
-	vacant := senior == nil || senior.line == l || l.Compare(senior.line) < 0 || !e.couldBeSenior(senior)
-	return vacant && l.turn.class != debugWork && e.couldBeSenior(l.head())
-}
-
-// elect makes the head of a line that could not be served its queue's senior, if it is eligible.
-// One with a plan is, for as long as checkPlans can prove it.
-func (e *Engine) elect(g *group, s *step, l *line) bool {
-	q := g.queue
-	if !e.standsFor(l) || g.plan == nil && !e.eligible(g, s, l) {
-		// An older group may have joined the senior's line ahead of it.
-		if q.senior == g || q.senior != nil && q.senior.line == l && q.senior.plan == nil {
-			e.resign(q)
-		}
+	if pc.whole() || pc.holds {
 		return false
 	}
-	if q.senior != g {
-		if q.senior != nil {
-			e.resign(q)
-		}
-		q.senior, e.unreported[g] = g, struct{}{}
-	}
-	return true
-}
-
-// resign leaves the queue without a senior. The groups behind it may now stand.
-func (e *Engine) resign(q *queue) {
-	g := q.senior
-	q.senior, e.claimsChanged, e.windfall = nil, true, true
-	e.resignations++
-	e.dropPlan(g)
-	if g.unplaced() > 0 {
-		e.unreported[g] = struct{}{}
-	}
-}
-
-// eligible reports whether the step would fit if all that could ever make way for it did.
-func (e *Engine) eligible(g *group, s *step, l *line) bool {
-	search := e.newSearch(g, s, l, model.RuleSeniority, atBest)
-	defer func() { e.rest.wasted += search.visits }()
-	if !search.couldSeat() {
-		return false
-	}
-	// Counting is exact for equal pods that care for nothing but room.
-	first := s.pods[0]
-	if !g.root.located && !first.sociable() && !first.shape.stocked && len(first.shape.ports)+len(first.shape.Named) == 0 &&
-		!slices.ContainsFunc(s.pods, func(p *pod) bool { return p.shape != first.shape }) {
-		return true
-	}
-	defer e.trial.undo(mark{})
-	pl := placer{Engine: e, pool: g.queue.pool, views: laterOnly, search: search}
-	return pl.placeStep(g, s) == nil
+	// An elastic group gives back what it added. The times of binds are known only to the second.
+	added := pc.seed[0].Bound
+	return added.After(h.Started) && added.Add(time.Second).After(h.Overtook)
 }

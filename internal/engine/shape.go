@@ -9,19 +9,18 @@ import (
 // and terms go when their last pod does, which bounds what is cached in them.
 type shape struct {
 	model.Size
-	ports     []model.Port
-	filter    *filter
-	rules     []rule
-	spreads   []*spread
-	fraction  model.Fraction
-	otherGPUs int64
-	stocked   bool
-	inventory model.Inventory
+	ports      []model.Port
+	filter     *filter
+	affinities []affinity
+	spreads    []*spread
+	fraction   model.Fraction
+	otherGPUs  int64
+	stocked    bool
+	inventory  model.Inventory
 
 	key    string
 	serial int
 	refs   int
-	pods   []model.NamedAmount // by pool, if it asks for GPUs
 
 	// roomyIn is the pool last found to have a node large enough, and crampedIn
 	// the one found to have none, as of nodeVersion.
@@ -55,11 +54,11 @@ func (e *Engine) acquireShape(needs *model.Needs) *shape {
 		e.shapes[s.key] = s
 		s.filter = e.acquireFilter(&needs.Nodes)
 		for _, r := range needs.Pods {
-			s.rules = append(s.rules, e.acquireRule(r))
+			s.affinities = append(s.affinities, e.acquireAffinity(r))
 		}
 		for _, r := range needs.Spread {
 			// Like a required affinity, a spread can be met by placing another pod.
-			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireRule(model.PodRule{Pods: r.Pods}).term})
+			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireAffinity(model.PodRule{Pods: r.Pods}).term})
 		}
 	}
 	s.refs++
@@ -74,11 +73,11 @@ func (e *Engine) releaseShape(s *shape) {
 	if s.filter.refs--; s.filter.refs == 0 {
 		delete(e.filters, s.filter.key)
 	}
-	for _, r := range s.rules {
-		e.releaseRule(r)
+	for _, r := range s.affinities {
+		e.releaseAffinity(r)
 	}
 	for _, r := range s.spreads {
-		e.releaseRule(rule{term: r.term})
+		e.releaseAffinity(affinity{term: r.term})
 	}
 }
 
@@ -131,7 +130,7 @@ func (e *Engine) couldFit(p *pod, in *pool) bool {
 	}
 	allowed := e.filterOf(p).allowed
 	for _, n := range in.nodes {
-		if allowed.Has(n.index) && n.holds(s) {
+		if allowed.Has(n.index) && n.largeEnough(s) {
 			s.roomyIn = in
 			return true
 		}

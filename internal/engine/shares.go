@@ -12,12 +12,16 @@ import (
 var shareUnits = model.Amounts{model.CPU: 1, model.Memory: 1, model.GPU: model.OneGPU}
 
 func (e *Engine) cutShares() {
-	e.sharesStale, e.claimsChanged = false, true
+	e.dirty.shares = false
+	e.lookAgain()
 	for _, p := range e.pools {
 		capacity := e.capacity(p)
-		e.roomFreed = e.roomFreed || capacity[model.GPU] > p.root.fair[model.GPU] // more may be under long contracts
+		if capacity[model.GPU] > p.root.fair[model.GPU] {
+			e.retryAll() // more may be under long contracts
+		}
 		p.root.fair = capacity
-		if e.divide(p.root); len(e.budgeted) > 0 {
+		e.divide(p.root)
+		if len(e.budgeted) > 0 {
 			p.root.allotment = gpus(p.root.fair[model.GPU])
 			e.allot(p.root)
 		}
@@ -27,19 +31,19 @@ func (e *Engine) cutShares() {
 // divide cuts the queue's fair share among its children, and so on down.
 func (e *Engine) divide(parent *queue) {
 	for _, r := range model.Resources {
-		claims, weightOf := e.claims[:0], weightsOf(parent, r)
+		siblings, weightOf := e.siblings[:0], weightsOf(parent, r)
 		for _, q := range parent.children {
-			claims = append(claims, fairshare.Claim{
-				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Rank: q.Priority,
+			siblings = append(siblings, fairshare.Sibling{
+				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Priority: q.Priority,
 				Usage: q.history[r] / float64(max(1, parent.pool.root.fair[r])),
 			})
 		}
-		fairshare.Divide(claims, parent.fair[r], shareUnits[r], e.settings.HistoryWeight)
+		fairshare.Divide(siblings, parent.fair[r], shareUnits[r], e.settings.HistoryWeight)
 		for i, q := range parent.children {
-			q.fair[r] = claims[i].Share
+			q.fair[r] = siblings[i].Share
 			q.entitlement[r] = min(max(q.Quota[r], q.fair[r]), q.Limit[r])
 		}
-		e.claims = claims
+		e.siblings = siblings
 	}
 	for _, q := range parent.children {
 		if len(q.children) > 0 {

@@ -92,7 +92,7 @@ func (e *Engine) factOf(p *pod) model.Pod {
 // needs is the reverse of acquireShape.
 func (s *shape) needs() model.Needs {
 	needs := model.Needs{Size: s.Size, Ports: s.ports, Nodes: s.filter.NodeRules, Fraction: s.fraction, OtherGPUs: s.otherGPUs, Stocked: s.stocked}
-	for _, r := range s.rules {
+	for _, r := range s.affinities {
 		needs.Pods = append(needs.Pods, model.PodRule{Pods: r.term.PodTerm, Away: r.away, Weight: r.weight})
 	}
 	for _, r := range s.spreads {
@@ -117,10 +117,7 @@ func Restore(s *Snapshot, inventory model.Inventory) *Engine {
 	setEach(s.DisruptionBudgets, e.SetDisruptionBudget)
 	setEach(s.Budgets, e.SetBudget)
 	e.RestoreUsage(s.Usage)
-	e.advance(s.Time)
-	e.catchUp()
-	e.readLedger()
-	e.catchUp()
+	e.begin(s.Time)
 	return e
 }
 

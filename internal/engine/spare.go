@@ -53,7 +53,7 @@ func (sp *sparer) try(pc *piece) {
 			sp.shift(i, nil)
 		}
 	}
-	if sp.group.queue.overLimit(sp.step) == nil && sp.reseatAround(pc.victims()) {
+	if sp.claimant.queue.overLimit(sp.step) == nil && sp.reseatAround(pc.victims()) {
 		return
 	}
 	for _, s := range slices.Backward(sp.shifted) {
@@ -88,7 +88,7 @@ func (sp *sparer) reseat(i int) bool {
 		return true
 	}
 	sp.shift(i, nil)
-	pl := placer{Engine: sp.Engine, pool: sp.group.queue.pool, views: laterOnly}
+	pl := placer{Engine: sp.Engine, pool: sp.claimant.queue.pool, views: laterOnly}
 	to := pl.best(seat.pod, seat.within)
 	if to != nil {
 		sp.shift(i, to)

@@ -75,6 +75,9 @@ func (g *group) nextStep(from source) (s step) {
 	return s
 }
 
+// maxOptions bounds how many other subgroups a step falls back on.
+const maxOptions = 8
+
 // tryOptions tries a step and then, for as long as one fails, the step that leaves out the subgroup of the pod that was in the way.
 func (g *group) tryOptions(first *step, from source, try func(*step) (served bool, culprit *pod)) bool {
 	served, culprit := try(first)

@@ -10,7 +10,7 @@ import (
 func (e *Engine) SetInventory(inventory model.Inventory) { e.inventory = inventory }
 
 // Retry has every blocked line tried again, because the inventory has changed.
-func (e *Engine) Retry() { e.roomFreed = true }
+func (e *Engine) Retry() { e.retryAll() }
 
 // outOfStock asks the inventory about a stocked pod that otherwise fits, and returns its refusal.
 func (n *node) outOfStock(p *pod, views []view) (refusal string) {

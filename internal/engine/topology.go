@@ -56,7 +56,7 @@ func (e *Engine) RemoveTopology(name string) {
 }
 
 func (e *Engine) relocateGroups() {
-	e.roomFreed = true
+	e.retryAll()
 	for _, g := range e.groups {
 		if g.root.located || g.fault != nil {
 			e.redefineGroup(g, g.Group, g.known)

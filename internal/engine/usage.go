@@ -26,10 +26,9 @@ type Run struct {
 }
 
 // Usage is booked as rates: each pass ends by telling the ledger what has changed
-// hands. What is read from the ledger is sampled, so that order stays put in between.
+// hands. It is read at most once a second, however many passes there are.
 const (
-	standingsEvery = time.Second
-	historyEvery   = time.Minute
+	readEvery = time.Second
 	// While work is blocked, the engine wakes to see whether time alone has helped
 	// it: after this part of the youngest budget's age, within these bounds.
 	reviewsPerAge        = 8
@@ -45,7 +44,7 @@ type books struct {
 	users  []*user
 	past   *Usage // to be charged by the next pass
 
-	standingsAt, historyAt, prunedAt time.Time
+	readAt, prunedAt time.Time
 }
 
 // RestoreUsage takes over an earlier engine's ledger. It must come before the first pass.
@@ -53,7 +52,7 @@ func (e *Engine) RestoreUsage(past Usage) {
 	for _, entry := range past.Entries {
 		e.books.Add(entry)
 	}
-	past.Entries, e.books.past, e.sharesStale = nil, &past, true
+	past.Entries, e.books.past, e.dirty.shares = nil, &past, true
 }
 
 // Usage returns the ledger up to the last pass, from the hour that a time is in.
@@ -65,12 +64,12 @@ func (e *Engine) Usage(from time.Time) Usage {
 }
 
 // rateOf converts amounts to the ledger's units.
-func rateOf(held model.Amounts, charged int64) ledger.Tally {
-	return ledger.Tally{GPU: gpus(held[model.GPU]), CPU: float64(held[model.CPU]) / 1000, Memory: float64(held[model.Memory]) / (1 << 30), Charged: gpus(charged)}
+func rateOf(held model.Amounts, paid int64) ledger.Tally {
+	return ledger.Tally{GPU: gpus(held[model.GPU]), CPU: float64(held[model.CPU]) / 1000, Memory: float64(held[model.Memory]) / (1 << 30), Charged: gpus(paid)}
 }
 
 func (q *queue) rate() ledger.Tally {
-	rate := rateOf(q.occupied, q.charged)
+	rate := rateOf(q.occupied, q.paid)
 	if q.budget != nil {
 		rate.Asked, rate.Allotted = gpus(q.wanted), q.allotment
 	}
@@ -92,7 +91,8 @@ func (e *Engine) bookRates() {
 	}
 	for _, u := range b.users {
 		u.unbooked = false
-		if b.SetRate(u.account(), e.now, rateOf(u.occupied, u.charged)); u.groups == 0 {
+		b.SetRate(u.account(), e.now, rateOf(u.occupied, u.paid))
+		if u.groups == 0 {
 			delete(u.queue.users, u.name)
 		}
 	}
@@ -134,7 +134,7 @@ func (e *Engine) chargePast() {
 	for _, q := range e.budgeted {
 		e.books.Book(q.account(), latest(through, q.budget.Created), e.now, ledger.Tally{Allotted: q.allotment})
 	}
-	e.books.standingsAt, e.books.historyAt = time.Time{}, time.Time{}
+	e.books.readAt = time.Time{}
 }
 
 func (e *Engine) chargeRun(g *group, held model.Amounts, from, to time.Time) {
@@ -142,9 +142,10 @@ func (e *Engine) chargeRun(g *group, held model.Amounts, from, to time.Time) {
 	if g.contract > 0 {
 		rate.Charged = rate.GPU
 	}
-	e.books.Book(g.charged.user.account(), from, to, rate)
+	e.books.Book(g.charge.user.account(), from, to, rate)
 	for q := g.queue; q.parent != nil; q = q.parent {
-		if rate.Asked = 0; q.budget != nil {
+		rate.Asked = 0
+		if q.budget != nil {
 			rate.Asked = rate.Charged
 		}
 		e.books.Book(q.account(), from, to, rate)
@@ -157,42 +158,47 @@ func (e *Engine) readLedger() {
 	if b.past != nil {
 		e.chargePast()
 	}
-	due := func(last *time.Time, every time.Duration) bool {
-		if e.now.Sub(*last).Abs() < every {
-			return false
-		}
-		*last = e.now
-		return true
-	}
-	if len(e.budgeted) > 0 && due(&b.standingsAt, standingsEvery) {
+	if e.now.Sub(b.readAt).Abs() >= readEvery {
+		b.readAt = e.now
 		e.takeStandings()
-		e.claimsChanged = true
+		e.readQueueHistories()
+		e.readUsers()
 	}
-	if (e.settings.HistoryWeight > 0 || e.settings.UserFairness) && due(&b.historyAt, historyEvery) {
-		e.readHistory()
-	}
-	if due(&b.prunedAt, time.Hour) {
+	if e.now.Sub(b.prunedAt).Abs() >= time.Hour {
+		b.prunedAt = e.now
 		b.Forget(e.now.Add(-model.MaxWindow), e.now.Add(-max(e.settings.Window, userMemory)), e.now)
 	}
 }
 
-func (e *Engine) readHistory() {
+func (e *Engine) readQueueHistories() {
+	if e.settings.HistoryWeight <= 0 {
+		return
+	}
 	for _, q := range e.queues {
-		if e.settings.HistoryWeight > 0 {
-			mean := e.books.Mean(q.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife)
-			q.history, e.sharesStale = [...]float64{model.CPU: mean.CPU * 1000, model.Memory: mean.Memory * (1 << 30), model.GPU: mean.GPU * model.OneGPU}, true
-		}
-		if e.settings.UserFairness {
-			for _, u := range q.users {
-				e.readUser(u)
-			}
+		mean := e.books.Mean(q.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife)
+		q.history[model.CPU] = rounded(mean.CPU) * 1000
+		q.history[model.Memory] = rounded(mean.Memory) * (1 << 30)
+		q.history[model.GPU] = rounded(mean.GPU) * model.OneGPU
+	}
+	e.dirty.shares = true
+}
+
+func (e *Engine) readUsers() {
+	if !e.settings.UserFairness {
+		return
+	}
+	for _, q := range e.queues {
+		for _, u := range q.users {
+			e.readUser(u)
 		}
 	}
+	e.lookAgain()
 }
 
 // nextReview returns when standings or history may have moved enough to help blocked work; zero for never.
 func (e *Engine) nextReview() time.Time {
-	if len(e.lines) == 0 || len(e.budgeted) == 0 && e.settings.HistoryWeight == 0 {
+	timeCounts := len(e.budgeted) > 0 || e.settings.HistoryWeight > 0
+	if len(e.lines) == 0 || !timeCounts {
 		return time.Time{}
 	}
 	wait := maxReview

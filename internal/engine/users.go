@@ -8,12 +8,8 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-const (
-	// userForesight is for how long a user is taken to keep what they hold, so that each placement counts at once.
-	userForesight = time.Hour
-	// debugJobs is how many jobs of one person have the debug lane at a time.
-	debugJobs = 2
-)
+// userForesight is for how long a user is taken to keep what they hold, so that each placement counts at once.
+const userForesight = time.Hour
 
 // user is one person's work in one queue.
 type user struct {
@@ -21,9 +17,9 @@ type user struct {
 	name   string
 	groups int
 
-	occupied           model.Amounts
-	charged, allocated int64 // GPUs
-	unbooked           bool
+	occupied        model.Amounts
+	paid, allocated int64 // GPUs
+	unbooked        bool
 
 	// Under UserFairness:
 	used  float64 // GPU-hours within the window, as last read
@@ -42,7 +38,8 @@ func (e *Engine) userIn(q *queue, name string) *user {
 			q.users = map[string]*user{}
 		}
 		u = &user{queue: q, name: name}
-		if q.users[name] = u; e.settings.UserFairness {
+		q.users[name] = u
+		if e.settings.UserFairness {
 			e.readUser(u)
 		}
 	}
@@ -50,14 +47,14 @@ func (e *Engine) userIn(q *queue, name string) *user {
 }
 
 func (e *Engine) readUser(u *user) {
-	u.used = e.books.Faded(u.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife).GPU
+	u.used = rounded(e.books.Faded(u.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife).GPU)
 	resort(u.lines)
 }
 
 func (e *Engine) chargeUser(c *charge, sign int) {
 	u := c.user
 	u.groups += sign
-	u.occupied, u.charged = u.occupied.Plus(c.occupied.Times(sign)), u.charged+c.charged*int64(sign)
+	u.occupied, u.paid = u.occupied.Plus(c.occupied.Times(sign)), u.paid+c.paid*int64(sign)
 	u.allocated += c.allocated[model.GPU] * int64(sign)
 	if !u.unbooked {
 		u.unbooked, e.books.users = true, append(e.books.users, u)
@@ -65,44 +62,13 @@ func (e *Engine) chargeUser(c *charge, sign int) {
 	resort(u.lines)
 }
 
-// debugger is whoever the debug lane is rationed to: a user or, where none is known, a queue.
-type debugger struct {
-	name    debuggerName
-	running int // first runs of debug jobs whose contracts have yet to end
-	lines   []*line
-}
-
-type debuggerName struct{ user, queue string }
-
-func (e *Engine) debuggerOf(g *group) *debugger {
-	name := debuggerName{user: g.User}
-	if g.User == "" {
-		name.queue = g.queue.Name
-	}
-	if e.debuggers[name] == nil {
-		e.debuggers[name] = &debugger{name: name}
-	}
-	return e.debuggers[name]
-}
-
-func (e *Engine) chargeDebugger(d *debugger, sign int) {
-	d.running += sign
-	resort(d.lines)
-	e.dropIfIdle(d)
-}
-
-func (e *Engine) dropIfIdle(d *debugger) {
-	if d.running == 0 && len(d.lines) == 0 {
-		delete(e.debuggers, d.name)
-	}
-}
-
-// resort moves lines whose user's load or debugger's count has changed to their new places.
+// resort moves lines whose user's load or debugQuota's count has changed to their new places.
 func resort(lines []*line) {
 	for _, l := range lines {
 		if turn := l.currentTurn(); turn != l.turn {
 			l.withdraw()
 			l.turn = turn
+			l.searchAgain = true
 			l.enter()
 		}
 	}

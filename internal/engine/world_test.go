@@ -35,6 +35,10 @@ type world struct {
 	log       []entry
 	devices   []string
 	evictions int
+	// turns counts the contracts that have ended or made way and the run limits reached, after which others may rightly have the room.
+	turns int
+	// steady keeps one engine running, whatever the script says.
+	steady bool
 }
 
 // job is a group, and how the cluster treats its pods.
@@ -43,8 +47,13 @@ type job struct {
 	family                       string // the name that its copies share
 	refuseBinds, refuseEvictions bool
 	// As the world has seen it: when its run began, and how long it has run in all.
-	began time.Time
-	ran   time.Duration
+	began  time.Time
+	ran    time.Duration
+	starts int
+	// excused says that something other than the engine has kept it running past its limit.
+	excused bool
+	losses  int       // the passes in which it has lost pods
+	lostAt  time.Time // the last of them
 }
 
 type pod struct {
@@ -119,6 +128,12 @@ func (w *world) fresh() *engine.Engine {
 	return e
 }
 
+func (w *world) restart() {
+	if !w.steady {
+		w.engine = w.fresh()
+	}
+}
+
 // birth returns a creation time later than every earlier one.
 func (w *world) birth() time.Time {
 	w.serial++
@@ -180,6 +195,7 @@ func (w *world) run(d time.Duration) {
 			failf("the engine asks to be woken at %s, which is past", next.Sub(epoch))
 		}
 		w.passTime(next)
+		w.judgeRunLimits()
 	}
 }
 
@@ -187,7 +203,9 @@ func (w *world) run(d time.Duration) {
 func (w *world) settle() {
 	for range 30 {
 		w.reconcile()
+		twin := w.twin()
 		d := w.engine.Pass(w.now)
+		w.compare(d, twin)
 		if err := w.engine.Audit(); err != nil {
 			failf("%v", err)
 		}
@@ -228,13 +246,18 @@ func (w *world) reconcile() {
 	}
 }
 
-func (w *world) carryOut(d model.Decisions) {
-	for _, id := range d.Changed {
+// store writes down the groups' histories, and tells the engine of that as a watch would.
+func (w *world) store(ids ...model.GroupID) {
+	for _, id := range ids {
 		if j := w.jobs[id]; j != nil {
-			j.History = w.engine.History(id)
+			j.History = stored(w.engine.History(id))
 			w.engine.SetGroup(j.Group)
 		}
 	}
+}
+
+func (w *world) carryOut(d model.Decisions) {
+	w.store(d.Changed...)
 	for _, id := range d.Released {
 		if p := w.pods[id]; p != nil {
 			p.Nominated = ""
@@ -284,9 +307,10 @@ func (w *world) bind(p *pod, to model.Placement) {
 		w.note("bind of %s refused", p.Name)
 		p.Nominated = ""
 		w.engine.BindFailed(p.ID, "denied by policy", w.now)
+		w.store(p.Group)
 		return
 	}
-	p.Phase, p.Node, p.Devices, p.Nominated, p.Bound = model.Running, node, to.Devices, "", w.now
+	p.Phase, p.Node, p.Devices, p.Nominated, p.Bound = model.Running, node, to.Devices, "", w.now.Truncate(time.Second)
 	w.engine.SetPod(p.Pod)
 }
 
@@ -298,6 +322,10 @@ func (w *world) evict(evictions []model.Eviction) {
 			w.engine.EvictionFailed(v.Pod, w.now)
 			for _, rest := range evictions[i+1:] {
 				w.engine.EvictionCancelled(rest.Pod)
+			}
+			for _, v := range evictions {
+				w.jobs[v.Group].excused = true
+				w.store(v.Group)
 			}
 			return
 		}

@@ -81,7 +81,7 @@ type Taint struct {
 	Soft       bool // the node is avoided, not refused
 }
 
-// Queue is a team's claim on a pool.
+// Queue is a team's part of a pool.
 type Queue struct {
 	Name    string
 	Parent  string // empty at the top level
@@ -127,7 +127,7 @@ type Group struct {
 	Priority       int
 	Preemptibility Preemptibility
 	Mobility       Mobility
-	// NeverPreempts keeps the group from evicting work of its own queue.
+	// NeverPreempts keeps the group from evicting work of its own queue, under any rule.
 	NeverPreempts bool
 	// PreemptionDelay keeps the group from evicting anything for this long
 	// after it was created or last evicted.
@@ -173,17 +173,40 @@ type Subgroup struct {
 // History is what must be remembered about a group across a restart.
 type History struct {
 	Started time.Time // when it last went from nothing to running
-	Evicted time.Time // when it last lost a pod to other work
+	Evicted time.Time // when it last lost a pod to other work, or to a drain
 	Broken  time.Time // since when it has been below its minimum; zero if it is not
 	Moves   []Move
+	// Held lists its held pods that are fractions, with the shared GPUs that are held for them.
+	Held []Placement
+
+	// Counted is when the run that began at Started ended. It is earlier, or zero, while that run lasts.
+	Counted time.Time
+	// Ran is the length of its runs that have ended. It is kept only under a RunLimit.
+	Ran time.Duration
 
 	// Overtook is when, in this run, it first took room while a senior group waited; zero if it has not.
 	Overtook time.Time
-	// Ran is how long it had run by the time Counted. They are kept only under a RunLimit.
-	Ran     time.Duration
-	Counted time.Time
 	// Plan is set while the group is its queue's senior and its wait has a bound.
 	Plan Plan
+
+	// Won is when it last took room from others; zero if it has lost room since.
+	Won time.Time
+	// Setbacks counts the times in a row that such room was soon taken from it again. The last was at Setback, by Rival.
+	Setbacks int
+	Setback  time.Time
+	Rival    GroupID
+
+	// Respite is until when it is left alone, because the eviction of one of its pods was refused.
+	Respite time.Time
+	Backoff Backoff
+}
+
+// Backoff keeps a group whose binds fail from winning the same room in every pass.
+type Backoff struct {
+	Pod   PodID // whose bind failed
+	Cause string
+	Delay time.Duration // doubles with each failure
+	Until time.Time
 }
 
 // Move is room held for the replacement of a pod that was evicted to run elsewhere.
@@ -191,6 +214,7 @@ type Move struct {
 	Owner string // the replacement is the next pod with this owner
 	Node  string
 	Size  Size
+	Ports []Port
 	Until time.Time
 }
 

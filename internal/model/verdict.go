@@ -48,6 +48,7 @@ const (
 	Outranked                       // it cannot evict for its budget: Queue, Ratio; or Free
 	LaneKept                        // Step, and in Share the GPUs under long contracts (Allocated) and their Limit
 	Planned                         // room is kept for the senior group in Text, of Queue: Until
+	OutOfTries                      // it evicts only work created after Until
 	Promised                        // not a blocker, and always last: Until
 )
 

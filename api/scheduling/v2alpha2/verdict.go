@@ -86,6 +86,8 @@ const (
 	ReasonContractNotEnded = "ContractNotEnded"
 	// ReasonBudgetStanding means that its queue does not stand well enough to evict, or that it has no contract.
 	ReasonBudgetStanding = "BudgetStanding"
+	// ReasonOutOfTries means that it has won room by eviction and lost it again too often to evict the same work once more.
+	ReasonOutOfTries = "OutOfTries"
 	// ReasonDebugLane means that its contract would take GPUs that are kept for short jobs.
 	ReasonDebugLane = "DebugLane"
 	// ReasonKeptForSenior means that the room it could use is planned for a group that has waited longer.

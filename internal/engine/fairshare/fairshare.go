@@ -10,12 +10,12 @@ import (
 // Unlimited stands for a quota with no bound.
 const Unlimited = math.MaxInt64
 
-// Claim is one queue's side of a division.
-type Claim struct {
-	Quota  int64   // guaranteed
-	Demand int64   // what it could use: its request, capped by its limit
-	Weight float64 // its part of the surplus, within its rank
-	Rank   int
+// Sibling is one queue's side of a division.
+type Sibling struct {
+	Quota    int64   // guaranteed
+	Demand   int64   // what it could use: its request, capped by its limit
+	Weight   float64 // its part of the surplus, within its priority
+	Priority int
 	// Usage is the part of the cluster that the queue has used of late, from 0 to 1.
 	Usage float64
 
@@ -25,25 +25,25 @@ type Claim struct {
 	dropped float64 // what rounding last took from its offer, in units
 }
 
-// Divide sets each claim's Share of total. Quotas come first, and are not
-// scaled down when they exceed the total. The surplus goes to the highest rank
+// Divide sets each sibling's Share of total. Quotas come first, and are not
+// scaled down when they exceed the total. The surplus goes to the highest priority
 // first, by weight, in multiples of unit. A positive k shifts weight away from
-// the claims that have used more than their part.
+// the siblings that have used more than their part.
 //
-// Claims must be sorted by rank, highest first. Within a rank, ties go to the earlier one.
-func Divide(claims []Claim, total, unit int64, k float64) {
+// Siblings must be sorted by priority, highest first. Within a priority, ties go to the earlier one.
+func Divide(siblings []Sibling, total, unit int64, k float64) {
 	surplus := total
-	for i := range claims {
-		c := &claims[i]
+	for i := range siblings {
+		c := &siblings[i]
 		c.Share, c.dropped = min(c.Quota, c.Demand), 0
 		if c.Quota == Unlimited {
 			c.Share = min(total, c.Demand)
 		}
 		surplus = max(0, surplus-c.Share)
 	}
-	for rest := claims; len(rest) > 0; {
+	for rest := siblings; len(rest) > 0; {
 		size := 1
-		for size < len(rest) && rest[size].Rank == rest[0].Rank {
+		for size < len(rest) && rest[size].Priority == rest[0].Priority {
 			size++
 		}
 		for again := true; again && surplus > 0; {
@@ -52,32 +52,32 @@ func Divide(claims []Claim, total, unit int64, k float64) {
 		rest = rest[size:]
 	}
 	if surplus > 0 {
-		roundUp(claims, surplus, unit)
+		roundUp(siblings, surplus, unit)
 	}
 }
 
-// offer runs one round within a rank. It returns what is left, and whether some
-// claim turned down part of its offer, which the others may then have.
-func offer(rank []Claim, surplus, unit int64, k float64) (left int64, again bool) {
+// offer runs one round within a priority. It returns what is left, and whether some
+// sibling turned down part of its offer, which the others may then have.
+func offer(priority []Sibling, surplus, unit int64, k float64) (left int64, again bool) {
 	var weights, pulls float64
-	for _, c := range rank {
+	for _, c := range priority {
 		if c.Share < c.Demand {
 			weights += c.Weight
 		}
 	}
-	pull := func(c *Claim) float64 {
+	pull := func(c *Sibling) float64 {
 		if c.Share >= c.Demand || weights == 0 {
 			return 0
 		}
 		w := c.Weight / weights
 		return max(0, w+float64(k*(w-c.Usage)))
 	}
-	for i := range rank {
-		pulls += pull(&rank[i])
+	for i := range priority {
+		pulls += pull(&priority[i])
 	}
 	left = surplus
-	for i := range rank {
-		c := &rank[i]
+	for i := range priority {
+		c := &priority[i]
 		if pull(c) == 0 {
 			continue
 		}
@@ -97,16 +97,16 @@ func offer(rank []Claim, surplus, unit int64, k float64) (left int64, again bool
 	return left, again
 }
 
-// roundUp hands out what rounding left over, one unit each, to the claims that lost most by it.
-func roundUp(claims []Claim, surplus, unit int64) {
-	var losers []*Claim
-	for i := range claims {
-		if claims[i].dropped > 0 {
-			losers = append(losers, &claims[i])
+// roundUp hands out what rounding left over, one unit each, to the siblings that lost most by it.
+func roundUp(siblings []Sibling, surplus, unit int64) {
+	var losers []*Sibling
+	for i := range siblings {
+		if siblings[i].dropped > 0 {
+			losers = append(losers, &siblings[i])
 		}
 	}
-	slices.SortStableFunc(losers, func(a, b *Claim) int {
-		return cmp.Or(cmp.Compare(b.Rank, a.Rank), cmp.Compare(b.dropped, a.dropped))
+	slices.SortStableFunc(losers, func(a, b *Sibling) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.dropped, a.dropped))
 	})
 	for _, c := range losers {
 		gain := min(unit, surplus)

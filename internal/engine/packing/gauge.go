@@ -98,13 +98,13 @@ func (g *Gauge) Taken(gap, portion int64) int64 {
 	return g.Usable(gap) - g.Usable(gap-portion)
 }
 
-// Stock is free room, or a claim on it. Each resource is given as the amount of
+// Stock is free room, or what a pod needs of it. Each resource is given as the amount of
 // GPU that the mix would take along with it, so the least of them is what can be used.
 type Stock struct{ GPU, CPU, Memory int64 }
 
 // Stock converts what a node has free. Its gpu counts only the usable part of shared devices.
 func (g *Gauge) Stock(gpu, cpu, memory int64) Stock {
-	s := g.Claim(gpu, cpu, memory)
+	s := g.Need(gpu, cpu, memory)
 	if g.perCPU == 0 {
 		s.CPU = ample
 	}
@@ -114,13 +114,13 @@ func (g *Gauge) Stock(gpu, cpu, memory int64) Stock {
 	return s
 }
 
-// Claim converts what a pod takes.
-func (g *Gauge) Claim(gpu, cpu, memory int64) Stock {
+// Need converts what a pod takes.
+func (g *Gauge) Need(gpu, cpu, memory int64) Stock {
 	convert := func(amount int64, rate float64) int64 { return int64(min(float64(max(amount, 0))*rate, ample)) }
 	return Stock{gpu, convert(cpu, g.perCPU), convert(memory, g.perMemory)}
 }
 
-// Loss returns by how much the usable GPU falls when the claim is taken from the stock.
-func (s Stock) Loss(claim Stock) int64 {
-	return min(s.GPU, s.CPU, s.Memory) - min(s.GPU-claim.GPU, s.CPU-claim.CPU, s.Memory-claim.Memory)
+// Loss returns by how much the usable GPU falls when the need is taken from the stock.
+func (s Stock) Loss(need Stock) int64 {
+	return min(s.GPU, s.CPU, s.Memory) - min(s.GPU-need.GPU, s.CPU-need.CPU, s.Memory-need.Memory)
 }

@@ -34,7 +34,7 @@ func TestLoss(t *testing.T) {
 		{"no GPU asked, half stranded", tenCoresEach, 2, 100, 0, 85, 0.5 * one},
 		{"nothing known", packing.NewGauge(nil, 0), 2, 20, 1, 20, one},
 	} {
-		if got := c.gauge.Stock(c.gpus*one, c.cores, 0).Loss(c.gauge.Claim(c.asksGPU*one, c.asksCPUs, 0)); got != c.want {
+		if got := c.gauge.Stock(c.gpus*one, c.cores, 0).Loss(c.gauge.Need(c.asksGPU*one, c.asksCPUs, 0)); got != c.want {
 			t.Errorf("%s: loss %d, want %d", c.name, got, c.want)
 		}
 	}
@@ -42,7 +42,7 @@ func TestLoss(t *testing.T) {
 
 func TestHugeAmountsDoNotOverflow(t *testing.T) {
 	g := packing.NewGauge([]packing.Request{{Pods: 1 << 20, Whole: 1 << 46, CPU: 1, Memory: 1 << 46}}, 1)
-	if got := g.Stock(8*one, 1<<46, 1<<46).Loss(g.Claim(one, 1, 1)); got != one {
+	if got := g.Stock(8*one, 1<<46, 1<<46).Loss(g.Need(one, 1, 1)); got != one {
 		t.Errorf("loss %d, want %d", got, one)
 	}
 }
@@ -80,7 +80,7 @@ func TestAgainstNaiveTwin(t *testing.T) {
 		}
 		want := usable(gap, freeCPU, freeMemory) - usable(gap-r.Portion, freeCPU-r.CPU, freeMemory-r.Memory)
 		stock := g.Stock(whole*one+g.Usable(g.Step(gap)), freeCPU, freeMemory)
-		got := stock.Loss(g.Claim(g.Taken(g.Step(gap), g.Step(r.Portion)), r.CPU, r.Memory))
+		got := stock.Loss(g.Need(g.Taken(g.Step(gap), g.Step(r.Portion)), r.CPU, r.Memory))
 		if math.Abs(float64(got)/one-want) > 1e-5 || got < 0 {
 			t.Fatalf("seed %d: loss %d, want %.0f", seed, got, want*one)
 		}

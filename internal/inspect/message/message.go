@@ -43,6 +43,7 @@ var codes = map[model.Code]string{
 	model.Outranked:       v2alpha2.ReasonBudgetStanding,
 	model.LaneKept:        v2alpha2.ReasonDebugLane,
 	model.Planned:         v2alpha2.ReasonKeptForSenior,
+	model.OutOfTries:      v2alpha2.ReasonOutOfTries,
 	model.Promised:        v2alpha2.ReasonLatestStart,
 }
 
@@ -92,6 +93,8 @@ func Message(v model.Verdict, r model.Reason) string {
 		return fmt.Sprintf("Workload is within its preemption delay window (%s) and may not trigger evictions before %s", r.Delay, Stamp(r.Until))
 	case model.MinRuntime:
 		return "Work that could make room is within its minimum runtime until " + Stamp(r.Until)
+	case model.OutOfTries:
+		return "Workload has evicted others only to lose the room again, so for now it evicts only work created after " + Stamp(r.Until)
 	case model.Guarded:
 		return fmt.Sprintf("Work that could make room is guarded by %s, which allows too few evictions", Guard(r.Text))
 	}
@@ -180,7 +183,7 @@ func lacksNodes(r model.Reason) bool {
 
 func lacksVictims(r model.Reason) bool {
 	return slices.Contains([]model.Code{
-		model.OverFairShare, model.Delayed, model.MinRuntime, model.Guarded,
+		model.OverFairShare, model.Delayed, model.MinRuntime, model.Guarded, model.OutOfTries,
 		model.Contracted, model.Outranked, model.LaneKept, model.Planned, model.Promised,
 	}, r.Code)
 }

@@ -31,12 +31,19 @@ func locality(l *model.Locality) value {
 
 func history(h *model.History) value {
 	move := func(m *model.Move) value {
-		return object{{"owner", name(&m.Owner)}, {"node", name(&m.Node)}, {"size", size(&m.Size)}, {"until", moment(&m.Until)}}
+		return object{{"owner", name(&m.Owner)}, {"node", name(&m.Node)}, {"size", size(&m.Size)}, {"ports", list(&m.Ports, port)}, {"until", moment(&m.Until)}}
 	}
+	hold := func(p *model.Placement) value {
+		return object{{"pod", name(&p.Pod)}, {"node", name(&p.Node)}, {"devices", list(&p.Devices, name)}}
+	}
+	b := &h.Backoff
 	return object{
 		{"started", moment(&h.Started)}, {"evicted", moment(&h.Evicted)}, {"broken", moment(&h.Broken)}, {"moves", list(&h.Moves, move)},
 		{"overtook", moment(&h.Overtook)}, {"ran", length(&h.Ran)}, {"counted", moment(&h.Counted)},
 		{"plan", object{{"nodes", list(&h.Plan.Nodes, name)}, {"due", moment(&h.Plan.Due)}, {"start", moment(&h.Plan.Start)}}},
+		{"held", list(&h.Held, hold)}, {"won", moment(&h.Won)}, {"setbacks", count(&h.Setbacks, math.MaxInt32)}, {"setback", moment(&h.Setback)},
+		{"rival", name(&h.Rival)}, {"respite", moment(&h.Respite)},
+		{"backoff", object{{"pod", name(&b.Pod)}, {"cause", prose(&b.Cause)}, {"delay", length(&b.Delay)}, {"until", moment(&b.Until)}}},
 	}
 }
 
@@ -54,10 +61,11 @@ func pod(p *model.Pod) value {
 	}
 }
 
+func port(p *model.Port) value {
+	return object{{"ip", name(&p.IP)}, {"protocol", plain(&p.Protocol)}, {"number", plain(&p.Number)}}
+}
+
 func needs(n *model.Needs) value {
-	port := func(p *model.Port) value {
-		return object{{"ip", name(&p.IP)}, {"protocol", plain(&p.Protocol)}, {"number", plain(&p.Number)}}
-	}
 	podRule := func(r *model.PodRule) value {
 		return object{{"pods", podTerm(&r.Pods)}, {"away", plain(&r.Away)}, {"weight", plain(&r.Weight)}}
 	}

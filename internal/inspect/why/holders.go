@@ -59,6 +59,8 @@ func (q *inquiry) shield(h model.Holder) (reason, text string) {
 		return "OtherScheduler", "placed by another scheduler"
 	case model.NotPreemptible:
 		return "NonPreemptible", "it is not preemptible"
+	case model.QueueApart:
+		return "QueueApart", fmt.Sprintf("it is charged to queue %s, which is in another node pool or above this workload's queue", h.Text)
 	case model.NotOutranked:
 		return "Priority", "same queue, and its priority is not lower"
 	case model.WaiterNeverPreempts:
@@ -69,6 +71,14 @@ func (q *inquiry) shield(h model.Holder) (reason, text string) {
 		return "OverFairShare", fmt.Sprintf("queue %s would pass its own fair share", h.Text)
 	case model.WaiterStanding:
 		return "BudgetStanding", fmt.Sprintf("this workload has no contract, or queue %s does not stand well enough", h.Text)
+	case model.WaiterOutOfTries:
+		return "OutOfTries", "this workload has evicted others only to lose the room again"
+	case model.WouldTakeBack:
+		return "WithinQuota", fmt.Sprintf("the quota of queue %s would let it take the room straight back", h.Text)
+	case model.WaiterDelayed:
+		return "PreemptionDelay", "this workload may evict nothing before " + message.Stamp(h.Until)
+	case model.EvictionRefused:
+		return "EvictionRefused", "its eviction was refused, so it is left alone until " + message.Stamp(h.Until)
 	case model.UnderContract:
 		return "Contract", "under contract until " + message.Stamp(h.Until)
 	case model.WithinMinRuntime:

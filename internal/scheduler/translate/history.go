@@ -15,8 +15,6 @@ const (
 	movesVersion = 1
 	// maxMoves bounds the annotation. A crash loses the holds of any further moves, and nothing else.
 	maxMoves = 256
-	// maxMoveHold keeps an annotation that a user wrote from holding room for long.
-	maxMoveHold = time.Hour
 )
 
 // storedMoves is the value of api.MovesAnnotation.
@@ -29,10 +27,18 @@ type storedMove struct {
 	Owner    string              `json:"owner"`
 	Node     string              `json:"node"`
 	Requests corev1.ResourceList `json:"requests"`
+	Ports    []storedPort        `json:"ports,omitempty"`
 	Until    time.Time           `json:"until"`
 }
 
+type storedPort struct {
+	IP       string `json:"ip,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
+	Number   int32  `json:"number"`
+}
+
 // readHistory treats what it cannot read as absent: a damaged record must not stop a workload.
+// Users can write these annotations, so the engine believes no time in them that cannot be true.
 func readHistory(annotations map[string]string) model.History {
 	at := func(key string) time.Time {
 		t, _ := time.Parse(time.RFC3339, annotations[key])
@@ -45,9 +51,15 @@ func readHistory(annotations map[string]string) model.History {
 		return h
 	}
 	for _, m := range stored.Moves[:min(len(stored.Moves), maxMoves)] {
-		if s, problem := size(m.Requests); problem == "" && m.Node != "" && m.Until.Before(h.Evicted.Add(maxMoveHold)) {
-			h.Moves = append(h.Moves, model.Move{Owner: m.Owner, Node: m.Node, Size: s, Until: m.Until})
+		s, problem := size(m.Requests)
+		if problem != "" || m.Node == "" {
+			continue
 		}
+		move := model.Move{Owner: m.Owner, Node: m.Node, Size: s, Until: m.Until}
+		for _, port := range m.Ports {
+			move.Ports = append(move.Ports, model.Port(port))
+		}
+		h.Moves = append(h.Moves, move)
 	}
 	return h
 }
@@ -69,7 +81,11 @@ func HistoryAnnotations(h model.History) map[string]string {
 		for _, named := range m.Size.Named {
 			requests[corev1.ResourceName(named.Name)] = *resource.NewQuantity(named.Amount, resource.DecimalSI)
 		}
-		stored.Moves = append(stored.Moves, storedMove{m.Owner, m.Node, requests, m.Until.UTC().Truncate(time.Second)})
+		move := storedMove{Owner: m.Owner, Node: m.Node, Requests: requests, Until: m.Until.UTC().Truncate(time.Second)}
+		for _, port := range m.Ports {
+			move.Ports = append(move.Ports, storedPort(port))
+		}
+		stored.Moves = append(stored.Moves, move)
 	}
 	if text, err := json.Marshal(stored); err == nil {
 		annotations[api.MovesAnnotation] = string(text)

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/model"
+)
+
+// The law says which work may go. This file says which of that should go first.
+
+// hardship grades a victim; the lowest goes first. A bid that looks ahead grades
+// by the seconds until the victim can go, and any other with one of these:
+const (
+	noRight    = iota // it is beyond its queue's entitlement, has no contract, or is outranked
+	someRight         // its queue is beyond its quota only, or has had the time that it is owed
+	nearlySafe        // the excess is all a sibling's, or its queue is still owed time or would evict a third in turn
+)
+
+func (b *bid) hardship(g *group) int {
+	rule := b.ruleAgainst(g).rule
+	switch {
+	case b.horizon != rightNow:
+		return b.secondsUntilGone(g, rule)
+	case rule == model.RuleReclaim:
+		return b.hardshipOfReclaim(g.queue)
+	case rule == model.RulePreempt || g.contract == 0:
+		return noRight
+	case b.sideOf(g.queue).pressure < 1 || b.sideOf(g.queue).couldEvictInTurn:
+		return nearlySafe
+	}
+	return someRight
+}
+
+// displacesSomeRival reports whether work that the queue lost could take the place of another's ended contract.
+func (q *queue) displacesSomeRival() bool {
+	return slices.ContainsFunc(q.parent.children, func(other *queue) bool { return other.lapsed > 0 && q.rivals(other) && q.displaces(other) })
+}
+
+func (b *bid) hardshipOfReclaim(leaf *queue) int {
+	other, asked := b.sideOf(leaf).other, b.step.amounts
+	switch {
+	case leaf.kept().Within(leaf.guarantee(), asked):
+		return nearlySafe
+	case leaf.kept().Within(leaf.entitlement, asked), other.kept().Within(other.entitlement, asked):
+		return someRight
+	}
+	return noRight
+}
+
+func (b *bid) secondsUntilGone(g *group, rule model.Rule) int {
+	gone := b.endsAt(g)
+	if rule != model.NoRule {
+		exposedFrom, _ := b.protection(&piece{group: g, part: &g.root})
+		gone = model.Sooner(gone, exposedFrom)
+	}
+	return int(gone.Sub(b.now) / time.Second)
+}
+
+// tier places a victim's priority within its own queue. Taking a higher one
+// first would only make it preempt the lower ones in turn.
+func (b *bid) tier(g *group) int {
+	if b.rule == model.RuleConsolidation || b.sideOf(g.queue).onePriority {
+		return 0
+	}
+	return g.queue.tier(g.Priority)
+}

@@ -1,0 +1,278 @@
+package engine
+
+import (
+	"time"
+
+	"allot.sh/allot/internal/model"
+)
+
+// This file is the law of eviction. Whoever needs to know if a waiting group may
+// take some work asks mayTake: the search for victims (search.go), the promised
+// starts (plan.go) and the explanations (holders.go). The engine wakes when a
+// ruling says that it will change.
+
+// bid is a waiting group's case, under one rule, for room that others have.
+type bid struct {
+	*Engine
+	claimant *group
+	step     *step
+	rule     model.Rule
+	horizon  horizon
+	serial   int
+
+	scope      *queue // victims come from below it
+	admissible bool   // the claimant may use the rule at all
+	debug      bool   // it asks for the debug lane
+	outOfTries bool   // see tries.go
+	// noMargin lets a senior group take ended contracts from any queue that stands worse.
+	noMargin bool
+	// promised says that the step is confined to the nodes of its plan.
+	promised bool
+	// holdsStart is by when a bid that looks ahead takes held pods to have started.
+	holdsStart time.Time
+	// newcomer is a step that has no room yet, and is judged as if it had just started.
+	newcomer *piece
+}
+
+// horizon says how far ahead a bid looks.
+type horizon uint8
+
+const (
+	rightNow horizon = iota
+	inTime           // also at work that will end, or lose its protection, by some known time
+	atBest           // also at the queue's own work of no higher priority
+)
+
+func (e *Engine) newBid(g *group, s *step, rule model.Rule, h horizon) bid {
+	e.serial++
+	b := bid{Engine: e, claimant: g, step: s, rule: rule, horizon: h, serial: e.serial, scope: g.queue.pool.root}
+	b.admissible = b.mayUseRule()
+	b.debug = g.line.turn.class == debugWork
+	b.outOfTries = e.outOfTries(g, s)
+	b.noMargin = rule == model.RuleSeniority && e.starves(g)
+	return b
+}
+
+// mayUseRule is the part of each rule that concerns the claimant alone.
+func (b *bid) mayUseRule() bool {
+	g, q := b.claimant, b.claimant.queue
+	switch b.rule {
+	case model.RuleConsolidation:
+		packs := q.pool.settings.GPUStrategy == model.BinPack && q.pool.settings.CPUStrategy == model.BinPack
+		return packs && !b.step.protected && !g.free && b.step.gpus > 0 && q.overLimit(b.step) == nil
+	case model.RuleBudget:
+		return g.contract > 0 && b.step.amounts[model.GPU] > 0
+	case model.RuleSeniority:
+		return b.horizon != rightNow || b.due(g) || b.starves(g) || q.overtakers > 0
+	}
+	return true
+}
+
+// ruling is the law's answer about one piece of work.
+type ruling struct {
+	// rule is that under which the piece may go, now or later. Seniority draws on
+	// the other rules, so it need not be the bid's.
+	rule model.Rule
+	// from is when the piece can be had, which is now at the soonest; zero for never.
+	from time.Time
+	// shield is why it cannot be had now.
+	shield model.Shield
+	queue  *queue // that the shield is about
+	guard  *guard // that the shield is about
+	// spends has a guard for each of the piece's pods that has one.
+	spends []*guard
+}
+
+// mayTake says whether the claimant may take the piece, on top of what the trial
+// has taken already. If it may not, the ruling says why, and until when.
+func (b *bid) mayTake(pc *piece) ruling {
+	// 1. Some rule must reach the piece's group, and then the piece itself.
+	r := b.ruleAgainst(pc.group)
+	if r.rule != model.NoRule {
+		r = b.limitTo(pc, r)
+	}
+
+	// 2. Its protections must have ended.
+	if r.rule != model.NoRule {
+		r.from, r.shield = b.protection(pc)
+	}
+	if pc.holds {
+		return r // no pod is evicted
+	}
+
+	// 3. Work that stops by itself needs no rule. That helps only a bid that looks ahead.
+	r.from = model.Sooner(r.from, b.endsAt(pc.group))
+
+	// 4. The disruption budgets must allow it.
+	if b.inReach(r) && len(b.guards[pc.seed[0].Namespace]) > 0 {
+		r.spends, r.guard = b.spendGuards(pc.members(nil))
+		if r.guard != nil {
+			r.from, r.shield = time.Time{}, model.GuardedByBudget
+		}
+	}
+	return r
+}
+
+// inReach reports whether the ruling gives the bid the piece, within its horizon.
+func (b *bid) inReach(r ruling) bool {
+	if r.from.IsZero() {
+		return false
+	}
+	return b.horizon != rightNow || !r.from.After(b.now)
+}
+
+// exposed reports whether any piece of the group could be in reach. Counting
+// what is exposed bounds what a search can find.
+func (b *bid) exposed(g *group) bool {
+	switch {
+	case g == nil || g == b.claimant || g.queue == nil:
+		return false
+	case b.horizon == rightNow && g.underContract:
+		return false
+	}
+	return !b.endsAt(g).IsZero() || b.ruleAgainst(g).rule != model.NoRule
+}
+
+// ruleAgainst finds the rule, if any, under which the claimant may take from a group.
+func (b *bid) ruleAgainst(g *group) ruling {
+	if g.queue == nil || g.Preemptibility == model.NonPreemptible {
+		return ruling{shield: model.NotPreemptible}
+	}
+	side := b.sideOf(g.queue)
+	if side.rule == model.NoRule {
+		return ruling{shield: side.shield, queue: side.about}
+	}
+	rule := b.ruleWithin(side, g)
+	switch {
+	case rule == model.NoRule && side.other != nil:
+		return ruling{shield: model.WaiterStanding, queue: side.own}
+	case rule == model.NoRule:
+		return ruling{shield: model.NotOutranked}
+	case b.outOfTries && !b.arrivedAfter(g, b.claimant.History.Setback):
+		return ruling{shield: model.WaiterOutOfTries}
+	}
+	return ruling{rule: rule}
+}
+
+// ruleWithin narrows the rule that reaches a queue to one of its groups.
+func (b *bid) ruleWithin(side *side, g *group) model.Rule {
+	switch {
+	case side.rule == model.RuleReclaim:
+		return model.RuleReclaim
+	case side.rule == model.RuleConsolidation && b.mayMove(g):
+		return model.RuleConsolidation
+	case side.allows(model.RulePreempt) && g.Priority < b.claimant.Priority && b.couldKeepFrom(g):
+		return model.RulePreempt
+	case side.allows(model.RuleSeniority) && b.overtakenBy(g) && b.couldKeepFrom(g):
+		return model.RuleSeniority
+	case side.allows(model.RuleBudget) && b.outbids(g, side):
+		return model.RuleBudget
+	}
+	return model.NoRule
+}
+
+// mayMove reports whether the group may be moved for the claimant. Work with a
+// contract is never moved, since its new start would give it a new one.
+func (b *bid) mayMove(g *group) bool {
+	if !g.schedulable() || g.root.located || g.contract > 0 {
+		return false
+	}
+	fair := !g.queue.guaranteed() || b.claimant.queue.guarantees(b.step)
+	return g.Mobility == model.MoveAlways || (g.Mobility == model.MoveIfFair && fair)
+}
+
+// couldKeepFrom reports whether the claimant could keep room that it took from a
+// group of its own queue. It could not in two cases:
+//
+//   - It has no contract and the group has one. The group would take the room
+//     back at once under the budget rule.
+//   - The group is in the debug lane and it is not. Debug work goes first, so the same would happen.
+func (b *bid) couldKeepFrom(g *group) bool {
+	losesToContract := b.claimant.free && g.contract > 0
+	losesToDebugWork := g.charge.debugQuota != nil && !b.debug && b.horizon == rightNow
+	return !losesToContract && !losesToDebugWork
+}
+
+// overtakenBy reports whether the group took room while the claimant waited.
+func (b *bid) overtakenBy(g *group) bool {
+	if b.isNewcomer(g) {
+		return b.claimant.outranks(g)
+	}
+	return g.overtook(b.claimant)
+}
+
+// outbids reports whether the claimant's contract goes before the group under the budgets.
+func (b *bid) outbids(g *group, side *side) bool {
+	if b.claimant.contract == 0 || !g.queue.funded {
+		return false
+	}
+	hasBegunContract := g.running || b.isNewcomer(g)
+	return g.contract == 0 || (side.displaced && hasBegunContract)
+}
+
+func (b *bid) isNewcomer(g *group) bool { return b.newcomer != nil && b.newcomer.group == g }
+
+// limitTo returns the ruling on a group unchanged if its rule reaches as far as this piece, and else a refusal.
+func (b *bid) limitTo(pc *piece, r ruling) ruling {
+	side := b.sideOf(pc.group.queue)
+	switch {
+	case pc.breaksCore():
+		return ruling{shield: model.NotPreemptible}
+	case r.rule == model.RuleConsolidation && !pc.movable():
+		return ruling{shield: model.NotPreemptible}
+	case r.rule == model.RuleSeniority && pc != b.newcomer && !pc.overtook(b.claimant):
+		return ruling{shield: model.NotOutranked}
+	case r.rule == model.RuleReclaim && !b.overItsLine(pc, side):
+		return ruling{shield: model.WithinShare, queue: side.other}
+	case r.rule == model.RuleReclaim && b.leavesWorseOff(pc, side):
+		return ruling{shield: model.WaiterOverShare, queue: side.own}
+	case r.rule == model.RuleBudget:
+		if q := b.guarantorOf(pc, side); q != nil {
+			return ruling{shield: model.WithinShare, queue: q}
+		}
+	}
+	return r
+}
+
+// protection returns when the last of a piece's protections ends, and which one that is.
+func (b *bid) protection(pc *piece) (until time.Time, shield model.Shield) {
+	until = b.now
+	extend := func(end time.Time, by model.Shield) {
+		if end.After(until) {
+			until, shield = end, by
+		}
+	}
+	g := pc.group
+	extend(b.claimant.delayEnds(), model.WaiterDelayed)
+
+	started := g.History.Started
+	switch {
+	case pc == b.newcomer && !g.running:
+		started = b.now
+	case pc.holds && b.horizon == inTime && !g.running:
+		started = b.holdsStart
+	case pc.holds:
+		return until, shield // held room has no protection of its own
+	}
+	if minRuntime := b.sideOf(g.queue).minRuntime; minRuntime > 0 && (pc.whole() || pc.holds) {
+		extend(started.Add(minRuntime), model.WithinMinRuntime)
+	}
+	if g.contract > 0 {
+		extend(started.Add(g.contract), model.UnderContract)
+	}
+	extend(g.History.Respite, model.EvictionRefused)
+	return until, shield
+}
+
+// endsAt returns when a bid that looks ahead takes the group to go by itself; zero for never.
+func (b *bid) endsAt(g *group) time.Time {
+	switch {
+	case b.horizon == rightNow:
+		return time.Time{}
+	case b.horizon == atBest && g.queue == b.claimant.queue && g.Priority <= b.claimant.Priority:
+		return b.now
+	case g.RunLimit > 0 && g.running:
+		return b.now.Add(max(0, b.timeLeft(g)))
+	}
+	return time.Time{}
+}

@@ -1,0 +1,38 @@
+package engine
+
+import "time"
+
+// rest keeps victim searches that fail from taking all the time. After a pass
+// in which they visited many pods, they are not repeated for a while that grows
+// with that work. A line's first search is never put off.
+type rest struct {
+	wasted  int // pods visited in vain during this pass
+	until   time.Time
+	pending bool // something was put off
+}
+
+const (
+	freeVisits   = 10_000
+	restPerVisit = 2 * time.Microsecond
+	maxRest      = 5 * time.Second
+)
+
+func (e *Engine) resting() bool { return e.now.Before(e.rest.until) }
+
+func (e *Engine) takeRest() {
+	if e.rest.wasted > freeVisits && !e.noShortCuts {
+		length := min(time.Duration(e.rest.wasted)*restPerVisit, maxRest)
+		e.rest.until = latest(e.rest.until, e.now.Add(length))
+	}
+	e.rest.wasted = 0
+}
+
+// putOff reports whether the line's searches must wait until the engine has rested, and if so sees that they are made then.
+func (e *Engine) putOff(l *line) bool {
+	if !l.searched || !e.resting() || e.due(l.head()) {
+		return false
+	}
+	l.searchAgain = true
+	e.rest.pending = true
+	return true
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/model"
+)
+
+// obstacles records what stood between a line and its victims, for its verdict.
+type obstacles struct {
+	delayed        bool          // by its own preemption delay
+	protectedUntil time.Time     // the soonest end of a minimum runtime that was in the way
+	guard          string        // a disruption budget that was
+	wouldTakeBack  model.GroupID // a victim whose quota would have let it
+}
+
+func (l *line) forgetObstacles() {
+	if l.obstacles != (obstacles{}) {
+		l.obstacles = obstacles{}
+		l.queue.backlog.current = false
+	}
+}
+
+// serve finds a place for the step at the head of the line, and reports whether it did.
+func (e *Engine) serve(l *line) bool {
+	l.searchAgain = false
+	l.forgetObstacles()
+	plans := slices.Clone(e.plans)
+	served := e.tryHomes(l.head(), l)
+
+	// It may have taken over from the senior whose plan kept it out.
+	planDropped := slices.ContainsFunc(plans, func(p *plan) bool { return p.group.plan != p })
+	if !served && planDropped {
+		served = e.tryHomes(l.head(), l)
+	}
+
+	l.searched = !served
+	l.failedAt = 0
+	if !served {
+		l.failedAt = e.roomVersion
+		l.outranked = l.queue.tier(l.priority)
+	}
+	e.refreshGroups()
+	return served
+}
+
+// trySteps attempts the group's step, and then those that could stand in for it.
+func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
+	return g.tryOptions(&g.step, waitingPods, func(s *step) (bool, *pod) { return e.attempt(g, s, l, evict) })
+}
+
+// attempt tries each way of placing a step, cheapest first, and commits to the
+// first that works. Otherwise it names a pod that stood in the way.
+func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool, culprit *pod) {
+	q := g.queue
+	for _, p := range next.pods {
+		if !e.couldFit(p, q.pool) {
+			return false, p
+		}
+	}
+	prices := slices.DeleteFunc(e.priced(next, q.pool), func(s step) bool { return q.overQuota(&s) != nil })
+
+	// 1. Start in free room, or else hold room that is coming free anyway.
+	culprit = next.pods[0]
+	var allowed []step // as they may be placed once others have left
+	for _, s := range prices {
+		if e.keptFromLane(g, &s) {
+			l.searchAgain = true
+			continue
+		}
+		if e.startInFreeRoom(g, s, l) {
+			return true, nil
+		}
+		later, ok := e.aroundPlans(g, s, l, false)
+		if !ok {
+			continue
+		}
+		allowed = append(allowed, later)
+		if q.overLimit(&later) != nil {
+			continue
+		}
+		culprit = e.placeInFreeRoom(g, &later, laterOnly)
+		if culprit == nil {
+			e.claim(g, model.NoRule)
+			return true, nil
+		}
+	}
+	if !evict {
+		return false, culprit
+	}
+
+	// 2. Evict, under the first rule that gives it a place.
+	if e.evictFor(g, allowed, l, model.RuleConsolidation, model.RuleReclaim, model.RuleBudget, model.RulePreempt) {
+		return true, nil
+	}
+
+	// 3. If it is its queue's senior, evict those who overtook it, or else plan its start.
+	isFirstChoice := next == &g.step
+	if len(prices) == 0 || !isFirstChoice {
+		return false, culprit
+	}
+	cheapest := &prices[len(prices)-1]
+	return e.serveAsSenior(g, cheapest, allowed, l), culprit
+}
+
+func (e *Engine) startInFreeRoom(g *group, s step, l *line) bool {
+	s, ok := e.aroundPlans(g, s, l, true)
+	if !ok || g.queue.overLimit(&s) != nil || !g.mayStart(&s) {
+		return false
+	}
+	if culprit := e.placeInFreeRoom(g, &s, bothViews); culprit != nil {
+		return false
+	}
+	e.start(g)
+	return true
+}
+
+func (e *Engine) serveAsSenior(g *group, s *step, allowed []step, l *line) bool {
+	if !g.queue.seniorityMatters() || e.putOff(l) {
+		return false
+	}
+	if elected := e.elect(g, s, l); !elected {
+		return false
+	}
+	if e.evictFor(g, allowed, l, model.RuleSeniority) {
+		return true
+	}
+	if g.plan == nil {
+		e.makePlan(g, s, l)
+	}
+	return false
+}
+
+// evictFor claims room for one of the steps under the first of the rules that gives it any.
+func (e *Engine) evictFor(g *group, steps []step, l *line, rules ...model.Rule) bool {
+	if g.History.Setbacks > 0 {
+		l.searchAgain = true // its tries depend on the shares
+	}
+	for _, rule := range rules {
+		for i := range steps {
+			b := e.newBid(g, &steps[i], rule, rightNow)
+			if b.worthASearch(l) && b.findVictims(l) {
+				e.claim(g, rule)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (b *bid) worthASearch(l *line) bool {
+	switch {
+	case !b.admissible:
+		return false
+	case b.noShortCuts:
+		return true
+	case !b.couldFindVictims():
+		return false
+	case b.now.Before(b.claimant.delayEnds()):
+		l.obstacles.delayed = true
+		return false
+	}
+	return !b.putOff(l)
+}

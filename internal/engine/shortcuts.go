@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"math"
+
+	"allot.sh/allot/internal/model"
+)
+
+// Everything in this file only saves work. Each test looks at sums, and says no
+// only where the law (law.go) would refuse every search. The tests run an engine
+// that takes none of these short cuts beside one that does, and they must agree.
+
+// couldFindVictims reports whether a search for the bid is worth making.
+func (b *bid) couldFindVictims() bool {
+	g, q := b.claimant, b.claimant.queue
+	switch b.rule {
+	case model.RuleConsolidation:
+		return b.step.gpus <= q.pool.wholeFreeGPUs()
+	case model.RuleReclaim:
+		return q.couldReclaim(b.step)
+	case model.RuleBudget:
+		return q.couldOutbid(b.step, b.debug)
+	case model.RulePreempt:
+		return !g.NeverPreempts && q.tier(g.Priority) > 0
+	}
+	return b.due(g) || b.noMargin || b.step.amounts[model.GPU] <= q.seniorCouldFree(g, b.step)
+}
+
+// couldReclaim reports whether the step keeps a leaf within its fair share, while
+// some queue beside its path to the root holds more than it may keep.
+func (q *queue) couldReclaim(s *step) bool {
+	if !q.fairShareCovers(s) {
+		return false
+	}
+	for own := q; own.parent != nil; own = own.parent {
+		for _, other := range own.parent.children {
+			if other != own && other.overdrawn(other.allocated, own, s) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// couldOutbid reports whether a step with a contract could find its GPUs among idle ones and those that yield to it.
+func (q *queue) couldOutbid(s *step, debug bool) bool {
+	asked, yielding := s.amounts[model.GPU], q.yielding(debug)
+	someYield := yielding > 0 || q.pool.root.gpuless > 0
+	return someYield && asked > 0 && asked <= yielding+q.pool.idleGPUs()
+}
+
+// yielding returns the most GPUs that a leaf's work with a contract could take on the strength of its budgets.
+func (q *queue) yielding(debug bool) int64 {
+	gpus := q.uncontracted
+	if debug {
+		gpus += q.lapsed
+	}
+	for own := q; own.parent != nil; own = own.parent {
+		for _, other := range own.parent.children {
+			if other == own || !own.rivals(other) {
+				continue
+			}
+			gpus += other.uncontracted
+			if debug || own.displaces(other) {
+				gpus += other.lapsed
+			}
+		}
+	}
+	return gpus
+}
+
+// seniorCouldFree returns no less than the GPUs that a leaf's senior group could have at once.
+func (q *queue) seniorCouldFree(g *group, s *step) int64 {
+	gpus := q.pool.idleGPUs() + q.overtaking
+	if q.tier(g.Priority) > 0 {
+		gpus += q.preemptibleGPUs()
+	}
+	if g.contract > 0 {
+		gpus += q.yielding(false)
+	}
+	for own := q; own.parent != nil; own = own.parent {
+		for _, other := range own.parent.children {
+			if other != own && other.overdrawn(other.allocated, own, s) {
+				gpus += other.preemptibleGPUs()
+			}
+		}
+	}
+	return gpus
+}
+
+func (q *queue) preemptibleGPUs() int64 { return q.allocated[model.GPU] - q.protected[model.GPU] }
+
+// wholeFreeGPUs is what no pod has or holds any part of.
+func (p *pool) wholeFreeGPUs() int64 {
+	p.refreshLadders()
+	return p.freeGPUs
+}
+
+// idleGPUs is no less than what could be had beside the GPUs that victims are charged for. It
+// counts every GPU that is shared or claimed, since those are not given out as they are charged.
+func (p *pool) idleGPUs() int64 { return p.wholeFreeGPUs() + p.otherGPUs }
+
+// hopeful reports whether a line could be served, seniority aside. The commonest line
+// of a busy cluster could not: it asks for more GPUs than are free, and outranks no one.
+func (l *line) hopeful() bool {
+	q := l.queue
+	couldFit := l.step.gpus <= q.pool.wholeFreeGPUs() && q.overLimit(&l.step) == nil
+	return couldFit || l.options || q.tier(l.priority) > 0 || l.couldTakeFromOthers()
+}
+
+func (l *line) couldTakeFromOthers() bool {
+	q := l.queue
+	return q.couldReclaim(&l.step) || (l.contract > 0 && q.couldOutbid(&l.step, l.turn.class == debugWork))
+}
+
+// failsAgain reports whether nothing that could help the line has happened since it last failed.
+func (e *Engine) failsAgain(l *line) bool {
+	if e.noShortCuts || l.failedAt != e.roomVersion {
+		return false
+	}
+	outranksMore := l.queue.tier(l.priority) > l.outranked
+	couldBeSenior := l.queue.seniorityMatters() && e.standsFor(l)
+	worthASearch := l.searchAgain || l.options || outranksMore || couldBeSenior || l.couldTakeFromOthers()
+	return !worthASearch || e.putOff(l)
+}
+
+// backlog sums up a queue's blocked lines.
+type backlog struct {
+	current  bool
+	restless bool  // one waits for something other than GPUs
+	priority int   // the highest
+	least    int64 // the fewest whole GPUs that one asks for
+}
+
+// sleeps reports that none of the queue's blocked lines is hopeful, without looking at them.
+//
+// Say that a queue holds its fair share of 100 GPUs, the pool has none free, and its
+// 5,000 waiting jobs have one priority. The smallest of them then speaks for them all.
+func (q *queue) sleeps() bool {
+	b := &q.backlog
+	if !b.current {
+		*b = backlog{current: true, priority: math.MinInt, least: model.MaxAmount}
+		for l := range q.blocked.All() {
+			b.restless = b.restless || l.options || l.contract > 0 || l.obstacles != obstacles{}
+			b.priority = max(b.priority, l.priority)
+			b.least = min(b.least, l.step.gpus)
+		}
+	}
+	if b.restless || q.seniorityMatters() {
+		return false
+	}
+	lacksRoom := b.least > q.pool.wholeFreeGPUs()
+	passesShare := q.allocated[model.GPU]+b.least > q.fair[model.GPU]
+	return lacksRoom && passesShare && q.tier(b.priority) == 0
+}
