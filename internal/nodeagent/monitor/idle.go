@@ -19,7 +19,11 @@ import (
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
-const reasonIdle = "IdleTimeout"
+const (
+	reasonIdle = "IdleTimeout"
+	// maxClockSkew is how far ahead of this clock a group's stored start may be. Users can write that record.
+	maxClockSkew = time.Minute
+)
 
 // stopIdle stops each group whose every GPU has been idle for its queue's timeout.
 func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, now time.Time) {
@@ -58,7 +62,11 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 func (m *Monitor) underContract(group *v2alpha2.PodGroup, pod *corev1.Pod, now time.Time) bool {
 	g := translate.Group(translate.WithTermsOf(pod, group), nil)
 	funded := func(queue string) bool { return m.Cluster.Budgets.Get("", queue) != nil }
-	return slices.ContainsFunc(m.lineage(g.Queue), funded) && now.Before(g.History.Started.Add(g.Contract))
+	started := g.History.Started
+	if forged := started.After(now.Add(maxClockSkew)); forged {
+		return false
+	}
+	return slices.ContainsFunc(m.lineage(g.Queue), funded) && now.Before(started.Add(g.Contract))
 }
 
 // mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.

@@ -166,3 +166,21 @@ func TestMonitor(t *testing.T) {
 		t.Errorf("the nodes say %q, want %q", got, want)
 	}
 }
+
+func TestAStartInTheFutureGivesNoContract(t *testing.T) {
+	r := newRig(t)
+	r.kubectl.Run(t, "apply", "--filename=testdata/workloads.yaml")
+	clustertest.Eventually(t, func() error {
+		if r.Cluster.Groups.Get("default", "gang") == nil || len(r.Cluster.Budgets.List()) == 0 || len(r.Cluster.Queues.List()) != 5 {
+			return errors.New("the gang has no budget")
+		}
+		return nil
+	})
+	for ahead, want := range map[time.Duration]bool{time.Second: true, 24 * time.Hour: false} {
+		group := r.Cluster.Groups.Get("default", "gang").DeepCopy()
+		group.Annotations = map[string]string{api.MinRuntimeAnnotation: "1h", api.LastStartAnnotation: r.now.Add(ahead).Format(time.RFC3339)}
+		if got := r.underContract(group, nil, r.now); got != want {
+			t.Errorf("with a start %s ahead, under contract is %t", ahead, got)
+		}
+	}
+}
