@@ -16,9 +16,11 @@ IMAGE ?= $(TARGET):$(VERSION)
 .PHONY: up quick test test-race test-node etcd install install-sandbox dist image lint generate bench
 
 # Run a local cluster with simulated GPU nodes and Allot. Ctrl-C stops it.
-# To start sooner, the compiler collects garbage only near 1 GiB, and the linker writes nothing for debuggers.
+# To start sooner, this build has nothing for debuggers, optimises only Allot and the standard library,
+# and lets the compiler collect garbage only near 1 GiB. For anything else, use make install.
+HASTY = -ldflags=-w -gcflags='all=-dwarf=false -N' -gcflags=std=-dwarf=false -gcflags=allot.sh/...=-dwarf=false
 up:
-	GOGC=off GOMEMLIMIT=1GiB $(GO) build -ldflags=-w -o bin/allot ./cmd/allot
+	CGO_ENABLED=0 GOGC=off GOMEMLIMIT=1GiB $(GO) build $(HASTY) -o bin/allot ./cmd/allot
 	bin/allot up $(ARGS)
 
 # Run the tests that need no API server, browser or root.
