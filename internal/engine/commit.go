@@ -15,7 +15,7 @@ func (e *Engine) start(g *group) {
 		e.beginRun(g)
 	}
 	unfunded := first && g.Contract > 0 && !g.queue.funded
-	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Unfunded: unfunded})
+	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Terms: g.terms(), Unfunded: unfunded})
 }
 
 // claim turns the trial's seats into holds, and its pieces into evictions.

@@ -45,6 +45,7 @@ type facts struct {
 	budgets    map[string]*model.Budget // by queue
 	topologies map[string]*topology
 	poolFacts  []model.Pool
+	policies   []model.Policy // sorted by name
 	inventory  model.Inventory
 	moves      []*move // from the groups' Histories
 }

@@ -24,12 +24,13 @@ type Snapshot struct {
 	Pods              []model.Pod
 	DisruptionBudgets []model.DisruptionBudget
 	Budgets           []model.Budget
+	Policies          []model.Policy
 	Usage             Usage
 }
 
 // Snapshot returns the facts as they will be once the last pass has been carried out.
 func (e *Engine) Snapshot() Snapshot {
-	s := Snapshot{Time: e.now, Settings: e.settings, Pools: e.poolFacts, Usage: e.Usage(time.Time{})}
+	s := Snapshot{Time: e.now, Settings: e.settings, Pools: e.poolFacts, Policies: e.policies, Usage: e.Usage(time.Time{})}
 	for _, b := range byKey(e.budgets) {
 		s.Budgets = append(s.Budgets, *b)
 	}
@@ -109,6 +110,7 @@ func Restore(s *Snapshot, inventory model.Inventory) *Engine {
 	e.pods, e.groups = make(map[model.PodID]*pod, len(s.Pods)), make(map[model.GroupID]*group, len(s.Groups))
 	e.SetInventory(cmp.Or[model.Inventory](inventory, fullStock{}))
 	e.SetPools(s.Pools)
+	e.SetPolicies(s.Policies)
 	setEach(s.Topologies, e.SetTopology)
 	setEach(s.Nodes, e.SetNode)
 	setEach(s.Queues, e.SetQueue)

@@ -24,6 +24,8 @@ type Decisions struct {
 type Start struct {
 	Group GroupID
 	Pods  []Placement
+	// Terms are to be stored with each pod, and come back as the group's Began.
+	Terms Terms
 	// Unfunded says that the group begins a run with a contract that does not count, since its queue is under no budget.
 	Unfunded bool
 }

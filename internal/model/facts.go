@@ -124,9 +124,13 @@ type Group struct {
 	Pool    string
 	Created time.Time
 
-	Priority       int
-	Preemptibility Preemptibility
-	Mobility       Mobility
+	// Class is the priority class that the work states. If it states none, a policy's default class
+	// replaces its Priority and NeverPreempts, and also its Preemptibility unless it StatesPreemptibility.
+	Class                string
+	Priority             int
+	Preemptibility       Preemptibility
+	StatesPreemptibility bool
+	Mobility             Mobility
 	// NeverPreempts keeps the group from evicting work of its own queue, under any rule.
 	NeverPreempts bool
 	// PreemptionDelay keeps the group from evicting anything for this long
@@ -138,6 +142,8 @@ type Group struct {
 	User string // empty if unknown
 	// Contract keeps the group from eviction for this long after each start, if its queue is under a budget.
 	Contract time.Duration
+	// NoContract says that the work has stated a contract of zero, so that no default gives it one.
+	NoContract bool
 	// RunLimit, unless zero, is the running time after which the group is stopped for good.
 	RunLimit time.Duration
 
@@ -151,6 +157,12 @@ type Group struct {
 	Fallbacks []Home
 	// Barred, unless empty, says why the group may not use its queue.
 	Barred string
+
+	// Began is what its run began with, for as long as a pod of that run is on a node; otherwise nil.
+	Began *Terms
+	// Orphaned says that its PodGroup has gone, and that the rest is made up from Began. Its pods
+	// stay on the books, no more of them start, and those that are preemptible are the first victims.
+	Orphaned bool
 
 	// History is what an earlier engine decided about the group.
 	History History
