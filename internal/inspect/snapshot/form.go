@@ -16,7 +16,7 @@ func form(s *engine.Snapshot) object {
 	return object{
 		{"time", moment(&s.Time)}, {"settings", settings(&s.Settings)},
 		{"pools", list(&s.Pools, pool)}, {"topologies", list(&s.Topologies, topology)}, {"nodes", list(&s.Nodes, node)},
-		{"queues", list(&s.Queues, queue)}, {"budgets", list(&s.Budgets, budget)},
+		{"queues", list(&s.Queues, queue)}, {"budgets", list(&s.Budgets, budget)}, {"policies", list(&s.Policies, policy)},
 		{"groups", list(&s.Groups, group)}, {"pods", list(&s.Pods, pod)},
 		{"disruptionBudgets", list(&s.DisruptionBudgets, disruptionBudget)}, {"usage", usage(&s.Usage)},
 	}
@@ -124,6 +124,29 @@ func budget(b *model.Budget) value {
 	return object{
 		{"queue", name(&b.Queue)}, {"created", moment(&b.Created)}, {"percent", plain(&b.Percent)},
 		{"window", optional(&b.Window, length)}, {"maxMinRuntime", optional(&b.MaxContract, length)}, {"problem", prose(&b.Problem)},
+	}
+}
+
+func policy(p *model.Policy) value {
+	class := func(c *model.Class) value {
+		return object{
+			{"name", name(&c.Name)}, {"priority", plain(&c.Priority)},
+			{"neverPreempts", plain(&c.NeverPreempts)}, {"preemptibility", preemptibility(&c.Preemptibility)},
+		}
+	}
+	jobs := func(n *int) value { return count(n, math.MaxInt) }
+	return object{
+		{"name", name(&p.Name)}, {"queues", list(&p.Queues, name)},
+		{"defaults", object{
+			{"minRuntime", optional(&p.DefaultContract, length)}, {"maxRuntime", optional(&p.DefaultRunLimit, length)},
+			{"priorityClass", optional(&p.DefaultClass, class)},
+		}},
+		{"limits", object{
+			{"minRuntime", optional(&p.MaxContract, length)}, {"maxRuntime", optional(&p.MaxRunLimit, length)},
+			{"microGPUsPerJob", optional(&p.GPUsPerJob, amount)}, {"microGPUsPerUser", optional(&p.GPUsPerUser, amount)},
+			{"jobsPerUser", optional(&p.JobsPerUser, jobs)}, {"priorityClasses", list(&p.Classes, name)},
+		}},
+		{"eviction", object{{"maxGracePeriod", optional(&p.MaxGrace, length)}, {"disruptionPatience", optional(&p.Patience, length)}}},
 	}
 }
 

@@ -10,18 +10,31 @@ func group(g *model.Group) value {
 	subgroup := func(s *model.Subgroup) value {
 		return object{{"name", name(&s.Name)}, {"parent", name(&s.Parent)}, {"min", plain(&s.Min)}, {"locality", locality(&s.Locality)}}
 	}
-	home := func(h *model.Home) value { return object{{"queue", name(&h.Queue)}, {"pool", name(&h.Pool)}} }
 	return object{
 		{"id", name(&g.ID)}, {"queue", name(&g.Queue)}, {"pool", name(&g.Pool)}, {"created", moment(&g.Created)}, {"priority", plain(&g.Priority)},
-		{"preemptibility", choice(&g.Preemptibility, []string{
-			model.Preemptible: "preemptible", model.SemiPreemptible: "semi-preemptible", model.NonPreemptible: "non-preemptible",
-		})},
+		{"priorityClass", name(&g.Class)},
+		{"preemptibility", preemptibility(&g.Preemptibility)}, {"statesPreemptibility", plain(&g.StatesPreemptibility)},
 		{"moves", choice(&g.Mobility, []string{model.MoveIfFair: "if-fair", model.MoveAlways: "always", model.MoveNever: "never"})},
 		{"neverPreempts", plain(&g.NeverPreempts)}, {"preemptionDelay", length(&g.PreemptionDelay)}, {"brokenGrace", optional(&g.BrokenGrace, length)},
-		{"user", name(&g.User)}, {"minRuntime", length(&g.Contract)}, {"maxRuntime", length(&g.RunLimit)},
+		{"user", name(&g.User)}, {"minRuntime", length(&g.Contract)}, {"noMinRuntime", plain(&g.NoContract)}, {"maxRuntime", length(&g.RunLimit)},
 		{"min", plain(&g.Min)}, {"subgroups", list(&g.Subgroups, subgroup)}, {"locality", locality(&g.Locality)},
 		{"fallbacks", list(&g.Fallbacks, home)}, {"barred", prose(&g.Barred)}, {"history", history(&g.History)},
+		{"began", optional(&g.Began, terms)}, {"orphaned", plain(&g.Orphaned)},
 		{"waited", plain(&g.Waited)}, {"parked", plain(&g.Parked)}, {"problem", prose(&g.Problem)},
+	}
+}
+
+func home(h *model.Home) value { return object{{"queue", name(&h.Queue)}, {"pool", name(&h.Pool)}} }
+
+func preemptibility(p *model.Preemptibility) value {
+	return choice(p, []string{model.Preemptible: "preemptible", model.SemiPreemptible: "semi-preemptible", model.NonPreemptible: "non-preemptible"})
+}
+
+func terms(t *model.Terms) value {
+	return object{
+		{"home", home(&t.Home)}, {"user", name(&t.User)}, {"priority", plain(&t.Priority)},
+		{"preemptibility", preemptibility(&t.Preemptibility)}, {"core", count(&t.Core, math.MaxInt32)},
+		{"minRuntime", length(&t.Contract)}, {"maxRuntime", length(&t.RunLimit)}, {"started", moment(&t.Started)},
 	}
 }
 

@@ -54,6 +54,11 @@ func dropUnaskedLabels(s *engine.Snapshot) {
 func hide(s *engine.Snapshot) {
 	kept, places := comparedNumbers(s), map[string]string{}
 	kept[""] = true
+	for i := range s.Groups {
+		if class := s.Groups[i].Class; model.IsSystemClass(class) { // the engine knows these by name
+			kept[class] = true
+		}
+	}
 	form(s).rename(func(name string) string {
 		if !kept[name] {
 			places[name] = ""

@@ -6,10 +6,12 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/model"
@@ -78,6 +80,7 @@ func read(r io.Reader) (*engine.Snapshot, error) {
 	if err := form(&facts).decode(text); err != nil {
 		return nil, err
 	}
+	slices.SortStableFunc(facts.Policies, func(a, b model.Policy) int { return cmp.Compare(a.Name, b.Name) })
 	return &facts, check(&facts)
 }
 
@@ -89,6 +92,7 @@ func check(s *engine.Snapshot) error {
 	return errors.Join(
 		unique("nodes", s.Nodes, func(n *model.Node) string { return n.Name }),
 		unique("queues", s.Queues, func(q *model.Queue) string { return q.Name }),
+		unique("policies", s.Policies, func(p *model.Policy) string { return p.Name }),
 		unique("groups", s.Groups, func(g *model.Group) string { return string(g.ID) }),
 		unique("pods", s.Pods, func(p *model.Pod) string { return string(p.ID) }),
 	)

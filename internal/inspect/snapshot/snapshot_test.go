@@ -143,6 +143,19 @@ func TestHiddenNamesGiveTheSameDecisions(t *testing.T) {
 	}
 }
 
+func TestHiddenNamesKeepWhatPoliciesMean(t *testing.T) {
+	source := crowded()
+	source.Groups[0].Class, source.Groups[1].Class = "secret-class", "system-node-critical"
+	source.Policies = []model.Policy{{Name: "secret-policy", Queues: []string{"secret-team"}, Classes: []string{"secret-class"}, JobsPerUser: new(0)}}
+	text := written(t, source, true)
+	s := opened(t, text)
+	p := s.Policies[0]
+	sameNames := p.Queues[0] == s.Queues[0].Name && p.Classes[0] == s.Groups[0].Class
+	if strings.Contains(text, "secret") || !sameNames || !model.IsSystemClass(s.Groups[1].Class) || p.JobsPerUser == nil {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestBadFiles(t *testing.T) {
 	const head = `{"kind":"AllotSnapshot","version":1,"time":"2026-01-01T00:00:00Z",`
 	for text, want := range map[string]string{
