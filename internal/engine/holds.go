@@ -9,9 +9,9 @@ import (
 // settleHolds looks at every group that has room held for it, before anyone
 // else is served. A group whose hold has lapsed gets to plan again at once, so
 // that the room already freed for it does not go to others.
-func (e *Engine) settleHolds() {
+func (e *Engine) settleHolds() (someLapsed bool) {
 	if len(e.holding) == 0 {
-		return
+		return false
 	}
 	groups := e.holding.inOrder()
 	var lapsed []*group
@@ -36,6 +36,7 @@ func (e *Engine) settleHolds() {
 		}
 	}
 	e.catchUp()
+	return len(lapsed) > 0
 }
 
 // settle lets go of the group's holds and takes its held pods again, step by

@@ -44,7 +44,7 @@ func (e *Engine) playRound() {
 	e.checkPlans()
 
 	// 3. Start the groups whose held room has come free, before anyone else can take it.
-	e.settleHolds()
+	holdLapsed := e.settleHolds()
 
 	// 4. Serve the waiting lines, in the order of their queues' turns.
 	e.dirty.lines = false
@@ -55,14 +55,15 @@ func (e *Engine) playRound() {
 	e.clearBrokenGangs()
 
 	// Starts change what can be evicted only once they are confirmed, so they alone call for no further round.
-	e.dirty.lines = e.progress() != before
+	// A lapsed hold does, since the plans were proved while it stood.
+	e.dirty.lines = e.progress() != before || holdLapsed
 }
 
-// progress has a count that rises for each kind of decision that can help a blocked line.
-type progress struct{ claims, resignations, roomVersion int }
+// progress has a count for each kind of decision that can help a blocked line.
+type progress struct{ claims, plans, resignations, roomVersion int }
 
 func (e *Engine) progress() progress {
-	return progress{claims: len(e.out.Claims), resignations: e.resignations, roomVersion: e.roomVersion}
+	return progress{claims: len(e.out.Claims), plans: len(e.plans), resignations: e.resignations, roomVersion: e.roomVersion}
 }
 
 func (e *Engine) finish() model.Decisions {
