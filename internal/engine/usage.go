@@ -114,10 +114,13 @@ func (e *Engine) chargePast() {
 	for _, g := range e.groupsInOrder() {
 		var own []Run // by From
 		for p := range g.pods() {
+			from := latest(through, p.Bound)
+			if p.state == stuck { // it is charged for as long as it was waited for
+				runs = append(runs, Run{Group: g.ID, Amounts: p.charge, From: from, To: p.Deadline.Add(e.settings.StuckMargin)})
+			}
 			if p.state != bound && p.state != leaving {
 				continue
 			}
-			from := latest(through, p.Bound)
 			i, found := slices.BinarySearchFunc(own, from, func(r Run, t time.Time) int { return r.From.Compare(t) })
 			if !found {
 				own = slices.Insert(own, i, Run{Group: g.ID, From: from, To: e.now})
