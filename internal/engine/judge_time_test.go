@@ -23,7 +23,7 @@ func (w *world) passTime(to time.Time) {
 		if j.RunLimit > 0 && w.runs(j) {
 			j.ran += to.Sub(w.now)
 		}
-		if w.underContract(j) && !to.Before(j.began.Add(w.contractOf(j))) {
+		if end := j.began.Add(w.contractIn(j, w.runningIn(j).Queue)); w.now.Before(end) && !to.Before(end) {
 			w.turns++
 		}
 	}
@@ -50,6 +50,13 @@ func (w *world) contractOf(j *job) time.Duration {
 		return 0
 	}
 	return min(j.Contract, most)
+}
+
+// contractIn is like contractOf, in any of the job's queues.
+func (w *world) contractIn(j *job, queue string) time.Duration {
+	there := *j
+	there.Queue = queue
+	return w.contractOf(&there)
 }
 
 func (w *world) underContract(j *job) bool { return w.now.Before(j.began.Add(w.contractOf(j))) }
@@ -88,7 +95,7 @@ func (o *outcome) judgeTime(d model.Decisions) {
 	}
 	for id := range losers {
 		j := o.jobs[id]
-		if servedContract := o.contractOf(j) > 0 && j.lostAt.Before(j.began); servedContract {
+		if servedContract := o.contractIn(j, o.runningIn(j).Queue) > 0 && j.lostAt.Before(j.began); servedContract {
 			o.turns++
 		}
 		j.lostAt = o.now
@@ -99,6 +106,9 @@ func (o *outcome) judgeTime(d model.Decisions) {
 		if !o.runs(j) {
 			j.began = o.now
 			j.starts++
+			if o.contractIn(j, o.queueOn(j, s.Pods[0].Node)) > 0 {
+				o.turns++
+			}
 		}
 		if n := o.nodes[s.Pods[0].Node]; n.Drain != "" {
 			failf("%s starts on %s, which is draining", j.ID, n.Name)

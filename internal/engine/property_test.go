@@ -29,7 +29,7 @@ func TestRandomScripts(t *testing.T) {
 			play(a.write())
 
 			// Left alone, a cluster comes to rest. Contracts do take turns for ever, so after
-			// that a job may lose pods once for each contract or run limit that ends, and else never.
+			// that a job may lose pods once for each contract that begins or ends and each run limit, and else never.
 			play("run 20m\n")
 			w.turns = 0
 			play("run 10m\n")

@@ -35,7 +35,7 @@ type world struct {
 	log       []entry
 	devices   []string
 	evictions int
-	// turns counts the contracts that have ended or made way and the run limits reached, after which others may rightly have the room.
+	// turns counts the contracts that have begun, ended or made way and the run limits reached, after which others may rightly have the room.
 	turns int
 	// steady keeps one engine running, whatever the script says.
 	steady bool
