@@ -177,11 +177,17 @@ func (o *outcome) heldBy(queue string, counts func(*pod) bool) (held model.Amoun
 		if j == nil || !counts(p) {
 			continue
 		}
-		home := o.engine.Home(j.ID)
-		if p.running() {
-			home = o.runningIn(j)
+		homes := []model.Home{o.engine.Home(j.ID)}
+		switch {
+		case p.running():
+			homes[0] = o.runningIn(j)
+		case slices.Contains(o.decided.Released, p.ID): // it no longer shows where it was held
+			homes = append(homes, j.Fallbacks...)
 		}
-		if home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
+		below := func(h model.Home) bool {
+			return h.Pool == o.queues[queue].Pool && slices.Contains(o.path(h.Queue), queue)
+		}
+		if slices.ContainsFunc(homes, below) {
 			held = held.Plus(o.charge(p, cmp.Or(p.Node, o.starting[p], o.held[p], p.Nominated)))
 		}
 	}
