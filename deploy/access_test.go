@@ -43,6 +43,7 @@ func (r *rig) everyFeature(t *testing.T) {
 	r.awaitOutput(t, "get project vision --output=jsonpath={.status.conditions[*].reason}", "PodsRefused")
 	r.awaitOutput(t, "get kartas --output=jsonpath={..conditions[*].type}", "Ready")
 	r.awaitOutput(t, "get budget research --output=jsonpath={.status}", "{")
+	r.awaitOutput(t, "get queuepolicy vision --output=jsonpath={.status.conditions[*].reason}", "Applied")
 
 	r.kubectl.Apply(t, read(t, "testdata", "urgent.yaml"))
 	r.awaitOutput(t, "get pod urgent", "Running")

@@ -23,6 +23,11 @@ kind: Budget
 metadata: {name: research}
 spec: {percent: 50, window: 168h}
 ---
+apiVersion: allot.sh/v1alpha1
+kind: QueuePolicy
+metadata: {name: vision}
+spec: {project: vision, limits: {maxRuntime: 7d}}
+---
 apiVersion: run.ai/v1alpha1
 kind: Karta
 metadata: {name: replica-sets}

@@ -23,7 +23,7 @@ type Clients struct {
 	Kube   kubernetes.Interface
 	Log    *slog.Logger
 
-	queues, groups, budgets rest.Interface
+	queues, groups, own rest.Interface
 }
 
 // parameters encodes the options of requests for custom resources.
@@ -54,7 +54,7 @@ func Connect(config *rest.Config, log *slog.Logger) (_ *Clients, err error) {
 	if c.groups, err = c.CustomClient(v2alpha2.GroupVersion, v2alpha2.AddToScheme); err != nil {
 		return nil, err
 	}
-	if c.budgets, err = c.CustomClient(allot.GroupVersion, allot.AddToScheme); err != nil {
+	if c.own, err = c.CustomClient(allot.GroupVersion, allot.AddToScheme); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -80,7 +80,12 @@ func (c *Clients) QueueClient() *gentype.Client[*v2.Queue] {
 
 // BudgetClient returns a client for Budgets.
 func (c *Clients) BudgetClient() *gentype.Client[*allot.Budget] {
-	return gentype.NewClient(allot.Resource.Resource, c.budgets, parameters, "", func() *allot.Budget { return &allot.Budget{} })
+	return gentype.NewClient(allot.Resource.Resource, c.own, parameters, "", func() *allot.Budget { return &allot.Budget{} })
+}
+
+// PolicyClient returns a client for QueuePolicies.
+func (c *Clients) PolicyClient() *gentype.Client[*allot.QueuePolicy] {
+	return gentype.NewClient(allot.QueuePolicies.Resource, c.own, parameters, "", func() *allot.QueuePolicy { return &allot.QueuePolicy{} })
 }
 
 // GroupClient returns a client for the PodGroups of a namespace.

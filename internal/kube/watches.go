@@ -48,6 +48,7 @@ type Watches struct {
 	UsageRecords *Watch[*corev1.ConfigMap]
 
 	Budgets     *Watch[*allot.Budget]
+	Policies    *Watch[*allot.QueuePolicy]
 	Queues      *Watch[*v2.Queue]
 	Groups      *Watch[*v2alpha2.PodGroup]
 	Topologies  *Watch[*kai.Topology]
@@ -153,7 +154,8 @@ func (w *Watches) addCustom() error {
 	if err != nil {
 		return err
 	}
-	w.Budgets = add(w, every(c.budgets, allot.Resource.Resource), &allot.Budget{}, nil)
+	w.Budgets = add(w, every(c.own, allot.Resource.Resource), &allot.Budget{}, nil)
+	w.Policies = add(w, every(c.own, allot.QueuePolicies.Resource), &allot.QueuePolicy{}, nil)
 	w.Queues = add(w, every(c.queues, v2.Resource.Resource), &v2.Queue{}, nil)
 	w.Groups = add(w, every(c.groups, v2alpha2.Resource.Resource), &v2alpha2.PodGroup{}, trimGroup)
 	w.Topologies = add(w, every(topologies, kai.Resource.Resource), &kai.Topology{}, nil)

@@ -35,7 +35,7 @@ func (r *rig) expectWatches(own map[string]int, replicas int) {
 	r.Helper()
 	want := map[string]int{"kartas": 1, "configmaps": 2 * replicas} // the names of all, and the usage records whole
 	for resource := range strings.FieldsSeq(`pods nodes namespaces priorityclasses poddisruptionbudgets
-		budgets queues podgroups topologies projects departments nodepools
+		budgets queuepolicies queues podgroups topologies projects departments nodepools
 		persistentvolumeclaims persistentvolumes storageclasses csidrivers csinodes csistoragecapacities
 		resourceclaims resourceslices deviceclasses`) {
 		want[resource] = replicas

@@ -6,7 +6,7 @@ import (
 	"allot.sh/allot/api/scheduling"
 )
 
-// Budget gives the Queue of the same name a part of its parent's GPU time.
+// Budget gives a part of its parent's GPU time to the Queue of the same name, or to each queue of a project or department.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Standing",type=number,JSONPath=`.status.standing`
 // +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Queues",type=string,priority=1,JSONPath=`.status.queues`
 type Budget struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -37,7 +38,10 @@ type BudgetList struct {
 }
 
 // BudgetSpec says how much time a queue gets, and on what terms.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.project) && has(self.department))",message="set project or department, not both"
 type BudgetSpec struct {
+	Scope `json:",inline"`
 	// Percent is the queue's part of its parent's GPU time, or at the top of its pool's.
 	// It does not cap the GPUs held at once.
 	//
@@ -50,8 +54,10 @@ type BudgetSpec struct {
 	MaxMinRuntime scheduling.Duration `json:"maxMinRuntime,omitempty"`
 }
 
-// BudgetStatus says where a queue stands. Hours are GPU-hours within the window.
+// BudgetStatus says where a budget stands. Hours are GPU-hours within the window, summed over its queues.
 type BudgetStatus struct {
+	// Queues are those of its project or department that it funds.
+	Queues []string `json:"queues,omitempty"`
 	// AllottedHours is what the budget has given.
 	//
 	// +optional
@@ -78,17 +84,3 @@ type BudgetStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
-
-// ConditionValid is true if a Budget applies as written.
-const ConditionValid = "Valid"
-
-// The reasons of ConditionValid.
-const (
-	ReasonApplied = "Applied"
-	// ReasonQueueDoesNotExist means that no valid Queue has the Budget's name.
-	ReasonQueueDoesNotExist = "QueueDoesNotExist"
-	// ReasonOver100Percent means that it and its siblings add up to more than 100. All are scaled down alike.
-	ReasonOver100Percent = "Over100Percent"
-	// ReasonInvalidSpec means that a field is out of range. The Budget has no effect.
-	ReasonInvalidSpec = "InvalidSpec"
-)

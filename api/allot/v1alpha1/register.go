@@ -1,4 +1,4 @@
-// Package v1alpha1 defines Budget, in the API version allot.sh/v1alpha1.
+// Package v1alpha1 defines Budget and QueuePolicy, in the API version allot.sh/v1alpha1.
 //
 // +kubebuilder:object:generate=true
 // +groupName=allot.sh
@@ -15,11 +15,13 @@ var (
 	GroupVersion = schema.GroupVersion{Group: "allot.sh", Version: "v1alpha1"}
 	// Resource is where the API server keeps Budgets.
 	Resource = GroupVersion.WithResource("budgets")
+	// QueuePolicies is where it keeps those.
+	QueuePolicies = GroupVersion.WithResource("queuepolicies")
 )
 
-// AddToScheme registers Budget and BudgetList.
+// AddToScheme registers this package's kinds and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Budget{}, &BudgetList{})
+	scheme.AddKnownTypes(GroupVersion, &Budget{}, &BudgetList{}, &QueuePolicy{}, &QueuePolicyList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -49,6 +49,8 @@ func TestOrganisation(t *testing.T) {
 	run("autoscalers are asked only for nodes that quota would let be used", testAutoscalerSignal)
 	run("barred queues", testBarredQueues)
 	run("a group that KAI's resource manager left", testUnassignedGroup)
+	run("what a policy covers", testPolicyStatus)
+	run("one budget for every pool", testOwnersBudget)
 	run("node moves", testNodeMoves)
 	run("deletion", testDeletion)
 	run("enforcement", func(r rig) { testEnforcement(r, &a) })

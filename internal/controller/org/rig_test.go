@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/yaml"
 
+	policy "allot.sh/allot/api/allot/v1alpha1"
 	resources "allot.sh/allot/api/resources/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -32,7 +33,9 @@ import (
 
 var kinds = map[string]schema.GroupVersionResource{
 	"Project": resources.Projects, "Department": resources.Departments, "NodePool": resources.NodePools,
-	"Queue": v2.Resource, "PodGroup": v2alpha2.Resource,
+	"Budget": policy.Resource, "QueuePolicy": policy.QueuePolicies,
+	"PriorityClass": {Group: "scheduling.k8s.io", Version: "v1", Resource: "priorityclasses"},
+	"Queue":         v2.Resource, "PodGroup": v2alpha2.Resource,
 	"Pod": {Version: "v1", Resource: "pods"}, "Node": {Version: "v1", Resource: "nodes"}, "Namespace": {Version: "v1", Resource: "namespaces"},
 	"Topology":                  {Group: "kai.scheduler", Version: "v1alpha1", Resource: "topologies"},
 	"CustomResourceDefinition":  {Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},

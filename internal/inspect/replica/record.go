@@ -15,6 +15,7 @@ import (
 // engine would not do: it trusts its own decisions over what the cluster says.
 type record struct {
 	pools             []model.Pool
+	policies          []model.Policy
 	topologies        map[string]*model.Topology
 	nodes             map[string]*model.Node
 	queues            map[string]*model.Queue
@@ -33,6 +34,7 @@ func newRecord() *record {
 }
 
 func (r *record) SetPools(pools []model.Pool)     { r.pools = pools }
+func (r *record) SetPolicies(all []model.Policy)  { r.policies = all }
 func (r *record) SetTopology(fact model.Topology) { r.topologies[fact.Name] = &fact }
 func (r *record) RemoveTopology(name string)      { delete(r.topologies, name) }
 func (r *record) SetNode(fact model.Node)         { r.nodes[fact.Name] = &fact }
@@ -65,7 +67,7 @@ func (r *record) Home(id model.GroupID) model.Home {
 
 func (r *record) snapshot() engine.Snapshot {
 	return engine.Snapshot{
-		Pools: r.pools, Topologies: byKey(r.topologies), Nodes: byKey(r.nodes), Queues: byKey(r.queues),
+		Pools: r.pools, Policies: r.policies, Topologies: byKey(r.topologies), Nodes: byKey(r.nodes), Queues: byKey(r.queues),
 		Groups: byKey(r.groups), Pods: byKey(r.pods), DisruptionBudgets: byKey(r.disruptionBudgets), Budgets: byKey(r.budgets),
 	}
 }

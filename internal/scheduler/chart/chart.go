@@ -1,6 +1,6 @@
 // Package chart works out what projects, departments and node pools mean: which
-// queues should exist (owner.go, queue.go), which pool a node is in (pool.go), and where a
-// group may run (route.go, access.go, home.go). It sends no request.
+// queues should exist (owner.go, queue.go), which pool a node is in (pool.go), where a group may run
+// (route.go, access.go, home.go), and what a budget or policy covers (holdings.go). It sends no request.
 //
 // Pools go by the names that users see: the default one is "default" here, and
 // empty only in what is handed to the engine.
@@ -33,7 +33,8 @@ type Objects struct {
 type Chart struct {
 	Owners map[OwnerID]*Owner
 	// Pools are sorted by name.
-	Pools []*Pool
+	Pools    []*Pool
+	Holdings Holdings
 
 	pools  map[string]*Pool
 	queues map[string]*v2.Queue
@@ -42,7 +43,7 @@ type Chart struct {
 
 // New draws the chart. What is wrong with one object is noted on that object, and stops no other.
 func New(o Objects) *Chart {
-	c := &Chart{Owners: map[OwnerID]*Owner{}, pools: map[string]*Pool{}, queues: byName(o.Queues)}
+	c := &Chart{Owners: map[OwnerID]*Owner{}, Holdings: HoldingsIn(o.Queues), pools: map[string]*Pool{}, queues: byName(o.Queues)}
 	owners := c.addOwners(o)
 	c.addPools(o, owners)
 	c.nameQueues(owners)

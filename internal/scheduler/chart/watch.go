@@ -16,16 +16,16 @@ func Draw(w *kube.Watches) *Chart {
 
 // OnOutdated gives a follower handlers that call outdated whenever [Draw] might give another chart.
 func OnOutdated(f *kube.Follower, outdated func()) {
-	onEdit(f, f.Projects, outdated)
-	onEdit(f, f.Departments, outdated)
-	onEdit(f, f.Pools, outdated)
-	onEdit(f, f.Queues, outdated)
-	onEdit(f, f.Topologies, outdated)
+	OnEdit(f, f.Projects, outdated)
+	OnEdit(f, f.Departments, outdated)
+	OnEdit(f, f.Pools, outdated)
+	OnEdit(f, f.Queues, outdated)
+	OnEdit(f, f.Topologies, outdated)
 	f.Namespaces.OnChange(f, func(_, _ *corev1.Namespace) { outdated() })
 }
 
-// onEdit calls edited for any change to a custom resource, except one of status alone.
-func onEdit[T kube.Object](f *kube.Follower, watch *kube.Watch[T], edited func()) {
+// OnEdit calls edited for any change to a custom resource, except one of status alone.
+func OnEdit[T kube.Object](f *kube.Follower, watch *kube.Watch[T], edited func()) {
 	var none T
 	watch.OnChange(f, func(before, after T) {
 		if before == none || after == none || !SameButStatus(before, after) {

@@ -6,6 +6,7 @@ package mirror
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	allot "allot.sh/allot/api/allot/v1alpha1"
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -29,6 +29,7 @@ import (
 // Facts is the half of an [engine.Engine] that takes facts in.
 type Facts interface {
 	SetPools([]model.Pool)
+	SetPolicies([]model.Policy)
 	SetTopology(model.Topology)
 	RemoveTopology(name string)
 	SetNode(model.Node)
@@ -80,6 +81,9 @@ type Mirror struct {
 	chart *chart.Chart
 	// chartOutdated has a burst of changes to the organisation read once.
 	chartOutdated atomic.Bool
+	// policiesOutdated does the same for policies and budgets.
+	policiesOutdated atomic.Bool
+	budgets          map[string]model.Budget // as reported, by queue
 
 	pods map[model.PodID]*corev1.Pod // those that have a fact
 	// groups holds the stored groups, and those of lone pods, which have no UID until they are stored.
@@ -126,9 +130,8 @@ func (m *Mirror) watch() {
 		func(topology *kai.Topology) { f.SetTopology(translate.Topology(topology)) },
 		func(topology *kai.Topology) { f.RemoveTopology(topology.Name) })
 	follow(m, c.Queues, m.setQueue, func(queue *v2.Queue) { f.RemoveQueue(queue.Name) })
-	follow(m, c.Budgets,
-		func(budget *allot.Budget) { f.SetBudget(translate.Budget(budget)) },
-		func(budget *allot.Budget) { f.RemoveBudget(budget.Name) })
+	chart.OnEdit(c, c.Budgets, m.outdatePolicies)
+	chart.OnEdit(c, c.Policies, m.outdatePolicies)
 	follow(m, c.DisruptionBudgets,
 		func(pdb *policyv1.PodDisruptionBudget) { f.SetDisruptionBudget(translate.DisruptionBudget(pdb)) },
 		func(pdb *policyv1.PodDisruptionBudget) { f.RemoveDisruptionBudget(pdb.Namespace, pdb.Name) })
@@ -148,6 +151,7 @@ func (m *Mirror) readClasses() {
 	}
 	if !maps.Equal(classes, m.classes) {
 		m.classes = classes
+		m.readPolicies()
 		m.rereadGroups()
 	}
 }
@@ -166,6 +170,9 @@ func (m *Mirror) readChart() {
 	m.chartOutdated.Store(false)
 	before := m.chart
 	m.chart = chart.Draw(m.Follower.Watches)
+	if !maps.EqualFunc(before.Holdings, m.chart.Holdings, slices.Equal) {
+		m.readPolicies()
+	}
 	if !before.SameAnswers(m.chart) {
 		m.Facts.SetPools(m.chart.Settings())
 		m.rereadGroups()

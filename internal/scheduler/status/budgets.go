@@ -18,6 +18,7 @@ import (
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/chart"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -90,26 +91,35 @@ func (r *Reporter) syncBudgets(ctx context.Context, _ string) error {
 // revisions returns those that are due, the most overdue first.
 func (r *Reporter) revisions() (due []revision) {
 	r.mu.Lock()
-	standings := r.standings
+	standings := make(map[string]*model.Standing, len(r.standings))
+	for i := range r.standings {
+		standings[r.standings[i].Queue] = &r.standings[i]
+	}
 	r.mu.Unlock()
-	kept := map[types.UID]written{}
-	for _, s := range standings {
-		budget := r.Cluster.Budgets.Get("", s.Queue)
-		if budget == nil {
-			continue
-		}
+	budgets, holdings := r.Cluster.Budgets.List(), chart.HoldingsIn(r.Cluster.Queues.List())
+	funders, kept := holdings.Funders(budgets), map[types.UID]written{}
+	for _, budget := range budgets {
 		last := r.refreshes.last[budget.UID]
 		kept[budget.UID] = last
+		covered := holdings.Covered(budget.Name, budget.Spec.Scope)
+		own, known := standingsOf(budget, covered, funders, standings)
 		// Either the watch or the engine may be behind, and will be asked again when it has caught up.
-		if fact := translate.Budget(budget); last.over == budget.ResourceVersion || fact.Percent != s.Percent || fact.Problem != s.Problem {
+		if !known || last.over == budget.ResourceVersion {
 			continue
 		}
 		have, age := &budget.Status, time.Since(last.at)
-		v := revision{Budget: budget, overdue: age.Seconds(), want: allot.BudgetStatus{
-			AllottedHours: rounded(s.Allotted), OwedHours: rounded(s.Owed), UsedHours: rounded(s.Used), FreeHours: rounded(s.Free),
-			Standing: rounded(s.Ratio), Conditions: slices.Clone(have.Conditions),
-		}}
-		v.urgent = meta.SetStatusCondition(&v.want.Conditions, validity(&s, budget.Generation))
+		v := revision{Budget: budget, overdue: age.Seconds(), want: sum(budget, own)}
+		valid := metav1.Condition{Type: allot.ConditionValid, Status: metav1.ConditionFalse, ObservedGeneration: budget.Generation}
+		switch {
+		case len(own) > 0:
+			valid = jointValidity(own, budget.Generation)
+		case len(covered) > 0:
+			valid.Reason = allot.ReasonSuperseded
+			valid.Message = fmt.Sprintf("The Budget has no effect: others fund its queues, as the Budget %s does %s", funders[covered[0]].Name, covered[0])
+		default:
+			valid.Reason, valid.Message = r.whyNoQueue("Budget", budget.Name, budget.Spec.Scope)
+		}
+		v.urgent = meta.SetStatusCondition(&v.want.Conditions, valid) || !slices.Equal(v.want.Queues, have.Queues)
 		if v.want.OwedHours != have.OwedHours || v.want.UsedHours != have.UsedHours || v.want.FreeHours != have.FreeHours {
 			v.overdue *= busyFactor
 		}
@@ -118,8 +128,57 @@ func (r *Reporter) revisions() (due []revision) {
 		}
 	}
 	r.refreshes.last = kept
-	slices.SortStableFunc(due, func(a, b revision) int { return cmp.Compare(b.overdue, a.overdue) })
+	slices.SortStableFunc(due, func(a, b revision) int { return cmp.Or(cmp.Compare(b.overdue, a.overdue), cmp.Compare(a.Name, b.Name)) })
 	return due
+}
+
+// standingsOf returns those of the queues that a budget funds, if the engine knows the budget as it is now.
+func standingsOf(budget *allot.Budget, covered []string, funders map[string]*allot.Budget, all map[string]*model.Standing) (own []*model.Standing, known bool) {
+	fact := translate.Budget(budget)
+	for _, queue := range covered {
+		switch s := all[queue]; {
+		case funders[queue] != budget:
+		case s == nil || s.Percent != fact.Percent || s.Problem != fact.Problem:
+			return nil, false
+		default:
+			own = append(own, s)
+		}
+	}
+	return own, true
+}
+
+// sum returns a budget's status with the hours of all its queues, and with the conditions that it has.
+func sum(budget *allot.Budget, own []*model.Standing) allot.BudgetStatus {
+	var all model.Standing
+	var queues []string
+	for _, s := range own {
+		all.Allotted, all.Owed, all.Used, all.Free = all.Allotted+s.Allotted, all.Owed+s.Owed, all.Used+s.Used, all.Free+s.Free
+		all.Ratio, queues = max(all.Ratio, s.Ratio), append(queues, s.Queue)
+	}
+	if len(own) > 1 && all.Allotted > 0 {
+		all.Ratio = min(all.Ratio, all.Used/all.Allotted)
+	}
+	if _, named := chart.OwnerIn(budget.Spec.Scope); !named {
+		queues = nil
+	}
+	return allot.BudgetStatus{
+		AllottedHours: rounded(all.Allotted), OwedHours: rounded(all.Owed), UsedHours: rounded(all.Used), FreeHours: rounded(all.Free),
+		Standing: rounded(all.Ratio), Queues: queues, Conditions: slices.Clone(budget.Status.Conditions),
+	}
+}
+
+// jointValidity is that of the first queue in which something is amiss, if there is one.
+func jointValidity(own []*model.Standing, generation int64) (c metav1.Condition) {
+	for _, s := range own {
+		if c = validity(s, generation); c.Status == metav1.ConditionTrue {
+			continue
+		}
+		if len(own) > 1 {
+			c.Message = fmt.Sprintf("For queue %s: %s", s.Queue, c.Message)
+		}
+		break
+	}
+	return c
 }
 
 func rounded(figure float64) float64 { return math.Round(figure*100) / 100 }

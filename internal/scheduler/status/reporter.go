@@ -41,10 +41,10 @@ type Reporter struct {
 	// podsNaming may also return pods that are left to KAI for now.
 	podsNaming func(group string) []*corev1.Pod
 
-	verdictLane, recordLane, queueLane, budgetLane, nodeLane *write.Lane[string]
-	refreshes                                                refreshes // belongs to the budget lane
-	hastened                                                 *rate.Limiter
-	events                                                   chan *corev1.Event
+	verdictLane, recordLane, queueLane, budgetLane, policyLane, nodeLane *write.Lane[string]
+	refreshes                                                            refreshes // belongs to the budget lane
+	hastened                                                             *rate.Limiter
+	events                                                               chan *corev1.Event
 
 	mu         sync.Mutex
 	groups     map[model.GroupID]*groupState
@@ -87,6 +87,7 @@ func New(o Options) *Reporter {
 	r.recordLane = r.newLane("PodGroup status", time.Second, r.syncRecord)
 	r.queueLane = r.newLane("Queue status", time.Second, r.syncQueues)
 	r.budgetLane = r.newLane("Budget status", 0, r.syncBudgets)
+	r.policyLane = r.newLane("QueuePolicy status", 100*time.Millisecond, r.syncPolicies)
 	r.nodeLane = r.newLane("Node condition", 100*time.Millisecond, r.syncNode)
 	r.refreshes = newRefreshes()
 	r.hastened = rate.NewLimiter(hastenedPerSecond, hastenedBurst)
@@ -95,6 +96,7 @@ func New(o Options) *Reporter {
 	o.Cluster.Pods.OnChange(o.Cluster, r.podChanged)
 	o.Cluster.Groups.OnChange(o.Cluster, r.groupChanged)
 	o.Cluster.Queues.OnChange(o.Cluster, func(_, _ *v2.Queue) { r.queueLane.Mark(allQueues) })
+	r.watchPolicies()
 	return r
 }
 
@@ -119,7 +121,7 @@ func (r *Reporter) podsOf(group string) []*corev1.Pod {
 // Run writes until the context ends. Call it once the cluster is followed.
 func (r *Reporter) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, l := range []*write.Lane[string]{r.verdictLane, r.recordLane, r.queueLane, r.budgetLane, r.nodeLane} {
+	for _, l := range []*write.Lane[string]{r.verdictLane, r.recordLane, r.queueLane, r.budgetLane, r.policyLane, r.nodeLane} {
 		running.Go(func() { l.Run(ctx, r.Cluster.Log) })
 	}
 	r.sendEvents(ctx)

@@ -7,7 +7,7 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-// Budget translates a budget.
+// Budget translates a budget, as if it funded the queue of its name.
 func Budget(budget *allot.Budget) model.Budget {
 	var p problems
 	spec := &budget.Spec
@@ -15,6 +15,7 @@ func Budget(budget *allot.Budget) model.Budget {
 		Queue: budget.Name, Created: budget.CreationTimestamp.Time, Percent: spec.Percent,
 		Window: p.duration("spec.window", spec.Window, false), MaxContract: p.duration("spec.maxMinRuntime", spec.MaxMinRuntime, false),
 	}
+	p.scope(spec.Scope)
 	if !(b.Percent >= 0 && b.Percent <= 100) {
 		p.add("spec.percent is %g; it must be from 0 to 100", b.Percent)
 	}
@@ -23,4 +24,10 @@ func Budget(budget *allot.Budget) model.Budget {
 	}
 	b.Problem = p.first
 	return b
+}
+
+func (p *problems) scope(s allot.Scope) {
+	if s.Project != "" && s.Department != "" {
+		p.add("spec has both project and department; it must have one at most")
+	}
 }

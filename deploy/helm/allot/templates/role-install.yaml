@@ -14,6 +14,7 @@ rules:
   - nodepools.kai.resources
   - podgroups.scheduling.run.ai
   - projects.kai.resources
+  - queuepolicies.allot.sh
   - queues.scheduling.run.ai
   - sandboxpools.sandbox.allot.sh
   - topologies.kai.scheduler

@@ -17,7 +17,7 @@ rules:
 - {apiGroups: [scheduling.run.ai], resources: [podgroups], verbs: [create, patch]}
 - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [create, patch, delete]}
 - {apiGroups: [scheduling.run.ai], resources: [podgroups/status, queues/status], verbs: [patch]}
-- {apiGroups: [allot.sh], resources: [budgets/status], verbs: [patch]}
+- {apiGroups: [allot.sh], resources: [budgets/status, queuepolicies/status], verbs: [patch]}
 - {apiGroups: [run.ai], resources: [kartas/status], verbs: [update]}
 - {apiGroups: [kai.resources], resources: [projects, departments, nodepools], verbs: [patch]}
 - {apiGroups: [kai.resources], resources: [projects/status, departments/status, nodepools/status], verbs: [patch]}

@@ -36,11 +36,15 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.queues
+      name: Queues
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Budget gives the Queue of the same name a part of its parent's
-          GPU time.
+        description: Budget gives a part of its parent's GPU time to the Queue of
+          the same name, or to each queue of a project or department.
         properties:
           apiVersion:
             description: |-
@@ -62,6 +66,11 @@ spec:
           spec:
             description: BudgetSpec says how much time a queue gets, and on what terms.
             properties:
+              department:
+                description: Department names a Department, whose queue in every node
+                  pool is covered.
+                maxLength: 63
+                type: string
               maxMinRuntime:
                 description: MaxMinRuntime is the longest contract that a workload
                   may ask for. It is inherited, and is 8h at the top.
@@ -78,6 +87,11 @@ spec:
                 maximum: 100
                 minimum: 0
                 type: number
+              project:
+                description: Project names a Project, whose queue in every node pool
+                  is covered.
+                maxLength: 63
+                type: string
               window:
                 description: Window is how far back time counts, from 1h to 744h.
                   It is inherited from the Budgets above, and is 168h at the top.
@@ -90,9 +104,12 @@ spec:
             required:
             - percent
             type: object
+            x-kubernetes-validations:
+            - message: set project or department, not both
+              rule: '!(has(self.project) && has(self.department))'
           status:
-            description: BudgetStatus says where a queue stands. Hours are GPU-hours
-              within the window.
+            description: BudgetStatus says where a budget stands. Hours are GPU-hours
+              within the window, summed over its queues.
             properties:
               allottedHours:
                 description: AllottedHours is what the budget has given.
@@ -165,6 +182,12 @@ spec:
                 description: OwedHours is, hour by hour, the smaller of what was allotted
                   and what work with a contract asked for.
                 type: number
+              queues:
+                description: Queues are those of its project or department that it
+                  funds.
+                items:
+                  type: string
+                type: array
               standing:
                 description: Standing is UsedHours over AllottedHours. Among siblings,
                   the lower goes first.
