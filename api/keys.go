@@ -62,6 +62,10 @@ const (
 // for whole devices or none, and "Fraction" for a part of one or more.
 const ReceivedResourceTypeAnnotation = "received-resource-type"
 
+// RunAnnotation is written on a pod as it is bound. It is versioned JSON with the pod's group,
+// and the queue, submitter, priority and contract that its run began with.
+const RunAnnotation = "allot.sh/run"
+
 // Annotations that Allot writes on a PodGroup. Times are in RFC 3339.
 const (
 	// TopOwnerAnnotation is YAML with the top owner's name, uid, group, version and kind.
@@ -78,6 +82,9 @@ const (
 	// MovesAnnotation is versioned JSON that lists the room held for pods that
 	// were evicted to run on other nodes. It is present only until they return.
 	MovesAnnotation = "allot.sh/moves"
+	// DefaultClassAnnotation repeats spec.priorityClassName where that is only
+	// the default for the workload's kind, and not a class that the workload states.
+	DefaultClassAnnotation = "allot.sh/default-class"
 )
 
 // ResumeAnnotation, on a workload, is versioned JSON that says Allot has suspended

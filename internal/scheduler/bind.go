@@ -17,6 +17,7 @@ import (
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/inventory"
 	"allot.sh/allot/internal/scheduler/status"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // placed is a pod with the place that the engine chose for it.
@@ -40,7 +41,10 @@ func (s *Scheduler) resolve(placements []model.Placement) []placed {
 func (s *Scheduler) bind(start model.Start) {
 	pods, home, reservation := s.resolve(start.Pods), s.engine.Home(start.Group), s.mirror.Inventory.Reserve(start.Pods)
 	for i := range pods {
-		pods[i].annotations = map[string]string{api.PodGroupAnnotation: s.mirror.Group(start.Group).Name, api.ReceivedResourceTypeAnnotation: "Regular"}
+		record := translate.Record{Group: s.mirror.Group(start.Group).Name, Subgroup: translate.SubgroupOf(pods[i].pod), Terms: start.Terms}
+		pods[i].annotations = map[string]string{
+			api.PodGroupAnnotation: record.Group, api.RunAnnotation: record.Annotation(), api.ReceivedResourceTypeAnnotation: "Regular",
+		}
 	}
 	if reservation == nil && !slices.ContainsFunc(pods, func(p placed) bool { return len(p.Devices) > 0 }) {
 		s.writer.inTurn(func(done func()) {

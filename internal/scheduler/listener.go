@@ -11,6 +11,9 @@ type listener struct{ *Scheduler }
 
 func (l listener) GroupSet(fact *model.Group) {
 	l.recordHome(fact.ID)
+	if mayBeRewritten := fact.Began != nil && fact.History.Started.IsZero(); mayBeRewritten {
+		l.Reporter.History(fact.ID, l.engine.History(fact.ID)) // a PodGroup that is deleted comes back without it
+	}
 	if _, was := l.semi[fact.ID]; fact.Preemptibility == model.SemiPreemptible {
 		l.semi[fact.ID] = true
 	} else if was {

@@ -154,7 +154,7 @@ func sameMetadata(a, b *corev1.Pod) bool {
 // groupChanged restores a group that someone else has deleted or edited.
 func (g *Grouper) groupChanged(before, after *v2alpha2.PodGroup) {
 	differs := func(key string) bool { return before.Annotations[key] != after.Annotations[key] }
-	if before != nil && (after == nil || after.Generation != before.Generation || slices.ContainsFunc(podgroup.Terms, differs)) {
+	if before != nil && (after == nil || after.Generation != before.Generation || slices.ContainsFunc(podgroup.Followed, differs)) {
 		for _, owner := range before.OwnerReferences {
 			g.revisit(owner.UID)
 		}

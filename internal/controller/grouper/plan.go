@@ -15,6 +15,7 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/objects"
 	"allot.sh/allot/internal/scheduler/podgroup"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -161,6 +162,13 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 // add completes a group with its settings. A kind with spec.grouping takes them
 // from the workload alone, and any other from every owner up to it.
 func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *objects.Object) {
+	group.Members = slices.DeleteFunc(slices.Clone(group.Members), func(member workloadmap.Member) bool {
+		record := translate.RecordOf(member.Pod)
+		return record != nil && record.Group != group.Name // it stays in the group that it was bound in
+	})
+	if len(group.Members) == 0 {
+		return
+	}
 	pod := group.Members[0].Pod
 	s := podgroup.Settings{Top: w.Object, Pod: pod, ClassExists: func(class string) bool { return g.Cluster.Classes.Get("", class) != nil }}
 	var rule *v1alpha1.Grouping

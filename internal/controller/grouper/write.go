@@ -20,6 +20,7 @@ import (
 	"allot.sh/allot/internal/kube/objects"
 	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/scheduler/podgroup"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -136,7 +137,7 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 	delete(added, api.QueueLabel)
 	delete(added, api.NodePoolLabel)
 	next.Labels, next.Annotations = objects.Overlay(found.Labels, added), objects.Overlay(found.Annotations, want.Annotations)
-	for _, key := range podgroup.Terms {
+	for _, key := range podgroup.Followed {
 		if _, wanted := want.Annotations[key]; !wanted {
 			delete(next.Annotations, key)
 		}
@@ -149,7 +150,8 @@ func revise(found, want *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 func (g *Grouper) podChange(member workloadmap.Member, group string) *change {
 	pod := member.Pod
 	joined := func(pod *corev1.Pod) bool {
-		return pod.Annotations[api.PodGroupAnnotation] == group && pod.Labels[api.SubGroupLabel] == member.SubGroup
+		return pod.Annotations[api.PodGroupAnnotation] == group && pod.Labels[api.SubGroupLabel] == member.SubGroup &&
+			translate.SubgroupOf(pod) == member.SubGroup
 	}
 	if joined(pod) {
 		return nil
@@ -162,9 +164,14 @@ func (g *Grouper) podChange(member workloadmap.Member, group string) *change {
 			if member.SubGroup != "" {
 				labels[api.SubGroupLabel] = &member.SubGroup
 			}
+			annotations := fields{api.PodGroupAnnotation: &group}
+			if record := translate.RecordOf(pod); record != nil { // its group has changed shape
+				record.Subgroup = member.SubGroup
+				annotations[api.RunAnnotation] = new(record.Annotation())
+			}
 			// The UID cannot be changed, so the patch fails on another pod of the same name.
 			patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-				"uid": pod.UID, "labels": labels, "annotations": fields{api.PodGroupAnnotation: &group},
+				"uid": pod.UID, "labels": labels, "annotations": annotations,
 			}})
 			if err == nil {
 				_, err = g.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/model"
@@ -14,7 +15,7 @@ import (
 // Pod returns the pod that a fact was made from, or nil.
 func (m *Mirror) Pod(id model.PodID) *corev1.Pod { return m.pods[id] }
 
-// Group returns the PodGroup that a fact was made from, or nil. A lone pod's has no UID until it is stored.
+// Group returns the PodGroup that a fact was made from, or nil. One that is not stored, a lone pod's or an orphan's, has no UID.
 func (m *Mirror) Group(id model.GroupID) *v2alpha2.PodGroup { return m.groups[id] }
 
 // Groups returns a copy of the map from which [Mirror.Group] answers.
@@ -42,7 +43,12 @@ func (m *Mirror) membership(pod *corev1.Pod) (in translate.Membership) {
 // Describe returns the fact that a PodGroup would have if it were stored as given.
 func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 	id := translate.GroupID(group.Namespace, group.Name)
+	all := m.members[id]
+	if orphaned := group.UID == "" && all.lone == nil && all.began() != nil; orphaned {
+		return translate.Orphan(id, all.began())
+	}
 	fact := translate.Group(translate.WithTermsOf(m.Sample(id), group), m.classes)
+	fact.Began = all.began()
 	m.chart.DescribeGroup(group, m.Sample(id), &fact)
 	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
 		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end
@@ -65,14 +71,28 @@ func (m *Mirror) rereadGroups() {
 	}
 }
 
+// removeGroup takes neither a lone pod nor a run out of its queue.
 func (m *Mirror) removeGroup(group *v2alpha2.PodGroup) {
-	m.forgetGroup(translate.GroupID(group.Namespace, group.Name))
-	// Deleting a lone pod's group must not take the pod out of its queue.
-	for _, owner := range group.OwnerReferences {
-		if pod := m.pods[model.PodID(owner.UID)]; pod != nil {
-			m.SetPod(pod)
-		}
+	if id := translate.GroupID(group.Namespace, group.Name); m.members[id].needGroup() {
+		m.formGroup(id)
+	} else {
+		m.forgetGroup(id)
 	}
+}
+
+// formGroup makes up the group of pods that need one, and whose PodGroup is not stored.
+func (m *Mirror) formGroup(id model.GroupID) {
+	all := m.members[id]
+	if all.lone != nil {
+		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
+		m.SetGroup(podgroup.Lone(all.lone, func(class string) bool { return m.classes[class] != nil }))
+		return
+	}
+	pod := all.runners[0].pod
+	m.SetGroup(&v2alpha2.PodGroup{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: m.membership(pod).Group},
+		Spec:       v2alpha2.PodGroupSpec{Queue: all.began().Home.Queue},
+	})
 }
 
 func (m *Mirror) forgetGroup(id model.GroupID) {
@@ -137,41 +157,47 @@ func (m *Mirror) RemovePod(pod *corev1.Pod) {
 
 // joinGroup makes a pod one of a group's members, in place of its old version if that is not nil.
 func (m *Mirror) joinGroup(id model.GroupID, old, pod *corev1.Pod, lone bool) {
-	sample, all := m.Sample(id), m.members[id]
+	all := m.members[id]
+	before := all.say()
 	if old != nil {
 		all = all.without(old)
 	}
-	m.members[id] = all.with(pod)
-
-	group := m.groups[id]
-	known := group != nil
-	if lone && !known {
-		// The engine takes a group's history only when it first hears of the group.
-		group = m.Follower.Groups.ByKey(string(id))
-	}
-	stored := group != nil && group.UID != ""
-	switch {
-	case lone && !stored:
-		// A lone pod's group is formed here and stored later, so that no write comes before its bind.
-		m.SetGroup(podgroup.Lone(pod, func(class string) bool { return m.classes[class] != nil }))
-	case group == nil: // its PodGroup has yet to come
-	case !known || !sayTheSame(sample, m.Sample(id)):
-		m.SetGroup(group)
-	}
+	m.members[id] = all.with(pod, lone)
+	m.followMembers(id, before)
 }
 
 func (m *Mirror) leaveGroup(pod *corev1.Pod) {
 	id := m.GroupOf(pod)
 	m.Listener.MembersChanged(id)
-	sample, group := m.Sample(id), m.groups[id]
+	before := m.members[id].say()
 	m.members[id] = m.members[id].without(pod)
+	m.followMembers(id, before)
+}
+
+// followMembers brings a group's fact up to date after one of its pods has come, changed or gone.
+func (m *Mirror) followMembers(id model.GroupID, before say) {
+	all, group := m.members[id], m.groups[id]
+	changed := !before.equal(all.say())
 	switch {
-	case group == nil:
-		m.forgetIfEmpty(id)
-	case group.UID == "" && m.membership(pod).Lone:
+	case group != nil && group.UID != "":
+		if changed {
+			m.SetGroup(group)
+		}
+	case !all.needGroup() && group != nil:
 		m.forgetGroup(id)
-	case !sayTheSame(sample, m.Sample(id)):
-		m.SetGroup(group)
+	case !all.needGroup(): // its PodGroup has yet to come
+		m.forgetIfEmpty(id)
+	case group != nil:
+		if changed || before.lone != all.lone {
+			m.formGroup(id)
+		}
+	default:
+		// The engine takes a group's history only when it first hears of the group, and this handler may be ahead of the groups'.
+		if stored := m.Follower.Groups.ByKey(string(id)); stored != nil {
+			m.SetGroup(stored)
+		} else {
+			m.formGroup(id)
+		}
 	}
 }
 

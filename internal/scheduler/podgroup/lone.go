@@ -9,14 +9,18 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/workloadmap"
 )
 
 // Of returns the PodGroup that one of Allot's pods is in now, or "" if it
 // has yet to be given one. A lone pod is one that nothing owns and nobody else
-// groups: it is in its own group even before that is written.
+// groups: it is in its own group even before that is written. A pod with a record stays in the group that it was bound in.
 func Of(pod *corev1.Pod) (name string, lone bool) {
 	name = pod.Annotations[api.PodGroupAnnotation]
+	if record := translate.RecordOf(pod); record != nil {
+		name = record.Group
+	}
 	if len(pod.OwnerReferences) > 0 || Skipped(pod) || SparkApplication(pod) != "" {
 		return name, false
 	}

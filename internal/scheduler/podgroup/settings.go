@@ -30,18 +30,25 @@ type Settings struct {
 var notCopied = []string{
 	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
 	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
-	api.HistoryAnnotation, api.LatestStartAnnotation, api.VerdictAnnotation,
+	api.HistoryAnnotation, api.LatestStartAnnotation, api.VerdictAnnotation, api.RunAnnotation, api.DefaultClassAnnotation,
 }
 
-// Terms are annotations that a group takes from its pod too, and loses when its workload does.
-var Terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
+// terms are annotations that a group takes from its pod too.
+var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
+
+// Followed are the annotations that a group loses once its workload no longer gives them.
+var Followed = append([]string{api.DefaultClassAnnotation}, terms...)
 
 // Complete makes a PodGroup of what a workload map has decided.
 func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
 	labels, annotations := metav1.Object.GetLabels, metav1.Object.GetAnnotations
 	spec := group.Spec
 	spec.Queue = s.queue()
-	spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class(), s.DefaultClass, api.PriorityClassTrain)
+	noted := s.annotations()
+	if spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class()); spec.PriorityClassName == "" {
+		spec.PriorityClassName = cmp.Or(s.DefaultClass, api.PriorityClassTrain)
+		noted[api.DefaultClassAnnotation] = spec.PriorityClassName
+	}
 	spec.Preemptibility = v2alpha2.Preemptibility(s.first(labels, api.PreemptibilityLabel, isPreemptibility))
 	spec.PreemptionDelay = scheduling.Duration(s.first(annotations, api.PreemptionDelayAnnotation, isDelay))
 	spec.StalenessGracePeriod = scheduling.Duration(s.first(annotations, api.StalenessGracePeriodAnnotation, isDuration))
@@ -49,7 +56,7 @@ func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
 	spec.TopologyConstraint = cmp.Or(spec.TopologyConstraint, topologyIn(s.Top.Annotations))
 	return &v2alpha2.PodGroup{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.Pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: s.annotations(),
+			Namespace: s.Pod.Namespace, Name: group.Name, Labels: s.labels(), Annotations: noted,
 			OwnerReferences: []metav1.OwnerReference{group.Owner},
 		},
 		Spec: spec,
@@ -104,7 +111,7 @@ func (s Settings) annotations() map[string]string {
 	for _, key := range notCopied {
 		delete(annotations, key)
 	}
-	for _, key := range Terms {
+	for _, key := range terms {
 		// One that is malformed is passed on as well, to become the workload's reason.
 		if value := cmp.Or(annotations[key], s.first(metav1.Object.GetAnnotations, key, isSet)); value != "" {
 			annotations[key] = value

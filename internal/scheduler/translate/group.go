@@ -35,6 +35,22 @@ func (c Classes) resolve(name string) (class *schedulingv1.PriorityClass) {
 	return class
 }
 
+// stated returns the class that a group's work has chosen, if it exists.
+func (c Classes) stated(group *v2alpha2.PodGroup) string {
+	name := group.Spec.PriorityClassName
+	class := c[name]
+	if class == nil {
+		return ""
+	}
+	defaultOfKind := group.Annotations[api.DefaultClassAnnotation] == name
+	// The API server writes the cluster's default into each pod that names no class, and the grouper finds it there.
+	defaultOfCluster := class.GlobalDefault && group.Annotations[api.TopOwnerAnnotation] != "" && group.Labels[api.PriorityClassLabel] != name
+	if defaultOfKind || defaultOfCluster {
+		return ""
+	}
+	return name
+}
+
 // PreemptibilityAt returns the preemptibility of work that states none.
 func PreemptibilityAt(priority int) model.Preemptibility {
 	if priority >= protectedPriority {
@@ -52,7 +68,7 @@ func Group(group *v2alpha2.PodGroup, classes Classes) model.Group {
 	spec := &group.Spec
 	g := model.Group{
 		ID: GroupID(group.Namespace, group.Name), Queue: spec.Queue, Pool: Pool(group.Labels), Created: group.CreationTimestamp.Time,
-		Priority:    defaultPriority,
+		Class: classes.stated(group), Priority: defaultPriority, StatesPreemptibility: spec.Preemptibility != "",
 		BrokenGrace: p.duration("spec.stalenessGracePeriod", spec.StalenessGracePeriod, true),
 		History:     readHistory(group.Annotations),
 		Waited:      len(group.Status.SchedulingConditions) > 0,

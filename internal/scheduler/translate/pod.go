@@ -70,7 +70,7 @@ func Pod(pod *corev1.Pod, m Membership) model.Pod {
 		return p
 	}
 
-	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), pod.Labels[api.SubGroupLabel]
+	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), SubgroupOf(pod)
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
 	addSpread(pod, &p.Needs)
 	p.Problem = cmp.Or(problem, addEnforcement(pod, &p.Needs))

@@ -30,7 +30,8 @@ func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
 		return min(length, maxTerm), true
 	}
 	g.User = group.Labels[api.UserLabel]
-	g.Contract, _ = read(api.MinRuntimeAnnotation)
+	contract, stated := read(api.MinRuntimeAnnotation)
+	g.Contract, g.NoContract = contract, stated && contract == 0
 	switch limit, given := read(api.MaxRuntimeAnnotation); {
 	case !given:
 	case limit == 0:

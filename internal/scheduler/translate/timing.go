@@ -66,7 +66,7 @@ func readTiming(text string, h *model.History) {
 	for _, hold := range stored.Held {
 		h.Held = append(h.Held, model.Placement(hold))
 	}
-	h.Ran = time.Duration(min(max(stored.RanSeconds, 0), maxTerm.Seconds()) * float64(time.Second)).Round(time.Millisecond)
+	h.Ran = fromSeconds(stored.RanSeconds)
 	if p := stored.Plan; !p.Due.IsZero() && !p.Start.Before(p.Due) {
 		slices.Sort(p.Nodes)
 		h.Plan = model.Plan{Nodes: slices.Compact(p.Nodes), Due: p.Due, Start: p.Start}
