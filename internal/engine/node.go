@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -129,8 +130,8 @@ func (n *node) count(p *pod, views []view, sign int) {
 		for _, named := range s.Named {
 			l.named = addNamed(l.named, named.Name, int64(sign)*named.Amount)
 		}
-		for _, port := range s.ports {
-			l.ports = addOrRemove(l.ports, port, sign)
+		if len(s.ports) > 0 {
+			l.ports = addOrRemoveEach(l.ports, s.ports, sign)
 		}
 		if s.stocked {
 			l.stocked = addOrRemove(l.stocked, p.ID, sign)
@@ -152,27 +153,36 @@ func addOrRemove[T comparable](list []T, item T, sign int) []T {
 	return slices.Delete(list, i, i+1)
 }
 
-func indexOfName(list []model.NamedAmount, name string) int {
-	for i := range list {
-		if list[i].Name == name {
-			return i
-		}
+// addOrRemoveEach takes linear time, since nothing bounds the ports of a pod that is on a node already.
+func addOrRemoveEach[T comparable](list, items []T, sign int) []T {
+	if sign > 0 {
+		return append(list, items...)
 	}
-	return -1
+	going := map[T]int{}
+	for _, item := range items {
+		going[item]++
+	}
+	return slices.DeleteFunc(list, func(item T) bool {
+		going[item]--
+		return going[item] >= 0
+	})
 }
 
+// addNamed keeps a list sorted by name, since nothing bounds such a pod's resources either.
 func addNamed(list []model.NamedAmount, name string, amount int64) []model.NamedAmount {
-	i := indexOfName(list, name)
-	if i < 0 {
-		return append(list, model.NamedAmount{Name: name, Amount: amount})
+	i, found := slices.BinarySearchFunc(list, name, func(n model.NamedAmount, name string) int { return cmp.Compare(n.Name, name) })
+	if !found {
+		return slices.Insert(list, i, model.NamedAmount{Name: name, Amount: amount})
 	}
 	list[i].Amount += amount
 	return list
 }
 
 func amountOf(list []model.NamedAmount, name string) int64 {
-	if i := indexOfName(list, name); i >= 0 {
-		return list[i].Amount
+	for i := range list {
+		if list[i].Name == name {
+			return list[i].Amount
+		}
 	}
 	return 0
 }
