@@ -1,12 +1,14 @@
 // Package jq runs jq expressions that come from outside the program. They are
-// bounded in time and in results, and can read nothing but their input.
+// bounded in time, in memory and in results, and can read nothing but their input.
 package jq
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -57,9 +59,12 @@ func Parse(field, text string, options Options) (*Expression, error) {
 	if len(text) > textLimit {
 		return nil, e.Errorf("is longer than %d KiB", textLimit>>10)
 	}
+	if strings.Contains(text, meterPrefix) {
+		return nil, e.Errorf("names that begin with %s are not allowed", meterPrefix)
+	}
 	query, err := gojq.Parse(text)
 	if err == nil {
-		err = walk(query, refuse)
+		err = cmp.Or(walk(query, refuse), walk(query, refuseTerm))
 	}
 	if err == nil && options.NullFactors {
 		err = walk(query, defaultFactors)
@@ -67,6 +72,7 @@ func Parse(field, text string, options Options) (*Expression, error) {
 	if err != nil {
 		return nil, e.Errorf("%w", err)
 	}
+	addMeters(query)
 	e.code = compileOnce(query, options)
 	e.locate = compileOnce(call("path", query), options)
 	return e, nil
@@ -79,7 +85,8 @@ func compileOnce(query *gojq.Query, options Options) func() (*gojq.Code, error) 
 			return nil, err
 		}
 		library.Term = &gojq.Term{Type: gojq.TermTypeQuery, Query: query}
-		return gojq.Compile(library, gojq.WithVariables(options.Variables))
+		variables := gojq.WithVariables(append([]string{allowanceVariable}, options.Variables...))
+		return gojq.Compile(library, append(slices.Clip(meters), variables)...)
 	})
 }
 
@@ -140,7 +147,7 @@ func (e *Expression) run(compiled func() (*gojq.Code, error), input Value, varia
 	ctx := newAllowance(stepLimit, timeLimit)
 	defer ctx.cancel()
 	var results []Value
-	for iter := code.RunWithContext(ctx, input, variables...); ; {
+	for iter := code.RunWithContext(ctx, input, append([]Value{ctx}, variables...)...); ; {
 		result, ok := iter.Next()
 		if !ok {
 			return results, nil

@@ -4,9 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/itchyny/gojq"
 )
 
 func evaluate(text string, input Value, options Options) (string, error) {
@@ -63,7 +67,13 @@ func TestErrorsNameTheFieldAndExpression(t *testing.T) {
 		".jobs[] | .n * .p":               "cannot multiply",
 		"0 | while(true; . + 1)":          "gave 1000 results or more",
 		"[0 | while(true; .)]":            "did not finish in 10000000 steps",
-		"try (def f: f; f) catch \"yes\"": "did not finish in 10000000 steps",
+		"try (def f: f; f) catch \"yes\"": "did not finish within its memory",
+		"try until(false; .) catch 1":     "did not finish in 10000000 steps",
+		`"4" * 2`:                         `cannot multiply the text "4"`,
+		`_multiply("x"; 9)`:               "_multiply is not allowed",
+		"-range(3)":                       "range is not allowed",
+		"[[1]] | transpose":               "transpose is not allowed",
+		"{$__allot_allowance}":            "not allowed",
 	} {
 		_, err := evaluate(text, sample(t), Options{})
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "field: `"+text+"`: ") || !strings.Contains(got, want) {
@@ -80,7 +90,7 @@ func TestLongAndUnprintableTextIsTamed(t *testing.T) {
 	if want := "field: `" + strings.Repeat("(", shownLength) + "…`: is longer than 64 KiB"; fmt.Sprint(err) != want {
 		t.Errorf("got %v", err)
 	}
-	_, err = evaluate(`error("one\n\u001btwo" + "!" * 1000)`, nil, Options{})
+	_, err = evaluate(`error("one\n\u001btwo" + "`+strings.Repeat("!", 1000)+`")`, nil, Options{})
 	if want := "one two" + strings.Repeat("!", messageLength-7) + "…"; fmt.Sprint(err) != want {
 		t.Errorf("got %q", err)
 	}
@@ -93,6 +103,73 @@ func TestAnAllowanceEndsWithItsTime(t *testing.T) {
 	if err := a.Err(); !errors.Is(err, ErrTooSlow) || err.Error() != "did not finish in 1ms" {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	doubled := func(start, step string, times int) string { return start + strings.Repeat(" | "+step, times) }
+	long, many := doubled(`"x"`, ". + .", 20), doubled("[0]", ". + .", 17)
+	for name, text := range map[string]string{
+		"text that doubles":          doubled(`"x"`, ". + .", 40),
+		"an interpolation":           doubled(`"x"`, `"\(.)\(.)"`, 40),
+		"a key":                      long + ` | {"` + strings.Repeat(`\(.)`, 1000) + `": 1}`,
+		"escapes":                    doubled(`"\""`, "@json", 40),
+		"a call":                     doubled(`"\""`, "tojson", 40),
+		"an array that shares":       doubled("0", "[., .]", 60) + " | . == .",
+		"an object that shares":      doubled("0", "{a: ., b: .}", 60),
+		"a map that shares":          doubled("[0, 0]", ". as $all | map($all)", 60),
+		"a number that squares":      doubled("99999999999", ". * .", 60),
+		"a separator":                "(" + long + ") as $s | " + many + " | join($s)",
+		"a replacement":              "(" + long + `) as $s | $s[:10000] | gsub("x"; $s)`,
+		"matches":                    long + ` | [match("(((x)))"; "g")]`,
+		"an index":                   "null | setpath([500000000]; 1)",
+		"padding":                    "(" + doubled(`"%1000d"`, ". + .", 18) + ") as $f | 0 | strftime($f)",
+		"many values":                "(" + long + ") as $s | " + many + ` | map($s + "y") | length`,
+		"iterations that are nested": "(" + many + ") as $all | def f: $all[] | f; f",
+		"frames":                     "def f: [f]; f",
+		"a try":                      "try (" + doubled(`"x"`, ". + .", 40) + ") catch 1",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := evaluate(text, nil, Options{})
+		runtime.ReadMemStats(&after)
+		refused := strings.Contains(fmt.Sprint(err), "within its memory") || strings.Contains(fmt.Sprint(err), "so long a number")
+		if spent := after.TotalAlloc - before.TotalAlloc; !refused || spent > 3*memoryLimit {
+			t.Errorf("%s: got %.200v, having allocated %d MiB", name, err, spent>>20)
+		}
+	}
+}
+
+// FuzzMetersChangeNoResult compares an expression with itself as gojq alone runs it.
+func FuzzMetersChangeNoResult(f *testing.F) {
+	for _, seed := range []string{
+		".jobs[]?.n", ".big[]?", ".jobs[][]", "[.jobs[].p][1:][]", ".roles | keys[0]", `.big | tostring | tonumber?`, `(1, 2) + (10, 20)`, "-(.jobs | length) - 1",
+		`{"\(.big)": 1} | .["\(9007199254740993)"]`, `@base64 "a\(.big)"`, `.roles | keys | join("-", "+")`, `"a-b" | sub("(?<x>a)"; "\(.x)!") / "-"`,
+		"path(.jobs[] | select(.n) | .p)", "def f: if . < 3 then . + 1 | f end; 0 | f", "def _own(g): g; _own(.roles) * {c: 1}", ".jobs | sort_by(-.p) | map(.p)",
+		".jobs[][.missing // \"p\"]", `setpath(["jobs", 2]; 1)`, "def g: 2; g * g",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := evaluate(text, sample(t), Options{})
+		refused := errors.Is(err, ErrTooSlow) || regexp.MustCompile("not allowed|cannot multiply|results or more").MatchString(fmt.Sprint(err))
+		query, malformed := gojq.Parse(text)
+		if refused || malformed != nil || strings.TrimSpace(text) == "" || regexp.MustCompile("now|builtins|__loc__").MatchString(text) {
+			return
+		}
+		var want []Value
+		var failed error
+		for results := query.Run(sample(t)); failed == nil; {
+			result, more := results.Next()
+			if !more {
+				break
+			}
+			want = append(want, result)
+			failed, _ = result.(error)
+		}
+		if (err != nil) != (failed != nil) || err == nil && got != Text(want) && !strings.Contains(got, "cannot multiply") {
+			t.Errorf("%s: got %s, %v; want %v", text, got, err, want)
+		}
+	})
 }
 
 func TestKey(t *testing.T) {

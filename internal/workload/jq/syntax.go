@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/itchyny/gojq"
 )
 
-// walk calls visit on every query in a syntax tree, innermost first.
-func walk(query *gojq.Query, visit func(*gojq.Query) error) error {
+// walk calls visit on every node of one type in a syntax tree, innermost first.
+func walk[Node any](query *gojq.Query, visit func(*Node) error) error {
 	var descend func(reflect.Value) error
 	descend = func(node reflect.Value) (err error) {
 		switch node.Kind() {
@@ -18,7 +20,7 @@ func walk(query *gojq.Query, visit func(*gojq.Query) error) error {
 				return nil
 			}
 			err = descend(node.Elem())
-			if q, ok := reflect.TypeAssert[*gojq.Query](node); ok && err == nil {
+			if q, ok := reflect.TypeAssert[*Node](node); ok && err == nil {
 				err = visit(q)
 			}
 		case reflect.Struct:
@@ -42,19 +44,35 @@ func refuse(q *gojq.Query) error {
 		gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 		return fmt.Errorf("the operator %s is not allowed", q.Op)
 	}
-	switch {
-	case len(q.Imports) > 0:
+	if len(q.Imports) > 0 {
 		return errors.New("modules are not allowed")
-	case q.Term == nil:
-	case q.Term.Type == gojq.TermTypeRecurse:
-		return errors.New("the operator .. is not allowed")
-	case q.Term.Func != nil:
-		switch name := q.Term.Func.Name; name {
-		case "del", "range", "paths", "recurse", "walk", "repeat", "env", "$ENV", "input", "inputs":
-			return fmt.Errorf("%s is not allowed", name)
-		}
 	}
 	return nil
+}
+
+// refuseTerm does the same for terms, and rejects what cannot be metered.
+func refuseTerm(t *gojq.Term) error {
+	switch {
+	case t.Type == gojq.TermTypeRecurse:
+		return errors.New("the operator .. is not allowed")
+	case t.Func == nil:
+	case slices.Contains(refusedFunctions, t.Func.Name) || strings.HasPrefix(t.Func.Name, "_") && isBuiltIn(t.Func):
+		return fmt.Errorf("%s is not allowed", t.Func.Name)
+	}
+	return nil
+}
+
+var refusedFunctions = []string{
+	"del", "range", "paths", "recurse", "walk", "repeat", "env", "$ENV", "input", "inputs",
+	// One call of each of these can make a value far larger than its input.
+	"combinations", "transpose", "pick", "tostream", "fromstream", "truncate_stream",
+}
+
+// isBuiltIn tells gojq's private functions from an author's own.
+func isBuiltIn(f *gojq.Func) bool {
+	identity := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeIdentity}}
+	_, err := gojq.Compile(call(f.Name, slices.Repeat([]*gojq.Query{identity}, len(f.Args))...))
+	return err == nil
 }
 
 // defaultFactors turns a * b into (a // 1) * (b // 1).
@@ -67,6 +85,6 @@ func defaultFactors(q *gojq.Query) error {
 	return nil
 }
 
-func call(function string, argument *gojq.Query) *gojq.Query {
-	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: function, Args: []*gojq.Query{argument}}}}
+func call(function string, arguments ...*gojq.Query) *gojq.Query {
+	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: function, Args: arguments}}}
 }
