@@ -30,6 +30,8 @@ type Condition struct {
 const (
 	ConditionQueuesReady               = "QueuesReady"
 	ConditionNamespaceReady            = "NamespaceReady"
+	ConditionLimitsUsable              = "LimitsUsable"
+	ConditionQuotaFits                 = "QuotaFits"
 	ConditionSchedulerEnforced         = "SchedulerEnforced"
 	ConditionProjectDeletionBlocked    = "ProjectDeletionBlocked"
 	ConditionDepartmentDeletionBlocked = "DepartmentDeletionBlocked"

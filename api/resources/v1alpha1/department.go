@@ -45,6 +45,6 @@ type DepartmentSpec struct {
 
 // DepartmentStatus says whether a department can be used.
 type DepartmentStatus struct {
-	// Conditions are QueuesReady and, where it applies, DepartmentDeletionBlocked.
+	// Conditions are QueuesReady and, where they apply, LimitsUsable, QuotaFits and DepartmentDeletionBlocked.
 	Conditions []Condition `json:"conditions,omitempty"`
 }

@@ -68,13 +68,13 @@ const Blocking = "Blocking"
 
 // ProjectStatus says whether a project can be used, and sums its work.
 type ProjectStatus struct {
-	// Phase is Ready, or NotReady if Message has something to say.
+	// Phase is NotReady if the project cannot be used as written, or else Ready. Message says all that is amiss.
 	Phase   Phase  `json:"phase,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Namespace is the one that the project has.
 	Namespace string `json:"namespace,omitempty"`
 	// Conditions are NamespaceReady and QueuesReady, and where they apply,
-	// SchedulerEnforced and ProjectDeletionBlocked.
+	// SchedulerEnforced, LimitsUsable, QuotaFits and ProjectDeletionBlocked.
 	Conditions []Condition `json:"conditions,omitempty"`
 	// NodePoolsQuotaStatuses repeats the status of each of the project's Queues.
 	NodePoolsQuotaStatuses []PoolQuotaStatus `json:"nodePoolsQuotaStatuses,omitempty"`

@@ -49,6 +49,7 @@ type Org struct {
 	readOnly bool
 
 	latest      atomic.Pointer[chart.Chart] // the last one drawn
+	capacities  atomic.Pointer[capacities]
 	homes       homes
 	enforcement atomic.Pointer[enforcement] // nil until the policies have been looked at
 
@@ -94,6 +95,7 @@ func (o *Org) Run(ctx context.Context) {
 		return
 	}
 	o.latest.Store(chart.Draw(o.Cluster.Watches)) // no lane may act on the empty chart
+	o.measurePools()
 	o.chartLane.Mark(everything{})
 	var lanes sync.WaitGroup
 	lanes.Go(func() { o.chartLane.Run(ctx, log) })

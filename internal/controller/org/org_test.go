@@ -51,6 +51,7 @@ func TestOrganisation(t *testing.T) {
 	run("a group that KAI's resource manager left", testUnassignedGroup)
 	run("what a policy covers", testPolicyStatus)
 	run("one budget for every pool", testOwnersBudget)
+	run("quotas and limits that are amiss", testTerms)
 	run("node moves", testNodeMoves)
 	run("deletion", testDeletion)
 	run("enforcement", func(r rig) { testEnforcement(r, &a) })
@@ -64,7 +65,7 @@ func TestOrganisation(t *testing.T) {
 			// A new project's status comes after every older object has been looked at.
 			try++
 			r.create(fmt.Sprint("Project newcomer", try), "")
-			r.expect(fmt.Sprint("Project newcomer", try), phase, "Ready: ")
+			r.expect(fmt.Sprint("Project newcomer", try), phase, "NotReady: nothing can run, since spec.queues is empty")
 			for _, write := range a.takeWrites() {
 				ours := strings.Contains(write, "kai.resources") || strings.Contains(write, "/nodes/") ||
 					strings.Contains(write, "scheduling.run.ai") && !strings.HasSuffix(write, "/status")
@@ -136,7 +137,7 @@ func testQueuesAndNamespaces(r rig) {
 	r.expect("Queue taken", terms+"{.metadata.ownerReferences}", " -1")
 	r.expect("Queue lab", terms, " 99")
 
-	r.create("Project zoo", "spec: {namespace: existing}")
+	r.create("Project zoo", "spec: {namespace: existing, queues: ["+entry("default", 1)+"]}")
 	r.expect("Project zoo", phase, `NotReady: namespace "existing" belongs to project "vision"`)
 	r.patch("Project zoo", "spec: {namespace: missing}")
 	r.expect("Project zoo", phase, `NotReady: namespace "missing" does not exist`)

@@ -57,7 +57,7 @@ func (o *Org) syncOwner(ctx context.Context, w writer, id chart.OwnerID) error {
 	case *resources.Project:
 		err = o.reportProject(ctx, w, owner, found, out)
 	case *resources.Department:
-		err = reportDepartment(ctx, w, owner, found, out)
+		err = o.reportDepartment(ctx, w, owner, found, out)
 	}
 	if failed := errors.Join(out.queues, out.namespace); failed != nil {
 		return failed

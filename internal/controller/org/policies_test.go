@@ -55,3 +55,24 @@ func testOwnersBudget(r rig) {
 	r.remove("Budget all")
 	r.expect("Budget later", status, "funded True Applied: ")
 }
+
+func testTerms(r rig) {
+	const open = "cpu: {limit: -1}, memory: {limit: -1}"
+	terms := func(resources string) string { return "queues: [{nodepool: small, resources: {" + resources + "}}]" }
+	r.create("NodePool small", "spec: {labelKey: model, labelValue: small}")
+	r.node("small1", "small")
+	r.create("Project terse", "spec: {"+terms("gpu: {deserved: 8}")+"}")
+	r.expect("Project terse", phase, `NotReady: in node pool "small", the limits of queue "terse-small" refuse every pod that asks for gpu or cpu or memory (*`)
+	r.patch("Project terse", "spec: {"+terms("gpu: {deserved: 8}, "+open)+"}")
+	r.expect("Project terse", condition("LimitsUsable"), "False ZeroLimit: *asks for gpu (*")
+
+	r.patch("Project terse", "spec: {"+terms("gpu: {deserved: 12, limit: -1}, "+open)+"}")
+	r.expect("Project terse", phase, `Ready: its quota of 12 GPUs exceeds the 8 that node pool "small" has`)
+	r.node("small2", "small")
+	r.expect("Project terse", phase, "Ready: ")
+
+	r.create("Department shut", "spec: {"+terms("gpu: {limit: -1}")+"}")
+	r.patch("Project terse", "spec: {parent: shut}")
+	r.expect("Department shut", condition("LimitsUsable"), "False ZeroLimit: *")
+	r.expect("Project terse", phase, `NotReady: *queue "shut-small" refuse every pod that asks for cpu or memory (*`)
+}

@@ -29,6 +29,7 @@ type census struct {
 
 func (o *Org) syncPools(ctx context.Context, w writer, _ everything) error {
 	c := o.latest.Load()
+	o.measurePools()
 	if len(c.Pools) == 0 {
 		return nil
 	}

@@ -17,8 +17,9 @@ import (
 // maxNames is how many names a message lists.
 const maxNames = 10
 
-func reportDepartment(ctx context.Context, w writer, owner *chart.Owner, found *resources.Department, out outcome) error {
-	conditions := []resources.Condition{queuesReady(owner, out.queues)}
+func (o *Org) reportDepartment(ctx context.Context, w writer, owner *chart.Owner, found *resources.Department, out outcome) error {
+	terms, _ := o.judgeTerms(owner)
+	conditions := append([]resources.Condition{queuesReady(owner, out.queues)}, terms...)
 	if out.blocked != nil {
 		conditions = append(conditions, *out.blocked)
 	}
@@ -42,6 +43,11 @@ func (o *Org) reportProject(ctx context.Context, w writer, owner *chart.Owner, f
 			amiss = append(amiss, c.Message)
 		}
 	}
+	terms, usable := o.judgeTerms(owner)
+	ready := len(amiss) == 0 && usable && out.blocked == nil
+	for _, c := range terms {
+		conditions, amiss = append(conditions, c), append(amiss, c.Message)
+	}
 	if out.blocked != nil {
 		conditions, amiss = append(conditions, *out.blocked), append(amiss, out.blocked.Message)
 	}
@@ -51,7 +57,7 @@ func (o *Org) reportProject(ctx context.Context, w writer, owner *chart.Owner, f
 		Phase: resources.Ready, Message: strings.Join(amiss, "; "), Namespace: owner.Namespace,
 		Conditions: write.Stamp(conditions, found.Status.Conditions, conditionParts),
 	}
-	if len(amiss) > 0 {
+	if !ready {
 		next.Status.Phase = resources.NotReady
 	}
 	sums := &next.Status.QuotaStatus

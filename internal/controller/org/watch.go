@@ -4,6 +4,8 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	resources "allot.sh/allot/api/resources/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
@@ -25,17 +27,22 @@ func (o *Org) watch() {
 	})
 
 	c.Nodes.OnChange(c, func(before, after *corev1.Node) {
-		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) &&
+		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && maps.EqualFunc(before.Status.Allocatable, after.Status.Allocatable, resource.Quantity.Equal) &&
 			before.Spec.Unschedulable == after.Spec.Unschedulable && nodePhase(before) == nodePhase(after) {
 			return
 		}
 		if after != nil {
 			o.markNode(after)
 		}
-		if len(o.latest.Load().Pools) > 0 {
-			o.poolLane.MarkAfter(everything{}, statusDelay)
-		}
+		o.poolLane.MarkAfter(everything{}, statusDelay)
 	})
+	if c.Devices != nil {
+		c.Devices.Slices.OnChange(c, func(before, after *resourcev1.ResourceSlice) {
+			if before == nil || after == nil {
+				o.poolLane.MarkAfter(everything{}, statusDelay)
+			}
+		})
+	}
 	names := o.Names
 	o.podsOn = c.Pods.Index("pinned node", func(pod *corev1.Pod) []string {
 		if pins(names, pod) {
