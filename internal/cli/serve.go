@@ -16,6 +16,7 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/cli/heap"
+	"allot.sh/allot/internal/inspect/web"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/model"
@@ -54,6 +55,10 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 					return shutdown.Excuse(cmd.Context(), err)
 				}
 				defer o.Listener.Close()
+				var link string
+				if o.OwnerToken, link = web.Invite(o.Listener.Addr()); link != "" {
+					fmt.Fprintln(cmd.OutOrStdout(), "Dashboard:", link)
+				}
 			}
 			go heap.KeepLean(cmd.Context())
 			return server.Run(cmd.Context(), o)
@@ -69,7 +74,7 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "work only while holding the leader's lease (always so inside a pod)")
 	o.StallThreshold = server.DefaultStallThreshold
 	flags.Var((*lengthFlag)(&o.StallThreshold), "stall-threshold", "how long scheduling may stand still before /healthz fails")
-	flags.StringVar(&listen, "listen", "", "address for the dashboard, /metrics, /healthz and /readyz: :8080 (loopback), or 0.0.0.0:8080 (the dashboard asks for a token)")
+	flags.StringVar(&listen, "listen", "", "address for the dashboard, /metrics, /healthz and /readyz: :8080 (loopback; prints a link with a token), or 0.0.0.0:8080 (asks for a Kubernetes token)")
 	flags.DurationVar(&o.Settings.BrokenGrace, "staleness-grace-period", o.Settings.BrokenGrace,
 		"how long a gang may run below its minimum, unless it sets its own; negative for ever")
 	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"allot.sh/allot/internal/inspect/web"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/localcluster"
@@ -75,6 +76,7 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	if err != nil {
 		return err
 	}
+	token, link := web.Invite(listener.Addr())
 	text := welcome
 	if !empty {
 		if err := example.Create(ctx, cluster.Config); err != nil {
@@ -84,7 +86,7 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	}
 	_, _ = strings.NewReplacer(
 		"$GPUS", strconv.Itoa(nodes*localcluster.GPUsPerNode),
-		"$ADDRESS", listener.Addr().String(),
+		"$LINK", link,
 		"$KUBECONFIG", shellquote.Join(cluster.Kubeconfig),
 		"$ALLOT", commandFor("allot", self),
 		"kubectl", commandFor("kubectl", kubectl),
@@ -95,7 +97,7 @@ func up(ctx context.Context, nodes int, empty bool, stdout, stderr io.Writer) er
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return cluster.Wait(ctx) })
 	group.Go(func() error {
-		return server.Run(ctx, server.Options{Config: cluster.Config, Install: true, Log: warnings, Listener: listener})
+		return server.Run(ctx, server.Options{Config: cluster.Config, Install: true, Log: warnings, Listener: listener, OwnerToken: token})
 	})
 	return group.Wait()
 }
@@ -109,7 +111,7 @@ func listenOnLoopback(ctx context.Context) (net.Listener, error) {
 
 const welcome = `Allot is running on a local cluster with $GPUS simulated GPUs. Its pods run no containers.
 
-Dashboard: http://$ADDRESS
+Dashboard: $LINK
 
 In another terminal:
 

@@ -36,7 +36,9 @@ func TestUpTour(t *testing.T) {
 	tour.await(t, "get queues", "interns", 1)
 	tour.await(t, "get pods", "Running", 11)
 	tour.await(t, "get podgroups -o wide", "OverLimit", 1)
-	awaitPage(t, dashboard+"/api/overview", `"reason":"OverLimit"`)
+	address, token, _ := strings.Cut(dashboard, "/#token=")
+	awaitPage(t, address+"/api/overview", token, `"reason":"OverLimit"`)
+	awaitPage(t, address+"/api/overview", "", "open the address that Allot printed")
 	tour.await(t, "patch queue", "patched", 1)
 	tour.await(t, "get pods", "Pending", 0)
 
@@ -75,13 +77,14 @@ func readTour(t *testing.T, output io.Reader) (tour upTour, dashboard string) {
 	return nil, ""
 }
 
-func awaitPage(t *testing.T, address, text string) {
+func awaitPage(t *testing.T, address, token, text string) {
 	t.Helper()
 	clustertest.Eventually(t, func() error {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		if err != nil {
 			return err
 		}
+		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			return err

@@ -72,7 +72,7 @@ func healthFailsWhileTheAPIServerRefuses(r *rig) {
 	r.Queue("q", -1, -1, "")
 	listener, err := server.Listen(r.Context(), ":0")
 	r.Must(err)
-	r.options.Listener, r.options.StallThreshold = listener, 2*time.Second
+	r.options.Listener, r.options.OwnerToken, r.options.StallThreshold = listener, ownerToken, 2*time.Second
 	allot := r.startReplica()
 	r.ExpectText(allot.String, "msg=scheduling")
 	r.ExpectText(r.page(listener.Addr(), "/readyz"), "200 ok")

@@ -49,7 +49,7 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	mux.HandleFunc("GET /healthz", s.health.serveLive)
 	mux.HandleFunc("GET /readyz", s.health.serveReady)
-	mux.Handle("/", web.New(web.Options{Cluster: &s.survey, Kube: kube, Address: address, Log: s.Log}))
+	mux.Handle("/", web.New(web.Options{Cluster: &s.survey, Kube: kube, Address: address, OwnerToken: s.OwnerToken, Log: s.Log}))
 	server := &http.Server{
 		Handler: web.Guard(address, mux), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,

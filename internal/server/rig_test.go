@@ -209,11 +209,14 @@ func (r *rig) refuse(suffix, message string) (count *atomic.Int64) {
 	return count
 }
 
+const ownerToken = "allot-owner-OFTHISTEST"
+
 // page returns the way to read one of Allot's pages, as "status body".
 func (r *rig) page(address net.Addr, path string) func() string {
 	return func() string {
 		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+address.String()+path, http.NoBody)
 		r.Must(err)
+		request.Header.Set("Authorization", "Bearer "+ownerToken)
 		response, err := http.DefaultClient.Do(request)
 		r.Must(err)
 		defer response.Body.Close()

@@ -58,6 +58,8 @@ type Options struct {
 	Lease, StallThreshold time.Duration
 	// Listener, unless nil, serves the dashboard, the metrics and the health checks. It is the caller's to close.
 	Listener net.Listener
+	// OwnerToken, unless empty, opens the whole dashboard on loopback. It is never logged.
+	OwnerToken string
 }
 
 // DefaultNames returns the scheduler names that Allot answers to unless told otherwise.

@@ -61,7 +61,7 @@ func TestEachReplicaHasOneSetOfWatches(t *testing.T) {
 	start := func() *replica {
 		listener, err := server.Listen(t.Context(), ":0")
 		r.Must(err)
-		r.options.Listener, r.options.LeaderElect = listener, true
+		r.options.Listener, r.options.OwnerToken, r.options.LeaderElect = listener, ownerToken, true
 		p := r.startReplica()
 		r.ExpectText(r.page(listener.Addr(), "/api/overview"), "200 {")
 		return p

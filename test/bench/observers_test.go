@@ -97,6 +97,7 @@ func (r *rig) view(ctx context.Context, route string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("Authorization", "Bearer "+r.ownerToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err

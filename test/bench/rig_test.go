@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bufio"
 	"context"
 	"flag"
 	"fmt"
@@ -49,6 +50,7 @@ func TestMain(m *testing.M) {
 
 // rig is a cluster for one scheduler. Its queues a and b are each owed half. Evicted pods go at once, and do not come back.
 type rig struct {
+	ownerToken string // of the dashboard
 	*e2e.Rig
 	watches   *kube.Cluster
 	nodes     []*corev1.Node
@@ -113,7 +115,14 @@ func (r *rig) startScheduler() {
 		r.Must(err)
 		r.process = exec.CommandContext(r.Context(), program, "--config", config, "--secure-port=0")
 	}
+	output, err := r.process.StdoutPipe()
+	r.Must(err)
 	r.Must(r.process.Start())
+	if r.scheduler == allot && r.dashboard != "" {
+		link, err := bufio.NewReader(output).ReadString('\n')
+		r.Must(err)
+		_, r.ownerToken, _ = strings.Cut(strings.TrimSpace(link), "#token=")
+	}
 }
 
 // job is so many copies of a gang.

@@ -2,8 +2,11 @@ package web
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -31,9 +34,22 @@ const (
 	newTokensPerSecond = 10
 )
 
+// ownerTokenPrefix keeps an owner's token from being sent on to the API server.
+const ownerTokenPrefix = "allot-owner-"
+
+// Invite returns a new owner's token for a dashboard on loopback, and the link that carries it; elsewhere, neither.
+// The token is in the link's fragment, which a browser puts in no request and no referrer.
+func Invite(address net.Addr) (token, link string) {
+	if !isLoopback(address.String()) {
+		return "", ""
+	}
+	token = ownerTokenPrefix + rand.Text()
+	return token, "http://" + address.String() + "/#token=" + token
+}
+
 // viewer is whoever is looking. They see the workloads of the namespaces in which they may list pods.
 type viewer struct {
-	name       string // empty on loopback
+	name       string // empty for the holder of the owner's token
 	everywhere bool
 	namespaces map[string]bool
 }
@@ -54,10 +70,11 @@ func refuse(status int, format string, args ...any) error {
 
 // doorkeeper asks the API server who holds a token, and what they may see.
 type doorkeeper struct {
-	kube      kubernetes.Interface
-	reviews   *cache.LRUExpireCache // by the token's hash
-	underway  singleflight.Group
-	strangers *rate.Limiter
+	kube       kubernetes.Interface
+	reviews    *cache.LRUExpireCache // by the token's hash
+	underway   singleflight.Group
+	strangers  *rate.Limiter
+	ownerToken string // empty for none
 }
 
 type review struct {
@@ -76,7 +93,7 @@ func bearerToken(r *http.Request) (string, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch token = strings.TrimSpace(token); {
 	case !strings.EqualFold(scheme, "Bearer") || token == "":
-		return "", refuse(http.StatusUnauthorized, "Sign in with a Kubernetes token.")
+		return "", refuse(http.StatusUnauthorized, "Sign in with a Kubernetes token or, on loopback, open the address that Allot printed.")
 	case len(token) > maxTokenBytes:
 		return "", refuse(http.StatusUnauthorized, "That token is longer than %d bytes.", maxTokenBytes)
 	}
@@ -87,6 +104,12 @@ func (d *doorkeeper) admit(r *http.Request) (*viewer, error) {
 	token, err := bearerToken(r)
 	if err != nil {
 		return nil, err
+	}
+	switch {
+	case subtle.ConstantTimeCompare([]byte(token), []byte(d.ownerToken)) == 1:
+		return &viewer{everywhere: true}, nil
+	case strings.HasPrefix(token, ownerTokenPrefix):
+		return nil, refuse(http.StatusUnauthorized, "That token is from another run of Allot. Open the address that this one printed.")
 	}
 	key := fmt.Sprintf("%x", sha256.Sum256([]byte(token)))
 	cached, _ := d.reviews.Get(key)

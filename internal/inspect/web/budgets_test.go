@@ -52,7 +52,7 @@ func serveOldBudgets(t *testing.T) (address string) {
 	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
 	registry.MustRegister(metrics.NewCollector(&looks))
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("/", web.New(web.Options{Cluster: &looks, Address: &net.TCPAddr{IP: net.IPv6loopback}, Log: slog.Default()}))
+	mux.Handle("/", web.New(web.Options{Cluster: &looks, Address: &net.TCPAddr{IP: net.IPv6loopback}, OwnerToken: ownerToken, Log: slog.Default()}))
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return server.URL
@@ -62,7 +62,7 @@ func budgetView(t *testing.T, b *browser) {
 	address := serveOldBudgets(t)
 	expect(t, address+"/metrics", "",
 		`allot_budget_standing{queue="language"} 1.2`+"\n", `allot_budget_owed_gpu_hours{queue="vision"} 300`+"\n")
-	b.open(t, address).tour("", []sight{
+	b.open(t, address+"/#token="+ownerToken).tour("", []sight{
 		{"budgets", "budgets", []string{"1.20", "0.25", "600\t500\t500\t40", "Its queue is missing"}},
 	})
 }

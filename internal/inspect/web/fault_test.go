@@ -37,10 +37,12 @@ func TestAPanicFailsOneRequest(t *testing.T) {
 	log := slog.New(slog.NewTextHandler(&logged, nil))
 	looks := &survey.Survey{Log: log}
 	looks.Follow(&faulty{})
-	dashboard := web.New(web.Options{Cluster: looks, Address: &net.TCPAddr{IP: net.IPv6loopback}, Log: log})
+	dashboard := web.New(web.Options{Cluster: looks, Address: &net.TCPAddr{IP: net.IPv6loopback}, OwnerToken: ownerToken, Log: log})
 	for i, want := range []int{http.StatusInternalServerError, http.StatusOK, http.StatusInternalServerError, http.StatusOK} {
 		answer := httptest.NewRecorder()
-		dashboard.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/queues", nil))
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/queues", nil)
+		request.Header.Set("Authorization", "Bearer "+ownerToken)
+		dashboard.ServeHTTP(answer, request)
 		if answer.Code != want || strings.Contains(answer.Body.String(), "goroutine") {
 			t.Errorf("request %d: got %d %s, want %d and no stack", i, answer.Code, answer.Body, want)
 		}

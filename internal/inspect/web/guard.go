@@ -11,9 +11,9 @@ import (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Guard wraps everything that is served at an address. On loopback nobody is
-// asked for a token, so a request must name a loopback host: otherwise any web
-// site could point a name of its own at this machine and read the answers.
+// Guard wraps everything that is served at an address. On loopback, a request
+// must name a loopback host: otherwise any web site could point a name of its own
+// at this machine and read the metrics, which need no token.
 func Guard(address net.Addr, next http.Handler) http.Handler {
 	local := isLoopback(address.String())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

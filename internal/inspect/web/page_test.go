@@ -22,8 +22,8 @@ func (p *tab) tour(prefix string, sights []sight) {
 }
 
 func emptyViews(t *testing.T, r *rig, b *browser) {
-	expect(t, r.local+"/api/queues", "", "default-queue")
-	b.open(t, r.local).tour("empty-", []sight{
+	expect(t, r.local+"/api/queues", ownerToken, "default-queue")
+	b.open(t, r.local+"/#token="+ownerToken).tour("empty-", []sight{
 		{"overview", "", []string{"No GPUs yet", "Nothing is waiting"}},
 		{"workloads", "workloads", []string{"No workloads yet"}},
 		{"queues", "queues", []string{"default-queue"}},
@@ -35,7 +35,7 @@ func emptyViews(t *testing.T, r *rig, b *browser) {
 }
 
 func fullViews(t *testing.T, r *rig, b *browser) {
-	page := b.open(t, r.local)
+	page := b.open(t, r.local+"/#token="+ownerToken)
 	page.tour("", []sight{
 		{"overview", "", []string{"89.25 / 112", "13 / 14", "8 GPUs out of service", "asking for 29 GPUs"}},
 		{"workloads", "workloads", []string{"secret-pretrain", "Queue does not exist", formula}},
@@ -52,7 +52,7 @@ func fullViews(t *testing.T, r *rig, b *browser) {
 }
 
 func toAnExplanation(t *testing.T, r *rig, b *browser) {
-	page := b.open(t, r.local)
+	page := b.open(t, r.local+"/#token="+ownerToken)
 	page.expect("Waiting longest", "finetune", "Over limit")
 	page.click(`a.row[href$="finetune"]`)
 	page.expect("Over limit", "What would help", "Raise the limit of queue interns to 7 GPUs", "!Waiting longest")
@@ -88,8 +88,9 @@ func signingIn(t *testing.T, r *rig, b *browser) {
 }
 
 func keyboard(t *testing.T, r *rig, b *browser) {
-	page := b.open(t, r.local)
+	page := b.open(t, r.local+"/#token="+ownerToken)
 	page.expect("Waiting longest")
+	page.await("location.href", "!"+ownerToken)
 	page.press("2")
 	page.expect("secret-pretrain", "Download CSV")
 	page.hold("/")

@@ -30,6 +30,8 @@ const (
 	formula = `=SUM(1)`
 )
 
+const ownerToken = "allot-owner-OFTHISTEST"
+
 // rig is a cluster with two replicas of Allot.
 type rig struct {
 	*localcluster.Cluster
@@ -54,7 +56,7 @@ func (r *rig) serve(t testing.TB, wrap func(net.Listener) net.Listener) (address
 	listener, err := server.Listen(t.Context(), ":0")
 	must(t, err)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	e2e.New(t, r.Cluster).Serve(server.Options{Log: log, Image: "allot", LeaderElect: true, Listener: wrap(listener)})
+	e2e.New(t, r.Cluster).Serve(server.Options{Log: log, Image: "allot", LeaderElect: true, Listener: wrap(listener), OwnerToken: ownerToken})
 	return "http://" + listener.Addr().String()
 }
 
@@ -134,7 +136,7 @@ func (r *rig) fill(t *testing.T) {
 	} {
 		r.submit(t, j)
 	}
-	expect(t, r.local+"/api/workloads", "", `{"state":"Running","count":6}`)
+	expect(t, r.local+"/api/workloads", ownerToken, `{"state":"Running","count":6}`)
 	r.reportIdle(t, "theirs", "secret-chat-0")
 	for _, j := range []job{
 		{"ours", "finetune", "interns", "", 1, 4},
@@ -143,7 +145,7 @@ func (r *rig) fill(t *testing.T) {
 	} {
 		r.submit(t, j)
 	}
-	expect(t, r.local+"/api/workloads", "", `{"state":"Pending","count":3}`, `"reason":"OverLimit"`, `"reason":"QueueDoesNotExist"`)
+	expect(t, r.local+"/api/workloads", ownerToken, `{"state":"Pending","count":3}`, `"reason":"OverLimit"`, `"reason":"QueueDoesNotExist"`)
 }
 
 // reportIdle says, as its node's agent would, that a pod has not used its GPUs for three hours.

@@ -42,15 +42,17 @@ type Options struct {
 	Cluster *survey.Survey
 	// Kube reviews tokens, and reads events for explanations.
 	Kube kubernetes.Interface
-	// Address is where it listens. Anywhere but on loopback, viewers need a token.
+	// Address is where it listens.
 	Address net.Addr
+	// OwnerToken, unless empty, shows everything to its holder, on loopback alone. All others need a Kubernetes token.
+	OwnerToken string
 	// Log hears of panics.
 	Log *slog.Logger
 }
 
 type dashboard struct {
 	Options
-	doorkeeper *doorkeeper // nil on loopback
+	doorkeeper *doorkeeper
 	explainer  explainer
 }
 
@@ -77,9 +79,9 @@ type answer[T any] struct {
 
 // New returns the dashboard. Serve it behind [Guard].
 func New(o Options) http.Handler {
-	d := &dashboard{Options: o, explainer: explainer{kube: o.Kube, turn: make(chan struct{}, 1)}}
-	if !isLoopback(o.Address.String()) {
-		d.doorkeeper = newDoorkeeper(o.Kube)
+	d := &dashboard{Options: o, doorkeeper: newDoorkeeper(o.Kube), explainer: explainer{kube: o.Kube, turn: make(chan struct{}, 1)}}
+	if isLoopback(o.Address.String()) {
+		d.doorkeeper.ownerToken = o.OwnerToken
 	}
 	files, _ := fs.Sub(page, "page") // it is there: the compiler has seen it
 	mux := http.NewServeMux()
@@ -135,11 +137,9 @@ func (d *dashboard) serve(respond func(http.ResponseWriter, *request) error) htt
 
 // receive finds out who asks before it does any work for them.
 func (d *dashboard) receive(raw *http.Request) (r *request, err error) {
-	r = &request{Request: raw, query: raw.URL.Query(), viewer: &viewer{everywhere: true}}
-	if d.doorkeeper != nil {
-		if r.viewer, err = d.doorkeeper.admit(raw); err != nil {
-			return nil, err
-		}
+	r = &request{Request: raw, query: raw.URL.Query()}
+	if r.viewer, err = d.doorkeeper.admit(raw); err != nil {
+		return nil, err
 	}
 	after, began := r.query.Get("after"), time.Now()
 	for {

@@ -23,7 +23,8 @@ func TestDashboard(t *testing.T) {
 	t.Run("bad questions are refused", r.badQuestions)
 	t.Run("the CSV holds no formula", r.spreadsheet)
 	t.Run("loopback checks the host", r.hosts)
-	t.Run("elsewhere a token with rights is needed", r.tokens)
+	t.Run("a token with rights is needed", r.tokens)
+	t.Run("the owner's token holds only on loopback", r.owner)
 	t.Run("a tenant sees no other tenant's names", r.tenants)
 	t.Run("both replicas serve the metrics", r.metrics)
 	t.Run("every metric in Grafana's file and in the manual is served", r.namedMetrics)
@@ -52,7 +53,7 @@ func (r *rig) lists(t *testing.T) {
 		"nodes?show=unready":                         "simulated-rack3-node4",
 		"nodes?pool=inference":                       "simulated-rack4-node1 simulated-rack4-node2",
 	} {
-		if got := listed(t, r.local+"/api/"+route, ""); got != want {
+		if got := listed(t, r.local+"/api/"+route, ownerToken); got != want {
 			t.Errorf("%s lists %q, want %q", route, got, want)
 		}
 	}
@@ -66,14 +67,14 @@ func (r *rig) badQuestions(t *testing.T) {
 		"nodes/absent":           `404 {"message":"There is no node absent"}`,
 		"workloads/ours/nothing": `404 {"message":"There is no workload nothing in ours"}`,
 	} {
-		if status, body := get(t, r.local+"/api/"+route, ""); fmt.Sprint(status, " ", body) != want+"\n" {
+		if status, body := get(t, r.local+"/api/"+route, ownerToken); fmt.Sprint(status, " ", body) != want+"\n" {
 			t.Errorf("%s: got %d %s, want %s", route, status, body, want)
 		}
 	}
 }
 
 func (r *rig) spreadsheet(t *testing.T) {
-	rows, err := csv.NewReader(strings.NewReader(expect(t, r.local+"/api/workloads.csv?q=typo", ""))).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(expect(t, r.local+"/api/workloads.csv?q=typo", ownerToken))).ReadAll()
 	must(t, err)
 	if len(rows) != 2 || rows[1][slices.Index(rows[0], "queue")] != "'"+formula || rows[1][slices.Index(rows[0], "requested_gpus")] != "1" {
 		t.Errorf("got %q", rows)
@@ -86,7 +87,7 @@ func (r *rig) hosts(t *testing.T) {
 		"example.com": http.StatusForbidden, "localhost.example.com:80": http.StatusForbidden, "127.0.0.1.example.com": http.StatusForbidden,
 	} {
 		for _, path := range []string{"/", "/metrics", "/api/workloads"} {
-			if status, _ := get(t, r.local+path, "", func(request *http.Request) { request.Host = host }); status != want {
+			if status, _ := get(t, r.local+path, ownerToken, func(request *http.Request) { request.Host = host }); status != want {
 				t.Errorf("%s as %s: got %d, want %d", path, host, status, want)
 			}
 		}
@@ -99,9 +100,24 @@ func (r *rig) tokens(t *testing.T) {
 		r.token(t, "nobody", ""): http.StatusForbidden, r.token(t, "admin", "*"): http.StatusOK,
 	} {
 		for _, route := range routes {
-			if status, body := get(t, r.public+"/api/"+route, token); status != want {
-				t.Errorf("%s with the token %.10q: got %d, want %d: %.200s", route, token, status, want, body)
+			for _, address := range []string{r.public, r.local} {
+				if status, body := get(t, address+"/api/"+route, token); status != want {
+					t.Errorf("%s of %s with the token %.10q: got %d, want %d: %.200s", route, address, token, status, want, body)
+				}
 			}
+		}
+	}
+}
+
+func (r *rig) owner(t *testing.T) {
+	for _, c := range []struct {
+		address, token string
+		want           int
+	}{
+		{r.local, ownerToken, http.StatusOK}, {r.local, ownerToken + "X", http.StatusUnauthorized}, {r.public, ownerToken, http.StatusUnauthorized},
+	} {
+		if status, body := get(t, c.address+"/api/workloads", c.token); status != c.want {
+			t.Errorf("%s with %s: got %d, want %d: %.200s", c.address, c.token, status, c.want, body)
 		}
 	}
 }
@@ -167,9 +183,9 @@ func (r *rig) namedMetrics(t *testing.T) {
 	// The counters of evictions appear with the first one.
 	r.queue(t, "guests", "inference", 0, -1, "")
 	r.submit(t, job{"theirs", "secret-guest", "guests", "inference", 1, 8})
-	expect(t, r.local+"/api/workloads?queue=guests", "", `{"state":"Running","count":1}`)
+	expect(t, r.local+"/api/workloads?queue=guests", ownerToken, `{"state":"Running","count":1}`)
 	r.submit(t, job{"theirs", "secret-rerank", "serving", "inference", 1, 4})
-	expect(t, r.local+"/api/workloads?q=rerank", "", `{"state":"Running","count":1}`)
+	expect(t, r.local+"/api/workloads?q=rerank", ownerToken, `{"state":"Running","count":1}`)
 	served := expect(t, r.local+"/metrics", "", "allot_evicted_groups_total{") + expect(t, serveOldBudgets(t)+"/metrics", "")
 
 	grafana, err := os.ReadFile("../../../deploy/grafana/allot.json")

@@ -7,6 +7,14 @@ export const token = {
   forget: () => sessionStorage.removeItem(tokenKey),
 };
 
+/** Takes the token out of a link that Allot printed, so that it stays in no bookmark or copied address. */
+export function acceptInvitation() {
+  const [, invitation] = location.hash.match(/^#token=([\w-]+)$/) ?? [];
+  if (!invitation) return;
+  token.set(invitation);
+  history.replaceState(null, '', '#/');
+}
+
 /** Fetches api/ADDRESS. A refusal is thrown with its status and the server's words. */
 export async function request(address, signal) {
   const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};

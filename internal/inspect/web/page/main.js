@@ -1,4 +1,4 @@
-import { request, token } from './api.js';
+import { acceptInvitation, request, token } from './api.js';
 import { h, show } from './dom.js';
 import { listenForKeys } from './keys.js';
 import { empty, useColours } from './parts.js';
@@ -33,6 +33,7 @@ let redraw = () => {};
 async function follow() {
   following.abort();
   const { signal } = (following = new AbortController());
+  acceptInvitation();
   if (document.hidden) return;
 
   const { path, query } = route();

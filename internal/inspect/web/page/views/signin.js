@@ -19,6 +19,7 @@ export function signIn(problem, done) {
     })),
     h('p.problem', { role: 'alert' }, problem),
     h('button.primary', 'Sign in'),
+    h('p.quiet', 'If you started Allot on this machine, open the address that it printed instead.'),
     h('p.quiet', 'To make one for a service account:'),
     h('code.command', 'kubectl create token NAME -n NAMESPACE'),
     !isSecureContext && h('p.problem', 'This connection is not encrypted, so others on the network could read your token.'),
