@@ -51,7 +51,7 @@ func New(o Objects) *Chart {
 		c.planQueues(owner)
 	}
 	assignNamespaces(owners, byName(o.Namespaces))
-	c.routes = routes{projects: projectRoutes(owners), queues: c.queueRoutes(), pools: c.poolRoutes()}
+	c.routes = routes{projects: projectRoutes(owners), queues: c.queueRoutes(), pools: c.poolRoutes(), labelled: c.poolsByLabel()}
 	return c
 }
 

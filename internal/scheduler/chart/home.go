@@ -9,6 +9,7 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // A PodGroup's spec.queue and pool label say first what it asks for, and later
@@ -30,16 +31,16 @@ type homeFields struct {
 
 // askedHome returns what a group asks for. A field that someone has changed since Allot wrote it is a new request.
 func askedHome(group *v2alpha2.PodGroup) homeFields {
-	asked := homeFields{group.Spec.Queue, group.Labels[api.NodePoolLabel]}
+	asked := homeFields{translate.Clip(group.Spec.Queue, maxName), group.Labels[api.NodePoolLabel]}
 	var record homeRecord
 	if text := group.Annotations[api.HomeAnnotation]; text == "" || json.Unmarshal([]byte(text), &record) != nil || record.Version != homeVersion {
 		return asked
 	}
 	if asked.Queue == record.Written.Queue {
-		asked.Queue = record.Asked.Queue
+		asked.Queue = translate.Clip(record.Asked.Queue, maxName)
 	}
 	if asked.Pool == record.Written.Pool {
-		asked.Pool = record.Asked.Pool
+		asked.Pool = translate.Clip(record.Asked.Pool, maxName)
 	}
 	return asked
 }

@@ -124,6 +124,9 @@ func (c *Chart) treeFault(owner *Owner) string {
 	}
 }
 
+// UsualNamespace returns the namespace of a project that names none.
+func UsualNamespace(project string) string { return namespacePrefix + project }
+
 // assignNamespaces gives each namespace to one project: the one that it is
 // labelled with already, or else the oldest that wants it.
 func assignNamespaces(owners []*Owner, namespaces map[string]*corev1.Namespace) {
@@ -133,7 +136,7 @@ func assignNamespaces(owners []*Owner, namespaces map[string]*corev1.Namespace) 
 	projects := slices.DeleteFunc(slices.Clone(owners), func(owner *Owner) bool { return owner.Project == nil })
 	holders := map[string]*Owner{}
 	for _, owner := range projects {
-		usual := namespacePrefix + owner.Name
+		usual := UsualNamespace(owner.Name)
 		if had := owner.Project.Status.Namespace; holds(owner, had) {
 			usual = had // it may have been made with another prefix
 		}

@@ -67,7 +67,7 @@ func (o *Owner) recognise(found *v2.Queue) {
 
 // queueName returns an entry's first choice of name, its second, and so on. Each fits in a label.
 func (o *Owner) queueName(entry resources.QueueEntry, try int) string {
-	name := cmp.Or(entry.Name, inPool(o.Name, entry.NodePool))
+	name := cmp.Or(entry.Name, UsualQueue(o.Name, entry.NodePool))
 	if try == 0 && len(name) <= validation.LabelValueMaxLength {
 		return name
 	}
@@ -86,8 +86,8 @@ func (o *Owner) suffix(entry resources.QueueEntry) string {
 	return fmt.Sprintf("-%x", sum[:3])
 }
 
-// inPool returns the usual name of a team's queue in a pool.
-func inPool(team, pool string) string {
+// UsualQueue returns the usual name of a team's queue in a pool.
+func UsualQueue(team, pool string) string {
 	if pool == api.DefaultNodePool {
 		return team
 	}

@@ -11,6 +11,16 @@ import (
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
+)
+
+const (
+	// maxPools is how many a group may name: as many as a project can have.
+	maxPools = 256
+	// maxRefusals is how many pools a barred group is told about.
+	maxRefusals = 5
+	// maxName is longer than the name of any queue or pool.
+	maxName = 256
 )
 
 // routes is the part of a chart that decides where groups may run. It holds no
@@ -19,6 +29,7 @@ type routes struct {
 	projects map[string]projectRoute // by namespace
 	queues   map[string]queueRoute
 	pools    map[string]poolRoute
+	labelled map[nodeLabel]string // the pool that takes each
 }
 
 type projectRoute struct {
@@ -29,7 +40,6 @@ type projectRoute struct {
 }
 
 type poolRoute struct {
-	label    nodeLabel
 	deleting bool
 	locality model.Locality
 	settings model.Pool
@@ -63,15 +73,22 @@ func (c *Chart) poolRoutes() map[string]poolRoute {
 	routes := map[string]poolRoute{}
 	for _, p := range c.Pools {
 		route := poolRoute{deleting: p.DeletionTimestamp != nil && p.Name != api.DefaultNodePool, settings: p.settings}
-		if p.Fault == "" && !p.Draining() {
-			route.label = nodeLabel{p.Spec.LabelKey, p.Spec.LabelValue}
-		}
 		if t := p.Topology; t != nil {
 			route.locality = model.Locality{Topology: t.Name, Preferred: t.Spec.Levels[len(t.Spec.Levels)-1].NodeLabel}
 		}
 		routes[p.Name] = route
 	}
 	return routes
+}
+
+func (c *Chart) poolsByLabel() map[nodeLabel]string {
+	pools := map[nodeLabel]string{}
+	for _, p := range c.Pools {
+		if p.Fault == "" && !p.Draining() {
+			pools[nodeLabel{p.Spec.LabelKey, p.Spec.LabelValue}] = p.Name
+		}
+	}
+	return pools
 }
 
 // request is what a group asks for, whoever it belongs to.
@@ -108,6 +125,9 @@ func (c *Chart) DescribeGroup(group *v2alpha2.PodGroup, pod *corev1.Pod, fact *m
 
 	homes, refusals := r.homesFor(group, req)
 	if len(homes) == 0 {
+		if more := len(refusals) - maxRefusals; more > 0 {
+			refusals = append(refusals[:maxRefusals], fmt.Sprintf("Nor can %d more be used", more))
+		}
 		fact.Barred = strings.Join(refusals, ". ")
 		return
 	}
@@ -119,6 +139,9 @@ func (c *Chart) DescribeGroup(group *v2alpha2.PodGroup, pod *corev1.Pod, fact *m
 
 // homesFor returns the homes that are open to a group, and why the others are not.
 func (r *routes) homesFor(group *v2alpha2.PodGroup, req request) (homes []model.Home, refusals []string) {
+	if req.pools = distinct(req.pools, maxPools+1); len(req.pools) > maxPools {
+		req.pools, refusals = nil, []string{fmt.Sprintf("There are too many node pools in %s; the limit is %d", req.source, maxPools)}
+	}
 	pools, runsIn := req.pools, ""
 	if len(group.Status.ResourcesStatus.Allocated) > 0 {
 		// A running group keeps its pool, even one that it could not choose now.
@@ -145,6 +168,23 @@ func (r *routes) homesFor(group *v2alpha2.PodGroup, req request) (homes []model.
 		}
 	}
 	return homes, refusals
+}
+
+// distinct returns the first so many different names, each cut to a length that no pool's has.
+func distinct(names []string, most int) (first []string) {
+	if len(names) == 1 && len(names[0]) <= maxName {
+		return names
+	}
+	seen := map[string]bool{}
+	for _, name := range names {
+		if name = translate.Clip(name, maxName); !seen[name] {
+			seen[name], first = true, append(first, name)
+		}
+		if len(first) == most {
+			break
+		}
+	}
+	return first
 }
 
 func (p projectRoute) queueIn(pool string) (queue, whyNot string) {
@@ -179,7 +219,7 @@ func (r *routes) siblingsOf(asked string) func(pool string) (queue, whyNot strin
 		team = strings.TrimSuffix(asked, "-"+own)
 	}
 	return func(pool string) (string, string) {
-		queue := inPool(team, pool)
+		queue := UsualQueue(team, pool)
 		switch poolLabel(pool) {
 		case own:
 			return asked, ""
@@ -230,10 +270,8 @@ func (r *routes) poolsIn(affinity *corev1.Affinity) (pools []string) {
 
 func (r *routes) poolsLabelled(key string, values []string) (pools []string) {
 	for _, value := range values {
-		for name, pool := range r.pools { // at most one matches
-			if pool.label == (nodeLabel{key, value}) {
-				pools = append(pools, name)
-			}
+		if name := r.labelled[nodeLabel{key, value}]; name != "" {
+			pools = append(pools, name)
 		}
 	}
 	return pools

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -161,5 +162,35 @@ func TestPoolTopology(t *testing.T) {
 		if got := describe(c, group, nil).Locality; got != tc.want {
 			t.Errorf("with %q and %q the locality is %+v, want %+v", tc.annotations, tc.spec, got, tc.want)
 		}
+	}
+}
+
+func TestLongListsAndNamesGetShortReasons(t *testing.T) {
+	c := New(settled(objects(t, organisation)))
+	listing := func(count int) *v2alpha2.PodGroup {
+		var list strings.Builder
+		for i := range count {
+			fmt.Fprintf(&list, "%s%d t4 ", strings.Repeat("p", i%2*300), i)
+		}
+		group := &v2alpha2.PodGroup{}
+		group.Namespace, group.Annotations = "kai-vision", map[string]string{api.NodePoolsAnnotation: list.String()}
+		return group
+	}
+	if fact := describe(c, listing(maxPools-1), nil); outline(fact) != "vision-t4@t4" {
+		t.Errorf("at the limit: %s %s", outline(fact), fact.Barred)
+	}
+	long := listing(35_000)
+	if got, want := describe(c, long, nil).Barred, "There are too many node pools in the annotation kai.scheduler/node-pools; the limit is 256"; got != want {
+		t.Errorf("got %.300q, want %q", got, want)
+	}
+	long.Status.ResourcesStatus.Allocated = corev1.ResourceList{corev1.ResourceCPU: {}}
+	if fact := describe(c, long, nil); outline(fact) != "vision@" || fact.Barred != "" {
+		t.Errorf("a running group lost its home: %s %s", outline(fact), fact.Barred)
+	}
+
+	homeless := listing(100)
+	homeless.Namespace, homeless.Spec.Queue = "elsewhere", strings.Repeat("q", 1<<20)
+	if got := describe(c, homeless, nil).Barred; len(got) > 4096 || !strings.HasSuffix(got, "Nor can 96 more be used") {
+		t.Errorf("got %d bytes: %.5000s", len(got), got)
 	}
 }

@@ -19,6 +19,13 @@ import (
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
+// These keep a verdict far inside what an object can hold, whatever it quotes. The lengths are in bytes.
+const (
+	maxReasonText  = 2048
+	maxSummaryText = 4096
+	maxConditions  = 8 // one for each pool
+)
+
 // Verdict notes why a group waits, or that it no longer does.
 func (r *Reporter) Verdict(v model.Verdict) {
 	r.change(v.Group, func(g *groupState) { g.verdict, g.announce = &v, g.announce || !v.Minor })
@@ -82,7 +89,7 @@ func conditionsFor(group *v2alpha2.PodGroup, v model.Verdict) []v2alpha2.Schedul
 	conditions, pool := group.Status.SchedulingConditions, message.PoolName(v.Pool)
 	c := v2alpha2.SchedulingCondition{
 		Type: v2alpha2.UnschedulableOnNodePool, Status: corev1.ConditionTrue, NodePool: pool,
-		Reason: corev1.PodReasonUnschedulable, Message: message.Summary(v), LastTransitionTime: metav1.Now(),
+		Reason: corev1.PodReasonUnschedulable, Message: translate.Clip(message.Summary(v), maxSummaryText), LastTransitionTime: metav1.Now(),
 	}
 	if backoff := group.Spec.SchedulingBackoff; backoff != nil && *backoff == 1 {
 		if !slices.ContainsFunc(v.Reasons, isRefusal) {
@@ -90,8 +97,9 @@ func conditionsFor(group *v2alpha2.PodGroup, v model.Verdict) []v2alpha2.Schedul
 		}
 		c.Message = fmt.Sprintf("Node-Pool '%s': %s", pool, c.Message)
 	}
-	for _, reason := range v.Reasons {
-		c.Reasons = append(c.Reasons, v2alpha2.Reason{Reason: message.Code(reason), Message: message.Message(v, reason), Details: details(reason)})
+	for _, reason := range v.Reasons[:min(len(v.Reasons), translate.MaxReasons)] {
+		text := translate.Clip(message.Message(v, reason), maxReasonText)
+		c.Reasons = append(c.Reasons, v2alpha2.Reason{Reason: message.Code(reason), Message: text, Details: details(reason)})
 	}
 
 	highest := 0
@@ -104,7 +112,7 @@ func conditionsFor(group *v2alpha2.PodGroup, v model.Verdict) []v2alpha2.Schedul
 		c.TransitionID, c.LastTransitionTime = conditions[n-1].TransitionID, conditions[n-1].LastTransitionTime
 	}
 	others := slices.DeleteFunc(slices.Clone(conditions), func(old v2alpha2.SchedulingCondition) bool { return old.NodePool == pool })
-	return append(others, c)
+	return append(others[max(0, len(others)+1-maxConditions):], c)
 }
 
 // isRefusal tells a pool's "no" from a wait that is only a stage of starting.
@@ -162,6 +170,7 @@ func podCondition(v model.Verdict) corev1.PodCondition {
 	if len(v.Reasons) == 1 && c.Reason == corev1.PodReasonUnschedulable {
 		c.Message = message.Fit(v, v.Reasons[0])
 	}
+	c.Message = translate.Clip(c.Message, maxSummaryText)
 	return c
 }
 

@@ -119,6 +119,10 @@ func (p *problems) minimums(spec *v2alpha2.PodGroupSpec) (root int, subgroups []
 	if len(spec.SubGroups) == 0 {
 		return minimum("spec.minMember", spec.MinMember, 1), nil
 	}
+	if count := len(spec.SubGroups); count > maxSubgroups {
+		p.add("%s", tooMany(count, maxSubgroups, "subgroups"))
+		return 1, nil
+	}
 	children := map[string]int{}
 	for _, s := range spec.SubGroups {
 		children[s.Parent]++

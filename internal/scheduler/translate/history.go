@@ -24,11 +24,29 @@ type storedMoves struct {
 }
 
 type storedMove struct {
-	Owner    string              `json:"owner"`
-	Node     string              `json:"node"`
-	Requests corev1.ResourceList `json:"requests"`
-	Ports    []storedPort        `json:"ports,omitempty"`
-	Until    time.Time           `json:"until"`
+	Owner    string         `json:"owner"`
+	Node     string         `json:"node"`
+	Requests storedRequests `json:"requests"`
+	Ports    []storedPort   `json:"ports,omitempty"`
+	Until    time.Time      `json:"until"`
+}
+
+// storedRequests are quantities, kept as text until they are known to be quick to parse.
+type storedRequests map[corev1.ResourceName]string
+
+func (r storedRequests) size() (_ model.Size, ok bool) {
+	list := make(corev1.ResourceList, len(r))
+	for name, text := range r {
+		if !modestQuantity.MatchString(text) {
+			return model.Size{}, false
+		}
+		var err error
+		if list[name], err = resource.ParseQuantity(text); err != nil {
+			return model.Size{}, false
+		}
+	}
+	s, problem := size(list)
+	return s, problem == "" && len(s.Named) <= maxResources
 }
 
 type storedPort struct {
@@ -51,8 +69,8 @@ func readHistory(annotations map[string]string) model.History {
 		return h
 	}
 	for _, m := range stored.Moves[:min(len(stored.Moves), maxMoves)] {
-		s, problem := size(m.Requests)
-		if problem != "" || m.Node == "" {
+		s, ok := m.Requests.size()
+		if !ok || m.Node == "" || len(m.Ports) > maxPorts {
 			continue
 		}
 		move := model.Move{Owner: m.Owner, Node: m.Node, Size: s, Until: m.Until}
@@ -81,7 +99,10 @@ func HistoryAnnotations(h model.History) map[string]string {
 		for _, named := range m.Size.Named {
 			requests[corev1.ResourceName(named.Name)] = *resource.NewQuantity(named.Amount, resource.DecimalSI)
 		}
-		move := storedMove{Owner: m.Owner, Node: m.Node, Requests: requests, Until: m.Until.UTC().Truncate(time.Second)}
+		move := storedMove{Owner: m.Owner, Node: m.Node, Requests: storedRequests{}, Until: m.Until.UTC().Truncate(time.Second)}
+		for name, quantity := range requests {
+			move.Requests[name] = quantity.String()
+		}
 		for _, port := range m.Ports {
 			move.Ports = append(move.Ports, storedPort(port))
 		}

@@ -67,13 +67,15 @@ func Pod(pod *corev1.Pod, m Membership) model.Pod {
 	}
 	problem = cmp.Or(problem, describeGPUs(pod, &p))
 	if m.Group == "" {
+		bound(pod, &p.Needs)
+		p.Needs.Nodes = model.NodeRules{}
 		return p
 	}
 
 	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), SubgroupOf(pod)
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
 	addSpread(pod, &p.Needs)
-	p.Problem = cmp.Or(problem, addEnforcement(pod, &p.Needs))
+	p.Problem = Clip(cmp.Or(bound(pod, &p.Needs), problem, addEnforcement(pod, &p.Needs)), maxProblem)
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
 	if p.Index, problem = index(pod.Labels); p.Problem == "" {
 		p.Problem = problem

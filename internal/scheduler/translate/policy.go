@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	resources "allot.sh/allot/api/resources/v1alpha1"
@@ -45,12 +46,17 @@ func Policy(policy *allot.QueuePolicy, classes Classes) (fact model.Policy, prob
 		p.add("spec.limits.priorityClasses is empty; leave it out to allow every class")
 	}
 	if class := classes[defaults.PriorityClassName]; class != nil {
-		fact.DefaultClass = &model.Class{
-			Name: class.Name, Priority: int(class.Value), Preemptibility: PreemptibilityAt(int(class.Value)),
-			NeverPreempts: class.PreemptionPolicy != nil && *class.PreemptionPolicy == corev1.PreemptNever,
-		}
+		fact.DefaultClass = new(Class(class))
 	}
 	return fact, p.first
+}
+
+// Class translates a priority class.
+func Class(class *schedulingv1.PriorityClass) model.Class {
+	return model.Class{
+		Name: class.Name, Priority: int(class.Value), Preemptibility: PreemptibilityAt(int(class.Value)),
+		NeverPreempts: class.PreemptionPolicy != nil && *class.PreemptionPolicy == corev1.PreemptNever,
+	}
 }
 
 // length parses a field that may be absent, and may be given in days or weeks.

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -18,7 +17,9 @@ const maxWeight = 1e12
 type problems struct{ first string }
 
 func (p *problems) add(format string, args ...any) {
-	p.first = cmp.Or(p.first, fmt.Sprintf(format, args...))
+	if p.first == "" {
+		p.first = Clip(fmt.Sprintf(format, args...), maxProblem)
+	}
 }
 
 // duration parses a field that may be absent.

@@ -111,9 +111,13 @@ func podTerm(term corev1.PodAffinityTerm, namespace string) model.PodTerm {
 }
 
 // DisruptionBudget translates a PodDisruptionBudget. Like the Eviction API, it
-// allows nothing while the budget's status lags its spec.
+// allows nothing while the budget's status lags its spec. A selector
+// that is too long to match pod by pod is taken to select its whole namespace.
 func DisruptionBudget(pdb *policyv1.PodDisruptionBudget) model.DisruptionBudget {
 	b := model.DisruptionBudget{Namespace: pdb.Namespace, Name: pdb.Name, Pods: labelSelector(pdb.Spec.Selector)}
+	if valuesIn(b.Pods) > maxPodValues {
+		b.Pods = nil
+	}
 	status, policy := &pdb.Status, pdb.Spec.UnhealthyPodEvictionPolicy
 	if status.ObservedGeneration >= pdb.Generation {
 		b.Allowed = int(status.DisruptionsAllowed)
@@ -130,9 +134,10 @@ const spreadWeight = 50
 func addSpread(pod *corev1.Pod, needs *model.Needs) {
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		term := model.PodTerm{Labels: labelSelector(c.LabelSelector), TopologyKey: c.TopologyKey, Namespaces: []string{pod.Namespace}}
+		term.Labels = slices.Clip(term.Labels)
 		for _, key := range c.MatchLabelKeys {
 			if value, ok := pod.Labels[key]; ok {
-				term.Labels = append(slices.Clip(term.Labels), model.Requirement{Key: key, Operator: model.In, Values: []string{value}})
+				term.Labels = append(term.Labels, model.Requirement{Key: key, Operator: model.In, Values: []string{value}})
 			}
 		}
 		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {

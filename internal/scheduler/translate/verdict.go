@@ -8,6 +8,9 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
+// MaxReasons is how many of a verdict's reasons are recorded.
+const MaxReasons = 16
+
 // VerdictValues are what a reader of a recorded verdict needs, and its status has only as sentences.
 type VerdictValues struct {
 	// Final says that waiting cannot help.
@@ -21,7 +24,7 @@ func VerdictAnnotation(v model.Verdict) string {
 	var values VerdictValues
 	for _, r := range v.Reasons {
 		values.Final = values.Final || r.Final
-		if r.Code == model.Guarded {
+		if r.Code == model.Guarded && len(values.Guards) < MaxReasons {
 			values.Guards = append(values.Guards, r.Text)
 		}
 	}
