@@ -103,8 +103,13 @@ const (
 // The PriorityClasses that Allot installs. Work below 100 is preemptible
 // unless it says otherwise.
 const (
-	PriorityClassTrain            = "train"             // 50
-	PriorityClassBuildPreemptible = "build-preemptible" // 75
-	PriorityClassBuild            = "build"             // 100
-	PriorityClassInference        = "inference"         // 125
+	PriorityClassTrain            = "train"
+	PriorityClassBuildPreemptible = "build-preemptible"
+	PriorityClassBuild            = "build"
+	PriorityClassInference        = "inference"
 )
+
+// PriorityClassValues returns the value of each.
+func PriorityClassValues() map[string]int32 {
+	return map[string]int32{PriorityClassTrain: 50, PriorityClassBuildPreemptible: 75, PriorityClassBuild: 100, PriorityClassInference: 125}
+}

@@ -46,8 +46,8 @@ each team was owed and got, waits and evictions. It changes no cluster. With no 
 and no cluster to start from, it replays a generated example.
 
 A trace is a CSV file with the columns job, queue, submit, duration, pods and gpus, and
-optionally min_runtime, max_runtime, priority, user, cpu, memory_mib and models. Times are
-in seconds, and sizes are per pod. Any one input may be -, for standard input.
+optionally min_runtime, max_runtime, priority, priority_class, user, cpu, memory_mib and models.
+Times are in seconds, and sizes are per pod. Any one input may be -, for standard input.
 --format sacct reads the output of:
 
   ` + trace.SacctCommand,
@@ -63,7 +63,7 @@ in seconds, and sizes are per pod. Any one input may be -, for standard input.
 	flags.StringVar(&o.sources.Nodes, "nodes", "", "CSV `file` with the columns node and gpus, or COUNTxGPUS such as 22x8")
 	flags.StringVar(&o.sources.Snapshot, "snapshot", "", "start from a `file` that allot snapshot wrote")
 	flags.BoolVar(&o.fromCluster, "from-cluster", false, "start from the present state of a live cluster")
-	flags.StringArrayVarP(&o.sources.Manifests, "filename", "f", nil, "`file` of Queue and Budget manifests, laid over the cluster's if any; may be repeated")
+	flags.StringArrayVarP(&o.sources.Manifests, "filename", "f", nil, "`file` of Queue, Budget, QueuePolicy and Project manifests, laid over the cluster's if any; may be repeated")
 	flags.StringSliceVar(&o.sources.Policies, "policy", nil, "`policies` to replay side by side: "+strings.Join(sim.NamedPolicies, ", ")+", or files of manifests to lay over -f")
 	flags.Var((*lengthFlag)(&o.contract), "min-runtime", "minimum runtime of the trace's jobs that state none (default: 1h if none does and --policy has budgets)")
 	flags.DurationVar(&o.until, "until", 0, "stop at this time of the trace, such as 720h (default: when nothing more can happen; 1h for a cluster with no trace)")

@@ -60,7 +60,7 @@ func TestSimulateReportsAndWritesRuns(t *testing.T) {
 		"---\n{apiVersion: v1, kind: Namespace, metadata: {name: blue}}\n"
 	status, stdout, stderr := simulate(t.Context(),
 		"--trace jobs.csv --nodes 1x8 -f red.yaml -f - --grace 6m --until 2h --runs runs.csv -o yaml", strings.NewReader(manifests))
-	if want := "warning: only Queue and Budget manifests are simulated; ignored 2 of kind Namespace\n"; status != 0 || stderr != want {
+	if want := "warning: some manifests are of no kind that is simulated; ignored 2 of kind Namespace\n"; status != 0 || stderr != want {
 		t.Fatalf("status %d: %s", status, stderr)
 	}
 

@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 
 	"allot.sh/allot/internal/model"
@@ -23,17 +25,38 @@ func nodeFact(node trace.Node) model.Node {
 	return fact
 }
 
-func groupFact(j *job, pool string, created time.Time) model.Group {
+// classOf returns the class that a job states; one with no name if it states none. A
+// priority stands for the class that has it as its value, or else for one named by the number.
+func classOf(j *trace.Job, classes translate.Classes) model.Class {
+	name := j.Class
+	if j.StatesPriority {
+		for other, class := range classes {
+			if int(class.Value) == j.Priority && (name == "" || other < name) {
+				name = other
+			}
+		}
+		name = cmp.Or(name, strconv.Itoa(j.Priority))
+	}
+	if class := classes[name]; class != nil {
+		return translate.Class(class)
+	}
+	return model.Class{Name: name, Priority: j.Priority, Preemptibility: translate.PreemptibilityAt(j.Priority)}
+}
+
+func groupFact(j *job, class model.Class, pool string, created time.Time) model.Group {
 	return model.Group{
 		ID:             j.id(),
 		Queue:          j.Queue,
 		Pool:           pool,
 		Created:        created,
-		Priority:       j.Priority,
-		Preemptibility: translate.PreemptibilityAt(j.Priority),
+		Class:          class.Name,
+		Priority:       class.Priority,
+		Preemptibility: class.Preemptibility,
+		NeverPreempts:  class.NeverPreempts,
 		Min:            j.Pods,
 		User:           j.User,
 		Contract:       j.Contract,
+		NoContract:     j.NoContract && j.Contract == 0,
 		RunLimit:       j.RunLimit,
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"time"
 
 	"allot.sh/allot/internal/model"
@@ -54,7 +55,7 @@ func (r *replay) submit(submitted trace.Job) {
 	j := &job{Record: &Record{Job: submitted}, slot: offAgenda}
 	r.records = append(r.records, j.Record)
 	r.jobs[j.id()] = j
-	r.engine.SetGroup(groupFact(j, r.queues[j.Queue], r.clock()))
+	r.engine.SetGroup(groupFact(j, classOf(&j.Job, r.classes), r.queues[j.Queue], r.clock()))
 	r.progressed = r.now
 	r.wait(j)
 }
@@ -67,7 +68,10 @@ func (r *replay) wait(j *job) {
 	}
 }
 
-func (r *replay) start(j *job, placements []model.Placement) {
+func (r *replay) start(j *job, start *model.Start) {
+	// A policy may have given it these.
+	j.Contract, j.RunLimit = cmp.Or(j.Contract, start.Terms.Contract), start.Terms.RunLimit
+	placements := start.Pods
 	placeOf := make(map[model.PodID]model.Placement, len(placements))
 	for _, placement := range placements {
 		placeOf[placement.Pod] = placement

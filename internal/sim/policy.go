@@ -85,8 +85,18 @@ func (s *Scenario) queuesWithProtectedWork() map[string]bool {
 			found[queue] = true
 		}
 	}
+	defaults := map[string]*model.Class{}
+	for _, p := range s.QueuePolicies {
+		for _, queue := range p.Queues {
+			defaults[queue] = cmp.Or(defaults[queue], p.DefaultClass)
+		}
+	}
 	for i := range s.Jobs {
-		note(pools.resolve(s.Jobs[i].Queue), translate.PreemptibilityAt(s.Jobs[i].Priority))
+		queue, class := pools.resolve(s.Jobs[i].Queue), classOf(&s.Jobs[i], s.Classes)
+		for at, depth := queue, 0; class.Name == "" && at != "" && depth < len(parents); at, depth = parents[at], depth+1 {
+			class = *cmp.Or(defaults[at], &class)
+		}
+		note(queue, class.Preemptibility)
 	}
 	for _, g := range s.facts().Groups {
 		note(g.Queue, g.Preemptibility)
@@ -103,10 +113,15 @@ func giveContracts(jobs []trace.Job, length time.Duration) {
 	}
 }
 
+func (s *Scenario) givesContracts() bool {
+	return slices.ContainsFunc(s.QueuePolicies, func(p model.Policy) bool { return p.DefaultContract != nil })
+}
+
 func hasContract(j trace.Job) bool { return j.Contract > 0 }
 
 func queueName(q *model.Queue) (string, *time.Time)   { return q.Name, &q.Created }
 func budgetName(b *model.Budget) (string, *time.Time) { return b.Queue, &b.Created }
+func policyName(p *model.Policy) (string, *time.Time) { return p.Name, new(time.Time) }
 
 // overlay applies changes as a cluster would: each replaces the object of its name, which keeps its age, or is added.
 func overlay[T any](base, changes []T, identify func(*T) (name string, created *time.Time)) []T {
@@ -159,7 +174,27 @@ func (s *Scenario) warnOfFaults(warn trace.Warn) {
 			warn(fmt.Sprintf("the budgets under queue %q add up to %.6g%%, so all are scaled down alike", where, standing.Siblings))
 		}
 	}
-	if len(s.Budgets) > 0 && len(s.Jobs) > 0 && !slices.ContainsFunc(s.Jobs, hasContract) {
+	s.warnOfPolicies(parents, warn)
+	if len(s.Budgets) > 0 && len(s.Jobs) > 0 && !slices.ContainsFunc(s.Jobs, hasContract) && !s.givesContracts() {
 		warn("no job of the trace has a minimum runtime, so none is charged to a budget; --min-runtime gives them one")
+	}
+}
+
+func (s *Scenario) warnOfPolicies(parents map[string]string, warn trace.Warn) {
+	beyond := translate.DefaultsBeyondLimits(s.QueuePolicies, parents)
+	for _, p := range s.QueuePolicies {
+		for _, queue := range p.Queues {
+			if _, exists := parents[queue]; !exists {
+				warn(fmt.Sprintf("the queue policy %q has no effect: there is no queue %q", p.Name, queue))
+			}
+		}
+		if fault := beyond[p.Name]; fault != "" {
+			warn(fmt.Sprintf("in the queue policy %q, %s", p.Name, fault))
+		}
+	}
+	for i := range s.Jobs {
+		if class := s.Jobs[i].Class; class != "" && s.Classes[class] == nil {
+			warn(fmt.Sprintf("there is no PriorityClass %q, so its jobs have the priority %d; add its manifest", class, trace.DefaultPriority))
+		}
 	}
 }

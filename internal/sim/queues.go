@@ -1,69 +1,18 @@
 package sim
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	allot "allot.sh/allot/api/allot/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
-	"allot.sh/allot/internal/workload/manifest"
 )
-
-// policyIn returns the queues and budgets among some manifests, and warns of all else.
-func policyIn(objects []manifest.Object, warn trace.Warn) (queues []model.Queue, budgets []model.Budget, err error) {
-	ignored := map[string]int{}
-	for _, object := range objects {
-		switch kind := object.Kind.GroupKind(); kind {
-		case v2.GroupVersion.WithKind("Queue").GroupKind():
-			queue, err := factOf(object, v2.GroupVersion, translate.Queue, func(q model.Queue) string { return q.Problem })
-			if queues = append(queues, queue); err != nil {
-				return nil, nil, err
-			}
-		case allot.GroupVersion.WithKind("Budget").GroupKind():
-			budget, err := factOf(object, allot.GroupVersion, translate.Budget, func(b model.Budget) string { return b.Problem })
-			if budgets = append(budgets, budget); err != nil {
-				return nil, nil, err
-			}
-		default:
-			ignored[kind.String()]++
-		}
-	}
-	if len(ignored) > 0 {
-		var counts []string
-		for _, kind := range slices.Sorted(maps.Keys(ignored)) {
-			counts = append(counts, fmt.Sprintf("%d of kind %s", ignored[kind], kind))
-		}
-		warn("only Queue and Budget manifests are simulated; ignored " + strings.Join(counts, ", "))
-	}
-	return queues, budgets, nil
-}
-
-// factOf refuses what a cluster would refuse to store.
-func factOf[T, F any](object manifest.Object, version schema.GroupVersion, translate func(*T) F, problem func(F) string) (fact F, err error) {
-	switch {
-	case object.Kind.Version != version.Version:
-		return fact, object.Errorf("apiVersion must be %s", version)
-	case object.Name == "":
-		return fact, object.Errorf("metadata.name is missing")
-	}
-	var written T
-	if err := object.Decode(&written); err != nil {
-		return fact, err
-	}
-	if fact = translate(&written); problem(fact) != "" {
-		return fact, object.Errorf("%s", problem(fact))
-	}
-	return fact, nil
-}
 
 // queuesOf returns a queue for each one that the jobs name. They divide the nodes' GPUs,
 // rounded down, equally or by the GPU time that they ask for, and may borrow without limit.

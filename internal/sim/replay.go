@@ -10,6 +10,7 @@ import (
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/inspect/message"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
 )
 
@@ -19,10 +20,11 @@ const (
 )
 
 type replay struct {
-	engine *engine.Engine
-	epoch  time.Time
-	queues queuePools
-	grace  time.Duration
+	engine  *engine.Engine
+	epoch   time.Time
+	queues  queuePools
+	classes translate.Classes
+	grace   time.Duration
 
 	now      time.Duration
 	wake     time.Duration // when the engine is next to have a pass, or never
@@ -93,6 +95,7 @@ func (s *Scenario) facts() *engine.Snapshot {
 		facts.Nodes = append(facts.Nodes, nodeFact(node))
 	}
 	facts.Settings, facts.Queues, facts.Budgets = s.Settings, slices.Clone(s.Queues), slices.Clone(s.Budgets)
+	facts.Policies = s.QueuePolicies
 	for i := range facts.Queues {
 		facts.Queues[i].Created = cmp.Or(facts.Queues[i].Created, facts.Time)
 	}
@@ -108,6 +111,7 @@ func newReplay(scenario *Scenario) *replay {
 		engine:   engine.Restore(facts, nil),
 		epoch:    facts.Time,
 		queues:   poolsOf(scenario.Queues),
+		classes:  scenario.Classes,
 		grace:    scenario.Grace,
 		arrivals: slices.Clone(scenario.Jobs),
 		jobs:     map[model.GroupID]*job{},
@@ -162,7 +166,7 @@ func (r *replay) step() {
 func (r *replay) carryOut(decisions *model.Decisions) {
 	for _, start := range decisions.Starts {
 		if j := r.jobs[start.Group]; j != nil {
-			r.start(j, start.Pods)
+			r.start(j, &start)
 		} else {
 			r.startResidents(start.Pods)
 		}

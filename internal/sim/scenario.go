@@ -10,22 +10,26 @@ import (
 
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
 )
 
 // Scenario is everything that decides a replay. Replaying does not change it.
 type Scenario struct {
 	Policy string // its name in a comparison
-	// Cluster, unless nil, is the state to start from, in place of Nodes. Its queues, budgets and settings are not used.
+	// Cluster, unless nil, is the state to start from, in place of Nodes. Its queues, budgets, policies and settings are not used.
 	Cluster *engine.Snapshot
 	// Allocations is what each queue is measured against, in GPUs: see [Scenario.allocate].
 	Allocations map[string]float64
 
-	Nodes    []trace.Node
-	Queues   []model.Queue
-	Budgets  []model.Budget
-	Jobs     []trace.Job // in any order; names are unique
-	Settings model.Settings
+	Nodes   []trace.Node
+	Queues  []model.Queue
+	Budgets []model.Budget
+	// QueuePolicies are sorted by name. Classes are those that they and the jobs may name.
+	QueuePolicies []model.Policy
+	Classes       translate.Classes
+	Jobs          []trace.Job // in any order; names are unique
+	Settings      model.Settings
 	// Grace is how long an evicted job still holds its GPUs. It does no work meanwhile.
 	Grace time.Duration
 	// Until is when to stop, at most trace.MaxTime. Zero means when nothing more can happen.

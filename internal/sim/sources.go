@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/inspect/snapshot"
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/chart"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/sim/trace"
-	"allot.sh/allot/internal/workload/manifest"
 )
 
 const stdinPath = "-"
@@ -28,7 +28,7 @@ type Sources struct {
 	// Snapshot is the file of a cluster to start from. Cluster is one that has been read already.
 	Snapshot string
 	Cluster  *engine.Snapshot
-	// Manifests hold queues and budgets, which are laid over the cluster's.
+	// Manifests hold queues, budgets, queue policies and what they refer to, which are laid over the cluster's.
 	Manifests []string
 	// Policies each make a scenario: one of [NamedPolicies], or a file of manifests to lay over the others. None means [Given].
 	Policies []string
@@ -57,14 +57,26 @@ func (s Sources) Load(stdin io.Reader, warn trace.Warn) ([]Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
+	var common written
+	if len(s.Manifests) > 0 {
+		if common, err = common.with(s.Manifests, stdin, warnOnce); err != nil {
+			return nil, err
+		}
+	}
+	// Contracts count only under budgets, but are given in every policy so that each is measured on the same jobs.
+	if s.Contract != nil {
+		giveContracts(base.Jobs, *s.Contract)
+	} else if slices.Contains(s.Policies, Budgets) && !slices.ContainsFunc(base.Jobs, hasContract) && !common.givesContracts() && !base.givesContracts() {
+		giveContracts(base.Jobs, DefaultContract)
+	}
 	if len(s.Policies) == 0 {
 		s.Policies = []string{""}
 	}
 	scenarios := make([]Scenario, len(s.Policies))
 	for i, policy := range s.Policies {
-		scenario := base
+		scenario, objects := base, common
 		if scenario.Policy = policy; isFile(policy) {
-			err = scenario.apply([]string{policy}, stdin, warnOnce)
+			objects, err = common.with([]string{policy}, stdin, warnOnce)
 			if errors.Is(err, os.ErrNotExist) {
 				err = fmt.Errorf("policy %q is neither a file nor one of %s", policy, strings.Join(NamedPolicies, ", "))
 			}
@@ -72,7 +84,7 @@ func (s Sources) Load(stdin io.Reader, warn trace.Warn) ([]Scenario, error) {
 				return nil, err
 			}
 		}
-		s.complete(&scenario)
+		s.complete(&scenario, &objects, warnOnce)
 		scenario.warnOfFaults(warnOnce)
 		scenarios[i] = scenario
 	}
@@ -108,7 +120,7 @@ func (s Sources) base(stdin io.Reader, warn trace.Warn) (base Scenario, err erro
 		}
 	}
 	if c := base.Cluster; c != nil {
-		base.Settings, base.Queues, base.Budgets = c.Settings, c.Queues, c.Budgets
+		base.Settings, base.Queues, base.Budgets, base.QueuePolicies = c.Settings, c.Queues, c.Budgets, c.Policies
 		if err := checkCluster(c, base.Jobs, warn); err != nil {
 			return base, err
 		}
@@ -116,16 +128,7 @@ func (s Sources) base(stdin io.Reader, warn trace.Warn) (base Scenario, err erro
 	if s.Adjust != nil {
 		base.Settings = s.Adjust(base.Settings)
 	}
-	// Contracts count only under budgets, but are given in every policy so that each is measured on the same jobs.
-	if s.Contract != nil {
-		giveContracts(base.Jobs, *s.Contract)
-	} else if slices.Contains(s.Policies, Budgets) && !slices.ContainsFunc(base.Jobs, hasContract) {
-		giveContracts(base.Jobs, DefaultContract)
-	}
-	if len(s.Manifests) > 0 {
-		err = base.apply(s.Manifests, stdin, warn)
-	}
-	return base, err
+	return base, nil
 }
 
 func checkCluster(cluster *engine.Snapshot, jobs []trace.Job, warn trace.Warn) error {
@@ -142,22 +145,29 @@ func checkCluster(cluster *engine.Snapshot, jobs []trace.Job, warn trace.Warn) e
 	return nil
 }
 
-// complete fills in the queues if nothing has defined any, and derives a named policy.
-func (s Sources) complete(scenario *Scenario) {
+// complete lays the manifests over a scenario, fills in the queues if nothing has defined any, and derives a named policy.
+func (s Sources) complete(scenario *Scenario, objects *written, warn trace.Warn) {
+	queues := objects.allQueues(warn)
+	facts := make([]model.Queue, len(queues))
+	for i, queue := range queues {
+		facts[i] = translate.Queue(queue)
+	}
+	scenario.Queues, scenario.Classes = overlay(scenario.Queues, facts, queueName), objects.allClasses()
 	switch {
 	case len(scenario.Queues) > 0 || scenario.Cluster != nil:
 	case s.IsExample():
 		scenario.Queues = example().Queues
 	default:
 		scenario.Queues = queuesOf(scenario.Jobs, scenario.Nodes, s.ByDemand)
-		// A Budget's name has no capitals, and a trace's queue may.
+		// The name of a Budget or QueuePolicy has no capitals, and a trace's queue may.
 		for i := range scenario.Queues {
 			lower := strings.ToLower(scenario.Queues[i].Name)
-			if slices.ContainsFunc(scenario.Budgets, func(b model.Budget) bool { return b.Queue == lower }) && !poolsOf(scenario.Queues).has(lower) {
+			if lower != scenario.Queues[i].Name && objects.names(lower) && !poolsOf(scenario.Queues).has(lower) {
 				scenario.Queues[i].Name = lower
 			}
 		}
 	}
+	objects.cover(scenario, chart.HoldingsIn(queues), warn)
 	scenario.Allocations = scenario.allocate()
 	if policy := scenario.Policy; policy == Quota || policy == FairShare || policy == Budgets {
 		scenario.derive(policy)
@@ -194,27 +204,6 @@ func (s Sources) nodes(stdin io.Reader, warn trace.Warn) ([]trace.Node, error) {
 		err = fmt.Errorf("nodes: %q is neither a file nor COUNTxGPUS, such as 22x8", s.Nodes)
 	}
 	return nodes, err
-}
-
-// apply lays manifests over the scenario's queues and budgets.
-func (s *Scenario) apply(paths []string, stdin io.Reader, warn trace.Warn) error {
-	objects, err := manifest.Load(paths, stdin)
-	if err != nil {
-		return err
-	}
-	queues, budgets, err := policyIn(objects, warn)
-	if err != nil {
-		return err
-	}
-	if len(queues)+len(budgets) == 0 {
-		return fmt.Errorf("%s: found no Queue of %s, and no Budget", strings.Join(paths, ", "), v2.GroupVersion)
-	}
-	// What was exported from a cluster tells an age that means nothing on a trace's clock.
-	for i := range budgets {
-		budgets[i].Created = time.Time{}
-	}
-	s.Queues, s.Budgets = overlay(s.Queues, queues, queueName), overlay(s.Budgets, budgets, budgetName)
-	return nil
 }
 
 func readFile[T any](path string, stdin io.Reader, warn trace.Warn, read func(string, io.Reader, trace.Warn) (T, error)) (none T, _ error) {

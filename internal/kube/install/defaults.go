@@ -29,12 +29,13 @@ type defaultObject struct {
 }
 
 func defaults(namespace string) []defaultObject {
+	values := api.PriorityClassValues()
 	return []defaultObject{
 		{corev1.SchemeGroupVersion.WithKind("Namespace"), namespace, &corev1.Namespace{}},
-		priorityClass(api.PriorityClassTrain, 50, "Batch work. Preemptible."),
-		priorityClass(api.PriorityClassBuildPreemptible, 75, "Interactive work that may go over quota. Preemptible."),
-		priorityClass(api.PriorityClassBuild, 100, "Interactive work within quota. Not preemptible."),
-		priorityClass(api.PriorityClassInference, 125, "Serving, within quota. Not preemptible."),
+		priorityClass(api.PriorityClassTrain, values[api.PriorityClassTrain], "Batch work. Preemptible."),
+		priorityClass(api.PriorityClassBuildPreemptible, values[api.PriorityClassBuildPreemptible], "Interactive work that may go over quota. Preemptible."),
+		priorityClass(api.PriorityClassBuild, values[api.PriorityClassBuild], "Interactive work within quota. Not preemptible."),
+		priorityClass(api.PriorityClassInference, values[api.PriorityClassInference], "Serving, within quota. Not preemptible."),
 		priorityClass(Reservation, 1_000_000_000, "Only for the pods with which Allot reserves shared GPUs."),
 		queue(defaultParentQueue, ""),
 		queue(api.DefaultQueue, defaultParentQueue),

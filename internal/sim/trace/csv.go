@@ -21,7 +21,7 @@ func readCSV(file string, r io.Reader, warn Warn) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	warnOfUnknownColumns(file, t.Others("min_runtime", "max_runtime", "priority", "cpu", "memory_mib", "models", "user"), warn)
+	warnOfUnknownColumns(file, t.Others("min_runtime", "max_runtime", "priority", "priority_class", "cpu", "memory_mib", "models", "user"), warn)
 	return jobs, nil
 }
 
@@ -40,6 +40,7 @@ func csvJob(row *table.Row) Job {
 	}
 	if row.Has("min_runtime") {
 		job.Contract = timeIn(row, "min_runtime", time.Second)
+		job.NoContract = job.Contract == 0
 	}
 	if row.Has("max_runtime") {
 		job.RunLimit = timeIn(row, "max_runtime", time.Second)
@@ -48,7 +49,12 @@ func csvJob(row *table.Row) Job {
 		job.User = row.Name("user")
 	}
 	if row.Has("priority") {
-		job.Priority = row.Int("priority", math.MinInt32, math.MaxInt32)
+		job.Priority, job.StatesPriority = row.Int("priority", math.MinInt32, math.MaxInt32), true
+	}
+	if row.Has("priority_class") {
+		if job.Class = row.Name("priority_class"); job.StatesPriority {
+			row.Fail("priority_class", "a job has a priority or a priority_class, not both")
+		}
 	}
 	if row.Has("models") {
 		for model := range strings.SplitSeq(row.Name("models"), "|") {

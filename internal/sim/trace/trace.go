@@ -38,9 +38,15 @@ type Job struct {
 	User        string        // empty if unknown
 	// Contract and RunLimit are its minimum and maximum runtime; zero for none.
 	Contract, RunLimit time.Duration
-	Priority           int
-	Pods               int
-	Size               model.Amounts // of one pod
+	// NoContract says that it has stated a contract of zero, so that no default gives it one.
+	NoContract bool
+	// Class is the priority class that it states, if any. The simulator then gives it that class's Priority.
+	Class    string
+	Priority int
+	// StatesPriority says that its Priority is its own, so that no default class replaces it.
+	StatesPriority bool
+	Pods           int
+	Size           model.Amounts // of one pod
 	// Larger is how many of the pods take one GPU more than Size.
 	Larger int
 	// Models lists the GPU models that the job can use. Empty means any.

@@ -26,7 +26,7 @@ func TestCSV(t *testing.T) {
 	got, err := readCSV("jobs.csv", strings.NewReader(text), noWarning(t))
 	want := []Job{
 		{
-			Name: "train", Queue: "vision", User: "ada", Submit: 10 * time.Millisecond, Duration: time.Hour, Priority: 100, Pods: 4,
+			Name: "train", Queue: "vision", User: "ada", Submit: 10 * time.Millisecond, Duration: time.Hour, Priority: 100, StatesPriority: true, Pods: 4,
 			Size: model.Amounts{model.CPU: 3152, model.Memory: 2 << 30, model.GPU: 8 * model.OneGPU}, Models: []string{"A100", "H100"},
 		},
 		{Name: "serve", Queue: "speech", Submit: 5 * time.Second, Duration: Endless, Priority: 50, Pods: 1, Size: model.Amounts{model.GPU: 810_000}},
