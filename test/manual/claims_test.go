@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"allot.sh/allot/api"
+	allot "allot.sh/allot/api/allot/v1alpha1"
 	resources "allot.sh/allot/api/resources/v1alpha1"
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -57,6 +58,14 @@ var claims = map[string]map[string]func(reader){
 			if err == nil || !strings.Contains(err.Error(), "child queues first: lidar") {
 				r.Errorf("deleting a queue with a child gave %v", err)
 			}
+		},
+	},
+	"docs/policies.md": {
+		"QueuePolicy maps": func(r reader) {
+			r.expect(allot.QueuePolicies, "maps", "{.status.queues[*]} {.status.conditions[*].reason}", "maps Applied")
+		},
+		"Budget maps": func(r reader) {
+			r.expect(allot.Resource, "maps", "{.status.queues[*]} {.status.conditions[*].reason}", "maps Applied")
 		},
 	},
 	"docs/node-pools.md": {
