@@ -189,7 +189,8 @@ spec:
             description: DepartmentStatus says whether a department can be used.
             properties:
               conditions:
-                description: Conditions are QueuesReady and, where it applies, DepartmentDeletionBlocked.
+                description: Conditions are QueuesReady and, where they apply, LimitsUsable,
+                  QuotaFits and DepartmentDeletionBlocked.
                 items:
                   description: Condition is an observation about a project, department
                     or node pool.

@@ -227,7 +227,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are NamespaceReady and QueuesReady, and where they apply,
-                  SchedulerEnforced and ProjectDeletionBlocked.
+                  SchedulerEnforced, LimitsUsable, QuotaFits and ProjectDeletionBlocked.
                 items:
                   description: Condition is an observation about a project, department
                     or node pool.
@@ -327,8 +327,8 @@ spec:
                   type: object
                 type: array
               phase:
-                description: Phase is Ready, or NotReady if Message has something
-                  to say.
+                description: Phase is NotReady if the project cannot be used as written,
+                  or else Ready. Message says all that is amiss.
                 type: string
               quotaStatus:
                 description: QuotaStatus sums them.
