@@ -58,8 +58,8 @@ func (e *Engine) inTheWay(g *group, s *step, p *plan, atOnce bool) bool {
 		return false
 	}
 	promised := &p.group.History.Plan
-	stopsTooSlowly := slices.ContainsFunc(s.pods, func(x *pod) bool { return promised.Due.Add(x.Grace).After(promised.Start) })
-	endsInTime := atOnce && g.RunLimit > 0 && !e.now.Add(e.timeLeft(g)).After(promised.Due)
+	stopsTooSlowly := slices.ContainsFunc(s.pods, func(x *pod) bool { return promised.Due.Add(x.grace()).After(promised.Start) })
+	endsInTime := atOnce && g.runLimit > 0 && !e.now.Add(e.timeLeft(g)).After(promised.Due)
 	switch {
 	case stopsTooSlowly:
 		return true
@@ -95,7 +95,7 @@ func goesBefore(g *group, s *step, senior *group) bool {
 		return true
 	}
 	if g.queue == senior.queue {
-		return !g.free && (senior.free || g.Priority > senior.Priority)
+		return !g.free && (senior.free || g.priority > senior.priority)
 	}
 	own, other := parting(g.queue, senior.queue)
 	return s.amounts[model.GPU] > 0 && own.guarantees(s) && !other.guarantees(&senior.step)

@@ -44,24 +44,27 @@ func (e *Engine) watchGang(g *group) (wake time.Time) {
 }
 
 // clearBrokenGangs evicts what is left of the gangs that stayed broken too long.
-func (e *Engine) clearBrokenGangs() { e.stop(e.overdue, model.RuleBrokenGang) }
+// A guard always stops that. Whoever is owed the room can still reclaim it.
+func (e *Engine) clearBrokenGangs() {
+	e.stop(e.overdue, model.RuleBrokenGang, func(*group) time.Time { return time.Time{} })
+}
 
 // stop evicts all the running pods of some groups, as far as it may.
-func (e *Engine) stop(groups groupSet, rule model.Rule) {
+func (e *Engine) stop(groups groupSet, rule model.Rule, guardsYield func(*group) time.Time) {
 	if len(groups) == 0 {
 		return
 	}
 	for _, g := range groups.inOrder() {
 		victims := slices.DeleteFunc(g.podsInOrder(), func(p *pod) bool { return p.state != bound })
-		if len(victims) > 0 && e.mayStop(g, victims) {
-			e.addClaim(model.Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims)})
+		if len(victims) > 0 && e.mayStop(g, victims, guardsYield(g)) {
+			e.addClaim(model.Claim{Group: g.ID, Rule: rule, Evictions: e.evict(nil, victims, guardsYield(g))})
 		}
 	}
 	e.catchUp()
 }
 
-// mayStop reports whether the Eviction API can be expected to let the group's pods go.
-func (e *Engine) mayStop(g *group, victims []*pod) bool {
+// mayStop reports whether the group's pods can be expected to go, if its guards yield at some time; zero for never.
+func (e *Engine) mayStop(g *group, victims []*pod, guardsYield time.Time) bool {
 	_, refusal := e.spendGuards(victims)
-	return refusal == nil && !e.now.Before(g.History.Respite)
+	return (refusal == nil || e.hasCome(guardsYield)) && !e.now.Before(g.respiteEnds(guardsYield))
 }

@@ -9,7 +9,8 @@ import (
 // sums are kept for each group, and for each queue over its whole subtree.
 type sums struct {
 	allocated, protected, asked model.Amounts
-	evicted                     model.Amounts // no longer allocated, unless the evictions are refused
+	leaving                     model.Amounts // no longer allocated, and still on their nodes
+	evicted                     model.Amounts // the part of that which stays if the evictions are refused
 	occupied                    model.Amounts // by pods that are on their nodes, staying or not: what the ledger books
 	expiring                    model.Amounts // allocated to groups with a run limit
 
@@ -31,6 +32,7 @@ func (s *sums) add(other *sums, sign int) {
 	s.allocated = s.allocated.Plus(other.allocated.Times(sign))
 	s.protected = s.protected.Plus(other.protected.Times(sign))
 	s.asked = s.asked.Plus(other.asked.Times(sign))
+	s.leaving = s.leaving.Plus(other.leaving.Times(sign))
 	s.evicted = s.evicted.Plus(other.evicted.Times(sign))
 	s.occupied = s.occupied.Plus(other.occupied.Times(sign))
 	s.expiring = s.expiring.Plus(other.expiring.Times(sign))
@@ -51,6 +53,8 @@ func (s *sums) add(other *sums, sign int) {
 // charge is what one group adds to its queues, its user and the debug lane.
 type charge struct {
 	sums
+	pledged    model.Amounts // what is protected, or would be if its core were not exposed
+	hasRoom    bool
 	evictable  bool
 	priority   int
 	user       *user
@@ -64,10 +68,16 @@ func (e *Engine) recharge(g *group) {
 		g.home = e.homeOf(g)
 		q = e.queueAt(g.home)
 	}
+	if g.known && q == nil {
+		q = e.ghostFor(g)
+	}
 	before, was := g.queue, g.charge
 	g.queue = q
+	e.readTerms(g)
 	e.readTenure(g)
 	g.charge = e.chargeFor(g)
+	isSemi := g.preemptibility == model.SemiPreemptible && g.charge.hasRoom
+	e.semis.set(g, isSemi)
 	if q == before && g.charge == was {
 		return
 	}
@@ -75,6 +85,9 @@ func (e *Engine) recharge(g *group) {
 	e.addCharge(q, &g.charge, +1)
 	e.addCharge(before, &was, -1)
 	e.lookAgain()
+	if len(e.semis) > 0 && (q != before || g.charge.pledged != was.pledged || isSemi) {
+		e.dirty.cores = true
+	}
 	leavesGuarantee := guaranteed && !q.guaranteed() // its queue's work may now be moved for anyone
 	losesProtection := (was.allocated != model.Amounts{} && !was.evictable && g.charge.evictable && g.contract > 0) || was.locked > g.charge.locked
 	if leavesGuarantee || losesProtection || was.bounded > g.charge.bounded {
@@ -87,16 +100,20 @@ func (e *Engine) recharge(g *group) {
 }
 
 func (e *Engine) chargeFor(g *group) charge {
-	c := charge{sums: sums{allocated: g.allocated, evicted: g.evicted, occupied: g.occupied}, priority: g.Priority}
+	c := charge{sums: sums{allocated: g.allocated, leaving: g.leaving, evicted: g.evicted, occupied: g.occupied}, priority: g.priority}
+	c.hasRoom = g.placed()+g.counts[held] > 0
 	if g.schedulable() {
 		c.asked = g.asked
 	}
 	safe := g.underContract
-	switch g.Preemptibility {
+	switch g.preemptibility {
 	case model.NonPreemptible:
-		c.protected = g.allocated
+		c.pledged, c.protected = g.allocated, g.allocated
 	case model.SemiPreemptible:
-		c.protected = g.markCore()
+		c.pledged = g.markCore()
+		if !g.coreExposed {
+			c.protected = c.pledged
+		}
 		fallthrough
 	case model.Preemptible:
 		c.evictable = g.counts[bound]+g.counts[held] > 0 && !safe
@@ -105,20 +122,20 @@ func (e *Engine) chargeFor(g *group) charge {
 		return c
 	}
 	c.user = g.charge.user
-	if c.user == nil || c.user.queue != g.queue || c.user.name != g.User {
-		c.user = e.userIn(g.queue, g.User)
+	if c.user == nil || c.user.queue != g.queue || c.user.name != g.user {
+		c.user = e.userIn(g.queue, g.user)
 	}
-	if safe || (g.running && g.RunLimit > 0) {
+	if safe || (g.running && g.runLimit > 0) {
 		c.bounded = 1
 	}
-	if g.RunLimit > 0 {
+	if g.runLimit > 0 {
 		c.expiring = c.allocated
 	}
 	loose := c.allocated[model.GPU] - c.protected[model.GPU]
 	if c.evictable && loose == 0 && g.queue.funded {
 		c.gpuless = 1
 	}
-	if hasRoom := g.running || g.counts[held] > 0; hasRoom && !safe && !g.History.Overtook.IsZero() {
+	if c.hasRoom && !safe && !g.History.Overtook.IsZero() {
 		c.overtakers, c.overtaking = 1, loose
 	}
 	if g.contract == 0 {
@@ -135,7 +152,7 @@ func (e *Engine) chargeFor(g *group) charge {
 		c.lapsed = loose
 	case g.contract > model.DebugContract:
 		c.locked = c.allocated[model.GPU]
-	case g.placed()+g.counts[held] > 0 && g.isDebugJob():
+	case c.hasRoom && g.isDebugJob():
 		c.debugQuota = e.debugQuotaOf(g)
 	}
 	return c
@@ -155,6 +172,7 @@ func (e *Engine) addCharge(q *queue, c *charge, sign int) {
 			q.priorities, q.atPriority = slices.Delete(q.priorities, i, i+1), slices.Delete(q.atPriority, i, i+1)
 		}
 	}
+	q.pledged = q.pledged.Plus(c.pledged.Times(sign))
 	e.chargeUser(c, sign)
 	if c.debugQuota != nil {
 		e.chargeDebugQuota(c.debugQuota, sign)

@@ -34,6 +34,9 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
+// hasCome reports whether it is that time by now. A zero time never comes.
+func (e *Engine) hasCome(t time.Time) bool { return !t.IsZero() && !e.now.Before(t) }
+
 // setAlarm replaces the group's alarm; a zero time clears it.
 func (c *clock) setAlarm(g *group, at time.Time) {
 	if !g.wake.IsZero() {

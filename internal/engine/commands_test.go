@@ -39,9 +39,11 @@ func (w *world) do(command string, args []string) {
 	case "edit":
 		for _, j := range w.jobsNamed(name) {
 			spec := jobSpec{job: *j}
+			spec.Group = j.fact()
 			apply(&spec, jobOptions, rest)
 			*j = spec.job
-			w.engine.SetGroup(j.Group)
+			j.stated = j.Group
+			w.tell(j)
 		}
 	case "guard":
 		w.guards[name] = &guard{model.DisruptionBudget{Namespace: "ns", Name: name, Pods: label("job", name)}, name, number(rest[0])}
@@ -50,6 +52,11 @@ func (w *world) do(command string, args []string) {
 		apply(&b, budgetOptions, rest[1:])
 		w.budgets[name] = b
 		w.engine.SetBudget(b)
+	case "policy":
+		p := model.Policy{Name: name, Queues: []string{name}}
+		apply(&p, policyOptions, rest)
+		w.policies[name] = p
+		w.engine.SetPolicies(inOrder(w.policies))
 	case "down":
 		w.settle()
 		w.restart()
@@ -146,8 +153,9 @@ func (w *world) addJobs(family string, args []string) {
 		j := spec.job
 		if !spec.foreign {
 			j.ID, j.Created = model.GroupID(name), w.birth()
+			j.stated = j.Group
 			w.jobs[j.ID] = &j
-			w.engine.SetGroup(j.Group)
+			w.tell(&j)
 		}
 		w.createPods(name, j.ID, &spec)
 	}
@@ -211,7 +219,7 @@ func (w *world) changePods(command, name string) {
 			w.replace(*p)
 		case command == "delete" && p.running():
 			p.recreate = "never"
-			w.terminate(p)
+			w.terminate(p, p.Grace)
 		case command == "delete":
 			w.remove(p)
 		}
@@ -222,7 +230,7 @@ func (w *world) changePods(command, name string) {
 func (w *world) forge(name string, args []string) {
 	for _, j := range w.jobsNamed(name) {
 		apply(&j.History, historyOptions, args)
-		w.engine.SetGroup(j.Group)
+		w.tell(j)
 	}
 }
 
@@ -247,6 +255,9 @@ func (w *world) drop(kind, name string) {
 	case "guard":
 		delete(w.guards, name)
 		w.engine.RemoveDisruptionBudget("ns", name)
+	case "policy":
+		delete(w.policies, name)
+		w.engine.SetPolicies(inOrder(w.policies))
 	case "budget":
 		delete(w.budgets, name)
 		w.engine.RemoveBudget(name)

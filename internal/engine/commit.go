@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -15,7 +16,7 @@ func (e *Engine) start(g *group) {
 		e.beginRun(g)
 	}
 	unfunded := first && g.Contract > 0 && !g.queue.funded
-	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Terms: g.terms(), Unfunded: unfunded})
+	e.out.Starts = append(e.out.Starts, model.Start{Group: g.ID, Pods: e.give(seats, binding), Terms: g.termsOfRun(), Unfunded: unfunded})
 }
 
 // claim turns the trial's seats into holds, and its pieces into evictions.
@@ -36,7 +37,7 @@ func (e *Engine) claim(g *group, rule model.Rule) {
 			e.release(pc.victims())
 			continue
 		}
-		c.Evictions = e.evict(c.Evictions, pc.victims())
+		c.Evictions = e.evict(c.Evictions, pc.victims(), pc.guardsYield)
 		pc.group.History.Evicted = e.stamp()
 	}
 	for _, s := range seats {
@@ -69,19 +70,19 @@ func (e *Engine) give(seats []seat, s state) []model.Placement {
 func (e *Engine) release(pods []*pod) {
 	for _, p := range pods {
 		e.unseat(p, waiting)
-		p.heir = false
+		p.untold = false
 		e.out.Released = append(e.out.Released, p.ID)
 	}
 	e.retryAll()
 }
 
-func (e *Engine) evict(to []model.Eviction, victims []*pod) []model.Eviction {
+func (e *Engine) evict(to []model.Eviction, victims []*pod, guardsYield time.Time) []model.Eviction {
 	for _, p := range victims {
 		guards := e.guardsOf(p)
 		for _, b := range guards {
 			b.spent++
 		}
-		to = append(to, model.Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0})
+		to = append(to, model.Eviction{Pod: p.ID, Group: p.Group, Guarded: len(guards) > 0, Insist: e.hasCome(guardsYield), Grace: p.grace()})
 		e.setState(p, leaving, p.node)
 	}
 	e.retryAll()

@@ -253,3 +253,13 @@ func (e *Engine) closeIdleDevices() {
 	e.maybeIdle = nil
 	slices.Sort(e.out.Idle)
 }
+
+// mode returns that of the device's users. Any will do if they differ, since no more can then join them.
+func (l *deviceLoad) mode() string {
+	for _, m := range l.modes {
+		if m.Amount > 0 {
+			return m.Name
+		}
+	}
+	return ""
+}

@@ -29,7 +29,7 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 	if g.unplaced() == 0 {
 		return v
 	}
-	if !g.known {
+	if !g.known || g.Orphaned {
 		v.Reasons = []model.Reason{{Code: model.NoGroup, Final: true}}
 		return v
 	}
@@ -98,9 +98,9 @@ func (e *Engine) faults(g *group) (reasons []model.Reason) {
 		reasons = append(reasons, *g.fault)
 	}
 	if g.expired {
-		reasons = append(reasons, model.Reason{Code: model.Expired, Most: g.RunLimit})
-	} else if g.overlong && !g.running {
-		reasons = append(reasons, model.Reason{Code: model.LongContract, Queue: g.queue.Name, Delay: g.Contract, Most: g.queue.maxContract})
+		reasons = append(reasons, model.Reason{Code: model.Expired, Most: g.runLimit})
+	} else if g.classIsClosed() || (g.breach != nil && !g.running) {
+		reasons = append(reasons, *g.breach)
 	}
 	if g.problem != "" {
 		reasons = append(reasons, model.Reason{Code: model.InvalidGroup, Text: g.problem})
@@ -157,6 +157,7 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 	for q := leaf.overQuota(s); q != nil; q = q.parent.overQuota(s) {
 		refusal(model.OverQuota, q, q.protected, q.Quota)
 	}
+	reasons = append(reasons, e.policyBlockers(g, leaf, s)...)
 
 	misfits := e.whyNoPlace(g, s, leaf.pool)
 	reasons = append(reasons, misfits...)
@@ -208,7 +209,10 @@ func (e *Engine) diagnose(l *line) (reasons []model.Reason) {
 		reasons = append(reasons, model.Reason{Code: model.MinRuntime, Until: o.protectedUntil})
 	}
 	if o.guard != "" {
-		reasons = append(reasons, model.Reason{Code: model.Guarded, Text: o.guard})
+		reasons = append(reasons, model.Reason{Code: model.Guarded, Text: o.guard, Until: o.guardedUntil})
+	}
+	if o.paused {
+		reasons = append(reasons, model.Reason{Code: model.Paused, Queue: g.home.Queue})
 	}
 	return reasons
 }

@@ -28,19 +28,23 @@ func (e *Engine) drainPod(p *pod, n *node) {
 	}
 	pc := pieceOf(p)
 	victims := slices.Clone(pc.members(nil))
-	if e.staysPut(&pc) || !e.mayStop(g, victims) {
+	var guardsYield time.Time
+	if n.Forced {
+		guardsYield = e.now
+	}
+	if e.staysPut(&pc) || e.now.Before(g.History.Respite) || !e.mayStop(g, victims, guardsYield) {
 		return
 	}
 	e.noteLoss(g, nil)
 	g.History.Evicted = e.stamp()
-	e.addClaim(model.Claim{Group: g.ID, Rule: model.RuleDrain, Node: n.Name, Evictions: e.evict(nil, victims)})
+	e.addClaim(model.Claim{Group: g.ID, Rule: model.RuleDrain, Node: n.Name, Evictions: e.evict(nil, victims, guardsYield)})
 }
 
 func lastToStartFirst(a, b *pod) int { return cmp.Or(cmp.Compare(a.Group, b.Group), b.Compare(a)) }
 
 // drains reports whether the pod is one that Allot may evict for its node's sake.
 func (e *Engine) drains(p *pod) bool {
-	return p.group != nil && p.group.known && (p.node.Forced || p.group.Preemptibility != model.NonPreemptible)
+	return p.group != nil && p.group.known && (p.node.Forced || p.group.preemptibility != model.NonPreemptible)
 }
 
 func (e *Engine) staysPut(pc *piece) bool { return !pc.seed[0].node.Forced && pc.breaksCore() }
@@ -73,19 +77,23 @@ func (e *Engine) Drains() (drains []model.Draining) {
 func (e *Engine) drainedBy(p *pod) (gone time.Time) {
 	g := p.group
 	switch {
+	case p.state == leaving && (p.node.Forced || p.Deadline.IsZero()):
+		return p.goneBy(e.now)
 	case p.state == leaving:
-		return cmp.Or(p.Deadline, e.now.Add(p.Grace))
+		return p.Deadline
 	case g == nil || p.state == stuck:
 		return gone
-	case g.RunLimit > 0:
-		gone = e.now.Add(e.timeLeft(g) + p.Grace)
+	}
+	_, refusal := e.spendGuards([]*pod{p})
+	switch {
+	case g.runLimit > 0 && refusal != nil:
+		gone = latest(e.now, e.stopIsForced(g)).Add(p.grace())
+	case g.runLimit > 0:
+		gone = e.now.Add(e.timeLeft(g) + p.grace())
 	}
 	pc := pieceOf(p)
-	if _, refusal := e.spendGuards([]*pod{p}); refusal != nil {
-		return time.Time{}
-	}
-	if e.drains(p) && !e.staysPut(&pc) {
-		gone = model.Sooner(gone, latest(e.now, g.contractEnd()).Add(p.Grace))
+	if kept := refusal != nil && !p.node.Forced; !kept && e.drains(p) && !e.staysPut(&pc) {
+		gone = model.Sooner(gone, latest(e.now, g.contractEnd()).Add(p.grace()))
 	}
 	return gone
 }

@@ -67,9 +67,13 @@ type indexes struct {
 	lines       map[string]*line
 	samples     map[string]*sample // by pool
 	debugQuotas map[debugUser]*debugQuota
+	allowances  map[allowanceKey]*allowance
+	ghosts      map[model.Home]*queue
 
 	byMemory   map[*pod]struct{} // the pods whose charge depends on largestCard
 	roaming    groupSet          // those with fallbacks, whose home depends on their pods' nodes
+	homeless   groupSet          // those whose home has no queue, so that their ghost depends on their pods' nodes
+	semis      groupSet          // the semi-preemptible ones that have room
 	holding    groupSet          // those that have room held for them
 	overdue    groupSet          // broken gangs whose grace has run out
 	expired    groupSet          // those that run and have reached their run limit
@@ -107,6 +111,7 @@ func New(settings model.Settings) *Engine {
 		indexes: indexes{
 			shapes: map[string]*shape{}, filters: map[string]*filter{}, terms: map[string]*term{}, lines: map[string]*line{},
 			samples: map[string]*sample{}, debugQuotas: map[debugUser]*debugQuota{}, byMemory: map[*pod]struct{}{},
+			allowances: map[allowanceKey]*allowance{}, ghosts: map[model.Home]*queue{}, homeless: groupSet{}, semis: groupSet{},
 			roaming: groupSet{}, holding: groupSet{}, overdue: groupSet{}, expired: groupSet{}, unreported: groupSet{},
 		},
 		dirty: dirty{nodes: true},

@@ -21,6 +21,7 @@ func (e *Engine) Audit() error {
 	a.checkSamples()
 	a.checkTerms()
 	a.checkQueues()
+	a.checkAllowances()
 	for _, g := range e.groups {
 		a.checkGroup(g)
 	}
@@ -35,7 +36,8 @@ func (e *Engine) Leftovers() map[string]int {
 		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines), "holding": len(e.holding), "moves": len(e.moves),
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
-		"samples": len(e.samples), "stopping": len(e.overdue) + len(e.expired), "debugQuotas": len(e.debugQuotas), "plans": len(e.plans), "draining": len(e.draining),
+		"samples": len(e.samples), "stopping": len(e.overdue) + len(e.expired), "debugQuotas": len(e.debugQuotas),
+		"allowances": len(e.allowances), "ghosts": len(e.ghosts), "homeless": len(e.homeless), "semis": len(e.semis), "plans": len(e.plans), "draining": len(e.draining),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
@@ -264,7 +266,8 @@ func (a *audit) checkTerms() {
 }
 
 func (a *audit) checkQueues() {
-	for name, q := range a.queues {
+	for _, q := range slices.AppendSeq(slices.Collect(maps.Values(a.queues)), maps.Values(a.ghosts)) {
+		name := q.Name
 		var allocated, protected, asked, evicted model.Amounts
 		for _, p := range a.pods {
 			switch g := p.group; {
@@ -275,7 +278,7 @@ func (a *audit) checkQueues() {
 				evicted = evicted.Plus(a.chargeOf(p, p.node))
 			case p.state.allocated():
 				allocated = allocated.Plus(a.chargeOf(p, p.node))
-				if g.Preemptibility == model.NonPreemptible || g.Preemptibility == model.SemiPreemptible && p.core {
+				if g.preemptibility == model.NonPreemptible || g.hasCore() && p.core {
 					protected = protected.Plus(a.chargeOf(p, p.node))
 				}
 			}
@@ -291,6 +294,18 @@ func (a *audit) checkQueues() {
 		}
 		a.equal("sums by group of "+name, q.sums, all)
 		a.equal("sums of "+name, [...]model.Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]model.Amounts{allocated, protected, asked, evicted, {}})
+	}
+}
+
+func (a *audit) checkAllowances() {
+	for key, kept := range a.allowances {
+		rebuilt := allowance{allowanceKey: key, users: kept.users}
+		for _, g := range a.groups {
+			if g.queue != nil && g.user == key.user && slices.Contains(g.queue.policies, key.policy) {
+				rebuilt.add(new(a.chargeFor(g)), +1)
+			}
+		}
+		a.equal("allowance of "+key.user, *kept, rebuilt)
 	}
 }
 

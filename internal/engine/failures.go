@@ -63,6 +63,15 @@ func (e *Engine) EvictionFailed(id model.PodID, now time.Time) {
 	}
 }
 
+// respiteEnds returns until when the group is left alone. A refusal that its guards may have caused counts only until they yield.
+func (g *group) respiteEnds(guardsYield time.Time) time.Time {
+	end := g.History.Respite
+	if refusedAt := end.Add(-respite); refusedAt.Before(guardsYield) && guardsYield.Before(end) {
+		return guardsYield
+	}
+	return end
+}
+
 // EvictionCancelled reports that an eviction was not even tried. It returns
 // whether the engine was still expecting it.
 func (e *Engine) EvictionCancelled(id model.PodID) bool {

@@ -27,17 +27,21 @@ type group struct {
 	fixed     int // its bound pods that are not movable
 
 	asked, allocated model.Amounts // by waiting pods, and by those whose state is allocated
-	evicted          model.Amounts // by leaving pods whose eviction may yet be refused
+	leaving          model.Amounts // by leaving pods
+	evicted          model.Amounts // by those of them whose eviction may yet be refused
 	occupied         model.Amounts // by bound and leaving pods
 
 	// Where it is charged.
 	homes     []model.Home // its own, and then its fallbacks
 	home      model.Home
 	shownHome model.Home // as last reported
-	queue     *queue     // at its home; nil if the group is unknown, or its queue is missing or invalid
+	queue     *queue     // at its home; a ghost or nil if its queue is missing or invalid, and nil if the group is unknown
 	charge    charge     // what it adds to that queue and to each above
 
+	terms
+	breach *model.Reason // why its queue's policies or budgets refuse it as it is written
 	tenure
+	coreExposed     bool      // see core.go
 	awaitsFirstBind bool      // of a run that has just begun
 	wake            time.Time // of its alarm
 
@@ -67,11 +71,17 @@ func (e *Engine) SetGroup(fact model.Group) {
 	}
 	g.Waited = fact.Waited
 	fact.History = g.History
-	fact.Created = g.Created                              // a group that was known before it was stored keeps its first age
-	if same := fact; reflect.DeepEqual(&g.Group, &same) { // the copy keeps the fact off the heap
-		return
+	fact.Created = g.Created // a group that was known before it was stored keeps its first age
+	// Every start comes back with the terms of its run, which mostly change nothing.
+	same := fact // the copy keeps the fact off the heap
+	same.Began = g.Began
+	switch {
+	case !reflect.DeepEqual(&g.Group, &same) || !slices.Equal(homesOf(&same, fact.Began), g.homes):
+		e.redefineGroup(g, fact, true)
+	case !reflect.DeepEqual(g.Began, fact.Began):
+		g.Began = fact.Began
+		e.touch(g)
 	}
-	e.redefineGroup(g, fact, true)
 }
 
 func (e *Engine) addGroup(g *group, fact model.Group) {
@@ -161,6 +171,7 @@ func (e *Engine) refresh(g *group) {
 		e.historyChanged(g)
 	}
 	e.holding.set(g, g.counts[held] > 0)
+	e.homeless.set(g, g.known && (g.queue == nil || g.queue.ghost))
 	e.followHeldDevices(g)
 	e.limitMoves(g)
 	e.forgiveFailedBinds(g)
@@ -200,9 +211,9 @@ func (e *Engine) queueUp(g *group) {
 }
 
 func (g *group) schedulable() bool {
-	inLeaf := g.queue != nil && len(g.queue.children) == 0
-	valid := g.problem == "" && g.fault == nil
-	mayRun := g.placed() > 0 || (!g.Parked && !g.overlong)
+	inLeaf := g.queue != nil && len(g.queue.children) == 0 && !g.forsaken()
+	valid := g.problem == "" && g.fault == nil && !g.classIsClosed()
+	mayRun := g.placed() > 0 || (!g.Parked && g.breach == nil)
 	return inLeaf && valid && mayRun && !g.expired
 }
 
@@ -274,20 +285,9 @@ func (g *group) tally(p *pod, sign int) {
 			g.fixed += sign
 		}
 	case leaving:
+		g.leaving = g.leaving.Plus(amounts)
 		if p.Deadline.IsZero() {
 			g.evicted = g.evicted.Plus(amounts)
 		}
 	}
-}
-
-// Core returns the pods that are protected as a semi-preemptible group's minimum, in the order in which they start.
-func (e *Engine) Core(id model.GroupID) (core []model.PodID) {
-	if g := e.groups[id]; g != nil && g.Preemptibility == model.SemiPreemptible {
-		for _, p := range slices.SortedFunc(g.pods(), (*pod).Compare) {
-			if p.core {
-				core = append(core, p.ID)
-			}
-		}
-	}
-	return core
 }

@@ -12,9 +12,11 @@ import (
 // hardship grades a victim; the lowest goes first. A bid that looks ahead grades
 // by the seconds until the victim can go, and any other with one of these:
 const (
-	noRight    = iota // it is beyond its queue's entitlement, has no contract, or is outranked
-	someRight         // its queue is beyond its quota only, or has had the time that it is owed
-	nearlySafe        // the excess is all a sibling's, or its queue is still owed time or would evict a third in turn
+	forsaken   = iota - 1 // its PodGroup or its queue has gone
+	noRight               // it is beyond its queue's entitlement, has no contract, or is outranked
+	someRight             // its queue is beyond its quota only, or has had the time that it is owed
+	nearlySafe            // the excess is all a sibling's, or its queue is still owed time or would evict a third in turn
+	guarded               // a guard would keep it, and has only been waited for long enough
 )
 
 func (b *bid) hardship(g *group) int {
@@ -22,6 +24,8 @@ func (b *bid) hardship(g *group) int {
 	switch {
 	case b.horizon != rightNow:
 		return b.secondsUntilGone(g, rule)
+	case g.forsaken():
+		return forsaken
 	case rule == model.RuleReclaim:
 		return b.hardshipOfReclaim(g.queue)
 	case rule == model.RulePreempt || g.contract == 0:
@@ -30,6 +34,17 @@ func (b *bid) hardship(g *group) int {
 		return nearlySafe
 	}
 	return someRight
+}
+
+// hardshipOf is like hardship, for a piece on which the law has ruled.
+func (b *bid) hardshipOf(pc *piece) int {
+	switch {
+	case pc.guard == nil:
+		return b.hardship(pc.group)
+	case b.horizon == rightNow:
+		return guarded
+	}
+	return int(pc.from.Sub(b.now) / time.Second)
 }
 
 // displacesSomeRival reports whether work that the queue lost could take the place of another's ended contract.
@@ -63,5 +78,5 @@ func (b *bid) tier(g *group) int {
 	if b.rule == model.RuleConsolidation || b.sideOf(g.queue).onePriority {
 		return 0
 	}
-	return g.queue.tier(g.Priority)
+	return g.queue.tier(g.priority)
 }

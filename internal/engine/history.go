@@ -95,7 +95,7 @@ func (e *Engine) followRun(g *group) {
 	wasRunning := g.running
 	g.running = g.placed() > 0
 	// Most groups end their run by finishing, and then storing the end would be a write for nothing.
-	endMatters := g.RunLimit > 0 || g.unplaced() > 0 || !g.History.Evicted.Before(g.History.Started)
+	endMatters := g.runLimit > 0 || g.unplaced() > 0 || !g.History.Evicted.Before(g.History.Started)
 	switch {
 	case !g.known:
 	case g.running && !g.runIsOpen():
@@ -110,12 +110,12 @@ func (e *Engine) endRun(g *group, justNow bool) {
 	h := &g.History
 	end := h.Started
 	switch {
-	case justNow || g.RunLimit == 0:
+	case justNow || g.runLimit == 0:
 		end = latest(end, e.now)
 	case e.books.past != nil: // it ended after the last engine's last pass
 		end = latest(end, model.Sooner(e.books.past.Through, e.now))
 	}
-	if g.RunLimit > 0 {
+	if g.runLimit > 0 {
 		h.Ran += end.Sub(h.Started).Truncate(time.Millisecond) // as it is stored
 	}
 	h.Counted = end
@@ -130,10 +130,13 @@ func (e *Engine) adoptRun(g *group) {
 			firstBind = model.Sooner(firstBind, p.Bound)
 		}
 	}
+	if g.Began != nil { // its PodGroup may have been made anew, to begin its contract again
+		firstBind = model.Sooner(firstBind, g.Began.Started)
+	}
 	h := &g.History
 	if goesOn := !h.Started.IsZero() && !firstBind.After(h.Counted); !goesOn {
 		h.Started = roundUp(firstBind, time.Second) // someone else bound it, or a crash lost the record
-	} else if g.RunLimit > 0 {
+	} else if g.runLimit > 0 {
 		h.Ran = max(0, h.Ran-h.Counted.Sub(h.Started)) // its eviction was refused, so the run was counted too soon
 	}
 	h.Counted = time.Time{}

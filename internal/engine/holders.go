@@ -86,7 +86,7 @@ func (e *Engine) holder(g, other *group, pods []*pod) model.Holder {
 		h.Shield, h.Until = model.UnderContract, other.contractEnd() // whatever else is so, nothing takes it before then
 	case other.ID == g.line.obstacles.wouldTakeBack: // which only a search over all the victims can tell
 		h.Shield, h.Until, h.Text = model.WouldTakeBack, time.Time{}, h.Queue
-	case nearest.guard != nil:
+	case nearest.shield == model.GuardedByBudget:
 		h.Text = nearest.guard.id()
 	case nearest.queue != nil:
 		h.Text = nearest.queue.Name

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/model"
 )
 
@@ -63,30 +64,30 @@ func (e *Engine) settle(g *group) bool {
 	}
 
 	kept := true
-	var inherited []model.Placement
+	var untold []model.Placement
 	for _, p := range pods {
 		switch {
 		case p.state == waiting:
 			e.out.Released = append(e.out.Released, p.ID)
 			kept = false
-		case p.state == held && p.heir:
-			inherited = append(inherited, model.Placement{Pod: p.ID, Node: p.node.Name})
+		case p.state == held && p.untold:
+			untold = append(untold, model.Placement{Pod: p.ID, Node: p.node.Name})
 		}
 		if leftItsPlace := p.node != p.wish || !slices.Equal(p.devices, p.wishedDevices); leftItsPlace {
 			e.retryAll()
 		}
 		e.forgetIfUnused(p.wish)
-		p.wish, p.wishedDevices, p.heir = nil, nil, false
+		p.wish, p.wishedDevices, p.untold = nil, nil, false
 	}
-	if len(inherited) > 0 {
-		e.addClaim(model.Claim{Group: g.ID, Holds: inherited})
+	if len(untold) > 0 {
+		e.addClaim(model.Claim{Group: g.ID, Holds: untold})
 	}
 	e.refreshGroups()
 	return kept
 }
 
 func (e *Engine) settleStep(g *group, s *step) bool {
-	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil {
+	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil || e.overPolicy(g, s) {
 		return false
 	}
 	elsewhere := *s
@@ -95,11 +96,12 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 		e.start(g)
 		return true
 	}
-	if !e.seatAsWished(g, s, laterOnly) {
+	if !e.seatAsWished(g, s, laterOnly) && !e.seatAmongWishes(g, *s) {
 		return false
 	}
 	seats, _ := e.trial.finish()
 	for _, seat := range seats {
+		seat.pod.untold = seat.pod.untold || seat.node != seat.pod.wish
 		e.setState(seat.pod, held, seat.node)
 		e.nameDevices(seat.pod)
 	}
@@ -125,6 +127,21 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 		return false
 	}
 	return true
+}
+
+// seatAmongWishes places a step anew on the nodes that were held for it. Pods with rules
+// about each other may fit only in the order in which they were first placed.
+func (e *Engine) seatAmongWishes(g *group, s step) bool {
+	if s.byMemory || !s.mingles() {
+		return false
+	}
+	s.within = bitset.New(len(e.index))
+	for _, p := range s.pods {
+		if p.wish.pool != nil {
+			s.within.Add(p.wish.index)
+		}
+	}
+	return e.placeInFreeRoom(g, &s, laterOnly) == nil
 }
 
 // seatWhereHeld seats the pod on the node on which it was held, if it fits. A fraction keeps

@@ -28,10 +28,23 @@ func (g *group) listHomes() {
 		g.homes, g.home = nil, model.Home{}
 		return
 	}
-	g.homes = append([]model.Home{{Queue: g.Queue, Pool: g.Pool}}, g.Fallbacks...)
+	g.homes = homesOf(&g.Group, g.Began)
 	if !slices.Contains(g.homes, g.home) {
 		g.home = g.homes[0]
 	}
+}
+
+// homesOf returns the homes that a group states, unless an edit would then move its run to another queue.
+func homesOf(fact *model.Group, began *model.Terms) []model.Home {
+	stated := append([]model.Home{{Queue: fact.Queue, Pool: fact.Pool}}, fact.Fallbacks...)
+	if began == nil {
+		return stated
+	}
+	i := slices.IndexFunc(stated, func(h model.Home) bool { return h.Pool == began.Home.Pool })
+	if i < 0 || stated[i] != began.Home || fact.Barred != "" {
+		return []model.Home{began.Home}
+	}
+	return stated
 }
 
 // queueAt returns the home's queue, if it is in its pool's tree.
@@ -79,8 +92,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			if served {
 				break
 			}
-			g.visiting = home
-			e.recharge(g)
+			e.visit(g, home)
 			if !g.schedulable() {
 				continue
 			}
@@ -91,10 +103,16 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			served = e.trySteps(g, l, evict)
 		}
 	}
-	g.visiting = model.Home{}
-	e.recharge(g)
+	e.visit(g, model.Home{})
 	if e.dirty.shares && !served {
 		e.cutShares()
 	}
 	return served
+}
+
+// visit charges a roaming group to one of its homes or, given none, to the first.
+func (e *Engine) visit(g *group, home model.Home) {
+	g.visiting = home
+	e.recharge(g)
+	g.step.protected = g.protectsNextStep(waitingPods) // each home may have its own default class
 }

@@ -26,6 +26,9 @@ func (o *outcome) judgeFairness(c model.Claim) {
 }
 
 func (o *outcome) unfairness(c model.Claim, claimant, victim *job) string {
+	if !o.inTree(o.runningIn(victim)) {
+		return "" // its queue has gone, and is owed nothing
+	}
 	own, other := o.sides(claimant.Queue, victim.Queue)
 	if own == "" {
 		if c.Rule == model.RuleBudget && o.contractOf(victim) > 0 && !o.couldBeDebugJob(claimant) {
@@ -124,6 +127,14 @@ func (o *outcome) standsAgainst(running, other *job) bool {
 	return ours.Queue != "" && their.Queue != "" && noQuota && their.Ratio <= ours.Ratio
 }
 
+// inTree reports whether a home's queue and all above it exist, and are valid and in its pool.
+func (w *world) inTree(home model.Home) bool {
+	return home.Queue != "" && !slices.ContainsFunc(w.path(home.Queue), func(name string) bool {
+		q, exists := w.queues[name]
+		return !exists || q.Problem != "" || q.Pool != home.Pool
+	})
+}
+
 // sides returns the siblings above two queues, or nothing if they are the same.
 func (o *outcome) sides(a, b string) (aside, bside string) {
 	these, those := o.path(a), o.path(b)
@@ -165,10 +176,11 @@ func (o *outcome) couldFitQuota(queue string, c model.Claim) bool {
 
 // everHeldMore reports whether the queue may have held more than a bound, in something that is asked for, at any moment of the pass.
 func (o *outcome) everHeldMore(queue string, bound, asked model.Amounts) bool {
-	hadRoom := func(p *pod) bool {
-		return p.running() || p.Nominated != "" || o.starting[p] != "" || o.held[p] != "" || slices.Contains(o.decided.Released, p.ID)
-	}
-	return !o.heldBy(queue, hadRoom).Within(bound, asked)
+	return !o.heldBy(queue, o.hadRoom).Within(bound, asked)
+}
+
+func (o *outcome) hadRoom(p *pod) bool {
+	return p.running() || p.Nominated != "" || o.starting[p] != "" || o.held[p] != "" || slices.Contains(o.decided.Released, p.ID)
 }
 
 func (o *outcome) heldBy(queue string, counts func(*pod) bool) (held model.Amounts) {

@@ -9,9 +9,11 @@ import (
 )
 
 // queueOn returns the queue that the job has in the node's pool, if any.
-func (w *world) queueOn(j *job, node string) string {
+func (w *world) queueOn(j *job, node string) string { return w.queueIn(j, w.nodes[node].Pool) }
+
+func (w *world) queueIn(j *job, pool string) string {
 	for _, home := range append([]model.Home{{Queue: j.Queue, Pool: j.Pool}}, j.Fallbacks...) {
-		if home.Pool == w.nodes[node].Pool {
+		if home.Pool == pool {
 			return home.Queue
 		}
 	}

@@ -44,10 +44,12 @@ func (w *world) judge(d model.Decisions) {
 		if !o.meetsMinimum(w.jobs[p.Group], "", o.stays) {
 			failf("only part of %s starts", p.Group)
 		}
+		o.judgePolicies(p, node)
 	}
 	o.judgeDevices(d)
 	o.judgeTime(d)
 	o.judgePlans()
+	o.judgeBounds()
 	for _, s := range d.Starts {
 		o.judgeLocality(o.jobs[s.Group])
 	}
@@ -221,8 +223,6 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	switch {
 	case !p.running():
 		return "it does not run"
-	case o.overspent(p.family):
-		return "its budget forbids it"
 	case c.Rule == model.RuleBrokenGang && o.meetsMinimum(victim, "", (*pod).running):
 		return "its gang is not broken"
 	case c.Rule == model.RuleBrokenGang:
@@ -233,7 +233,7 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	case c.Rule == model.RuleDrain && o.nodes[c.Node].Drain == "":
 		return "no node is draining"
 	case c.Rule == model.RuleDrain && o.nodes[c.Node].Forced:
-	case victim.Preemptibility == model.NonPreemptible || victim.Preemptibility == model.SemiPreemptible && stops:
+	case victim.Preemptibility == model.NonPreemptible || victim.Preemptibility == model.SemiPreemptible && stops && !o.mayBeOverpledged(victim.Queue):
 		return "it is not preemptible"
 	case c.Rule == model.RuleDrain:
 	case claimant.NeverPreempts && victim.Queue == claimant.Queue:
@@ -255,16 +255,6 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 		return "its minimum runtime has not passed"
 	}
 	return ""
-}
-
-func (o *outcome) overspent(family string) bool {
-	b, spent := o.guards[family], 0
-	for p := range o.evicted {
-		if p.family == family {
-			spent++
-		}
-	}
-	return b != nil && spent > b.Allowed
 }
 
 func (o *outcome) minRuntime(rule model.Rule, victim, claimant *job) time.Duration {

@@ -75,7 +75,8 @@ func (w *world) judgeRunLimits() {
 		if j.RunLimit == 0 || j.ran <= j.RunLimit+time.Duration(j.starts)*time.Second || !w.runs(j) {
 			continue
 		}
-		if w.guards[j.family] == nil && !j.excused {
+		guarded := w.guards[j.family] != nil && j.ran <= j.RunLimit+w.patienceWith(j)+time.Duration(j.starts)*time.Second
+		if !guarded && !j.excused {
 			failf("%s has run for %s, and its limit is %s", j.ID, j.ran, j.RunLimit)
 		}
 	}

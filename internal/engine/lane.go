@@ -25,7 +25,7 @@ func (e *Engine) measureLargest() {
 	}
 	e.largestNodes = largest
 	for _, g := range e.groups {
-		if g.Contract > 0 {
+		if g.contract > 0 {
 			e.touch(g)
 		}
 	}
@@ -90,8 +90,8 @@ type debugQuota struct {
 type debugUser struct{ user, queue string }
 
 func (e *Engine) debugQuotaOf(g *group) *debugQuota {
-	name := debugUser{user: g.User}
-	if g.User == "" {
+	name := debugUser{user: g.user}
+	if g.user == "" {
 		name.queue = g.queue.Name
 	}
 	if e.debugQuotas[name] == nil {

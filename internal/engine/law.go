@@ -78,7 +78,9 @@ type ruling struct {
 	// shield is why it cannot be had now.
 	shield model.Shield
 	queue  *queue // that the shield is about
-	guard  *guard // that the shield is about
+	guard  *guard // that would refuse the eviction
+	// guardsYield is when the claimant's patience with guards runs out; zero for never.
+	guardsYield time.Time
 	// spends has a guard for each of the piece's pods that has one.
 	spends []*guard
 }
@@ -94,6 +96,7 @@ func (b *bid) mayTake(pc *piece) ruling {
 
 	// 2. Its protections must have ended.
 	if r.rule != model.NoRule {
+		r.guardsYield = b.guardsYield(pc.group)
 		r.from, r.shield = b.protection(pc)
 	}
 	if pc.holds {
@@ -101,16 +104,36 @@ func (b *bid) mayTake(pc *piece) ruling {
 	}
 
 	// 3. Work that stops by itself needs no rule. That helps only a bid that looks ahead.
-	r.from = model.Sooner(r.from, b.endsAt(pc.group))
+	byRule, byItself := r.from, b.endsAt(pc.group)
+	r.from = model.Sooner(byRule, byItself)
 
-	// 4. The disruption budgets must allow it.
+	// 4. Its guards must allow it, or have been waited for long enough.
 	if b.inReach(r) && len(b.guards[pc.seed[0].Namespace]) > 0 {
 		r.spends, r.guard = b.spendGuards(pc.members(nil))
-		if r.guard != nil {
-			r.from, r.shield = time.Time{}, model.GuardedByBudget
-		}
+	}
+	if r.guard != nil {
+		r.from, r.shield = b.pastGuards(pc.group, byRule, byItself, r.guardsYield), model.GuardedByBudget
 	}
 	return r
+}
+
+// guardsYield returns when the claimant has waited as long as a group's guards may keep it. They never yield to a move.
+func (b *bid) guardsYield(g *group) time.Time {
+	if b.rule == model.RuleConsolidation {
+		return time.Time{}
+	}
+	return latest(b.claimant.waitingSince(), b.step.pods[0].Created).Add(g.patience())
+}
+
+// pastGuards returns when guarded work can be had, given when it could be without its guards; zero for never.
+func (b *bid) pastGuards(g *group, byRule, byItself, guardsYield time.Time) (from time.Time) {
+	if !byRule.IsZero() && !guardsYield.IsZero() {
+		from = latest(byRule, guardsYield)
+	}
+	if b.horizon == inTime && !byItself.IsZero() {
+		byItself = latest(byItself, b.stopIsForced(g))
+	}
+	return model.Sooner(from, byItself)
 }
 
 // inReach reports whether the ruling gives the bid the piece, within its horizon.
@@ -135,7 +158,7 @@ func (b *bid) exposed(g *group) bool {
 
 // ruleAgainst finds the rule, if any, under which the claimant may take from a group.
 func (b *bid) ruleAgainst(g *group) ruling {
-	if g.queue == nil || g.Preemptibility == model.NonPreemptible {
+	if g.queue == nil || g.preemptibility == model.NonPreemptible {
 		return ruling{shield: model.NotPreemptible}
 	}
 	side := b.sideOf(g.queue)
@@ -161,7 +184,7 @@ func (b *bid) ruleWithin(side *side, g *group) model.Rule {
 		return model.RuleReclaim
 	case side.rule == model.RuleConsolidation && b.mayMove(g):
 		return model.RuleConsolidation
-	case side.allows(model.RulePreempt) && g.Priority < b.claimant.Priority && b.couldKeepFrom(g):
+	case side.allows(model.RulePreempt) && g.priority < b.claimant.priority && b.couldKeepFrom(g):
 		return model.RulePreempt
 	case side.allows(model.RuleSeniority) && b.overtakenBy(g) && b.couldKeepFrom(g):
 		return model.RuleSeniority
@@ -174,7 +197,7 @@ func (b *bid) ruleWithin(side *side, g *group) model.Rule {
 // mayMove reports whether the group may be moved for the claimant. Work with a
 // contract is never moved, since its new start would give it a new one.
 func (b *bid) mayMove(g *group) bool {
-	if !g.schedulable() || g.root.located || g.contract > 0 {
+	if !g.schedulable() || g.root.located || g.contract > 0 || g.pastAllowance() {
 		return false
 	}
 	fair := !g.queue.guaranteed() || b.claimant.queue.guarantees(b.step)
@@ -260,7 +283,7 @@ func (b *bid) protection(pc *piece) (until time.Time, shield model.Shield) {
 	if g.contract > 0 {
 		extend(started.Add(g.contract), model.UnderContract)
 	}
-	extend(g.History.Respite, model.EvictionRefused)
+	extend(g.respiteEnds(b.guardsYield(g)), model.EvictionRefused)
 	return until, shield
 }
 
@@ -269,9 +292,9 @@ func (b *bid) endsAt(g *group) time.Time {
 	switch {
 	case b.horizon == rightNow:
 		return time.Time{}
-	case b.horizon == atBest && g.queue == b.claimant.queue && g.Priority <= b.claimant.Priority:
+	case b.horizon == atBest && g.queue == b.claimant.queue && g.priority <= b.claimant.priority:
 		return b.now
-	case g.RunLimit > 0 && g.running:
+	case g.runLimit > 0 && g.running:
 		return b.now.Add(max(0, b.timeLeft(g)))
 	}
 	return time.Time{}

@@ -21,20 +21,30 @@ func (q *queue) overLimit(s *step) *queue {
 }
 
 // mayStart reports whether the step can be bound now: it does not pass the group's
-// earlier steps or evictions, and stays within the limits and quotas even if every eviction is refused.
+// earlier steps or evictions, stays within the limits while leaving pods are
+// still there, and stays within the quotas even if every eviction is refused.
 func (g *group) mayStart(s *step) bool {
-	if g.counts[held] > 0 || g.evicting {
+	if g.counts[held] > 0 || g.evicting || g.leavingPassesLimit(s.amounts, s.amounts) {
 		return false
 	}
-	for q := g.queue; q != nil; q = q.parent {
-		atWorst := q.evicted.Plus(s.amounts)
-		overLimit := !q.allocated.Plus(atWorst).Within(q.Limit, s.amounts)
-		overQuota := s.protected && !q.protected.Plus(atWorst).Within(q.Quota, s.amounts)
-		if overLimit || overQuota {
+	for q := g.queue; q != nil && s.protected; q = q.parent {
+		if !q.protected.Plus(q.evicted).Plus(s.amounts).Within(q.Quota, s.amounts) {
 			return false
 		}
 	}
 	return true
+}
+
+// leavingPassesLimit reports whether so much more would pass one of the group's
+// limits, or its user's, if leaving pods count. It looks at the resources that are used.
+func (g *group) leavingPassesLimit(more, used model.Amounts) bool {
+	for q := g.queue; q != nil; q = q.parent {
+		if !q.ghost && !q.allocated.Plus(q.leaving).Plus(more).Within(q.Limit, used) {
+			return true
+		}
+	}
+	passes := func(a *allowance) bool { return a.overGPUs(a.leaving + more[model.GPU]) }
+	return used[model.GPU] > 0 && slices.ContainsFunc(g.charge.user.allowances, passes)
 }
 
 // pastLimit reports whether the queue, or one above it, holds more than its limit.

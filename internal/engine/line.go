@@ -55,10 +55,16 @@ func (e *Engine) joinLine(g *group) {
 
 // lineKey spells out all that decides whether the group's step can be served.
 func (e *Engine) lineKey(g *group) key {
-	k := e.key[:0].count(g.queue.serial).count(g.Priority).flag(g.step.protected).flag(g.NeverPreempts)
-	k = k.number(int64(g.contract)).flag(g.free).number(int64(g.RunLimit - g.History.Ran)).flag(g.asksForLane()).flag(g.goesFirst())
-	if e.settings.UserFairness || g.asksForLane() {
-		k = k.text(g.User)
+	k := e.key[:0].count(g.queue.serial).count(g.priority).flag(g.step.protected).flag(g.neverPreempts)
+	k = k.number(int64(g.contract)).flag(g.free).number(int64(g.runLimit - g.History.Ran)).flag(g.asksForLane()).flag(g.goesFirst())
+	// In its other homes, the policies decide anew from what it states.
+	termsVary := len(g.homes) > 1 && len(e.policies) > 0
+	if termsVary {
+		k = k.text(g.Class).count(g.Priority).count(int(g.Preemptibility)).flag(g.StatesPreemptibility).flag(g.NeverPreempts)
+		k = k.number(int64(g.Contract)).flag(g.NoContract).number(int64(g.RunLimit)).number(int64(g.History.Ran))
+	}
+	if e.settings.UserFairness || g.asksForLane() || g.queue.limitsUsers || termsVary {
+		k = k.text(g.user)
 	}
 	if e.waitsAlone(g) {
 		return k.flag(true).text(string(g.ID))
@@ -90,7 +96,7 @@ func (g *group) asksForLane() bool { return !g.running && g.History.Started.IsZe
 func (e *Engine) newLine(g *group, key string) *line {
 	l := &line{
 		queue: g.queue, key: key, blocked: !e.sweeping,
-		step: g.step, priority: g.Priority, options: g.root.hasOptions() || g.roams(), contract: g.contract, free: g.free,
+		step: g.step, priority: g.priority, options: g.root.hasOptions() || g.roams(), contract: g.contract, free: g.free,
 	}
 	l.step.pods = nil
 	if e.settings.UserFairness {

@@ -45,6 +45,9 @@ func (w *world) record(d model.Decisions) {
 	for _, id := range d.Stuck {
 		add(w.pods[id].Name+" is stuck", nil)
 	}
+	for _, h := range d.Hurried {
+		add("hurry "+w.pods[h.Pod].Name, nil)
+	}
 	for _, id := range d.Released {
 		if p := w.pods[id]; p != nil {
 			add("release "+p.family, nil)

@@ -20,8 +20,5 @@ func (e *Engine) Gang(id model.GroupID) (running, minimum int) {
 
 // Preemptibility returns which of a group's pods may be evicted.
 func (e *Engine) Preemptibility(id model.GroupID) model.Preemptibility {
-	if g := e.groups[id]; g != nil {
-		return g.Preemptibility
-	}
-	return model.Preemptible
+	return e.Terms(id).Preemptibility
 }

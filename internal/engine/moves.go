@@ -20,7 +20,7 @@ type move struct {
 const maxMoveHold = time.Hour
 
 func (e *Engine) holdForMove(victim *pod, to *node) {
-	until := e.now.Add(victim.Grace + e.settings.MoveHold).Truncate(time.Second) // as it is stored
+	until := e.now.Add(victim.grace() + e.settings.MoveHold).Truncate(time.Second) // as it is stored
 	m := model.Move{Owner: victim.Owner, Node: to.Name, Size: victim.shape.Size, Ports: victim.shape.ports, Until: until}
 	e.addMove(&move{Move: m, group: victim.Group, victim: victim.ID})
 }
@@ -34,7 +34,7 @@ func (e *Engine) limitMoves(g *group) {
 		}
 		for p := range g.pods() {
 			if p.state == leaving {
-				gone := latest(p.Deadline, g.History.Evicted.Add(p.Grace))
+				gone := latest(p.Deadline, g.History.Evicted.Add(p.grace()))
 				limit = latest(limit, gone.Add(e.settings.MoveHold))
 			}
 		}
@@ -88,7 +88,7 @@ func (e *Engine) inheritMoves(g *group) {
 		}
 		for _, p := range s.pods {
 			if i := moveFor(p); i >= 0 {
-				used[e.moves[i]], p.heir = true, true
+				used[e.moves[i]], p.untold = true, true
 				e.setState(p, held, e.moves[i].standIn.node)
 			}
 		}

@@ -96,7 +96,7 @@ func (e *Engine) review(l *line) {
 func gistOf(reasons []model.Reason) string {
 	var k key
 	for _, r := range reasons {
-		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).text(r.Level).count(r.Need)
+		k = k.count(int(r.Code)).flag(r.Final).text(r.Queue).count(int(r.Resource)).text(r.Subgroup).text(r.Text).text(r.Level).text(r.Policy).count(r.Need)
 		if r.Code == model.Promised {
 			k = k.number(r.Until.Unix())
 		}

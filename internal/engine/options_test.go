@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // The options of the commands in scripts. A new one is one more entry in a table.
@@ -26,6 +27,24 @@ var settingsOptions = map[string]func(*model.Settings, string){
 var budgetOptions = map[string]func(*model.Budget, string){
 	"window":       func(b *model.Budget, v string) { b.Window = new(duration(v)) },
 	"max-contract": func(b *model.Budget, v string) { b.MaxContract = new(duration(v)) },
+}
+
+var policyOptions = map[string]func(*model.Policy, string){
+	"queues":    func(p *model.Policy, v string) { p.Queues = strings.Split(v, ",") },
+	"contract":  func(p *model.Policy, v string) { p.DefaultContract = new(duration(v)) },
+	"run-limit": func(p *model.Policy, v string) { p.DefaultRunLimit = new(duration(v)) },
+	"class": func(p *model.Policy, v string) {
+		name, priority := pair(v)
+		p.DefaultClass = &model.Class{Name: name, Priority: number(priority), Preemptibility: translate.PreemptibilityAt(number(priority))}
+	},
+	"max-contract":  func(p *model.Policy, v string) { p.MaxContract = new(duration(v)) },
+	"max-run-limit": func(p *model.Policy, v string) { p.MaxRunLimit = new(duration(v)) },
+	"gpus-per-job":  func(p *model.Policy, v string) { p.GPUsPerJob = new(amount(v, model.OneGPU)) },
+	"gpus-per-user": func(p *model.Policy, v string) { p.GPUsPerUser = new(amount(v, model.OneGPU)) },
+	"jobs-per-user": func(p *model.Policy, v string) { p.JobsPerUser = new(number(v)) },
+	"classes":       func(p *model.Policy, v string) { p.Classes = strings.Split(v, ",") },
+	"max-grace":     func(p *model.Policy, v string) { p.MaxGrace = new(duration(v)) },
+	"patience":      func(p *model.Policy, v string) { p.Patience = new(duration(v)) },
 }
 
 // The times are since the script began.
@@ -102,13 +121,16 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"pool":            func(j *jobSpec, v string) { j.Pool = v },
 	"min":             func(j *jobSpec, v string) { j.Min = number(v) },
 	"priority":        func(j *jobSpec, v string) { j.Priority = number(v) },
-	"non-preemptible": func(j *jobSpec, _ string) { j.Preemptibility = model.NonPreemptible },
-	"semi":            func(j *jobSpec, _ string) { j.Preemptibility = model.SemiPreemptible },
+	"non-preemptible": func(j *jobSpec, _ string) { j.Preemptibility, j.StatesPreemptibility = model.NonPreemptible, true },
+	"preemptible":     func(j *jobSpec, _ string) { j.Preemptibility, j.StatesPreemptibility = model.Preemptible, true },
+	"class":           func(j *jobSpec, v string) { j.Class = v },
+	"orphaned":        func(j *jobSpec, _ string) { j.Orphaned, j.Min = true, 0 },
+	"semi":            func(j *jobSpec, _ string) { j.Preemptibility, j.StatesPreemptibility = model.SemiPreemptible, true },
 	"never-preempts":  func(j *jobSpec, _ string) { j.NeverPreempts = true },
 	"movable":         func(j *jobSpec, _ string) { j.Mobility = model.MoveAlways },
 	"immovable":       func(j *jobSpec, _ string) { j.Mobility = model.MoveNever },
 	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },
-	"contract":        func(j *jobSpec, v string) { j.Contract = duration(v) },
+	"contract":        func(j *jobSpec, v string) { j.Contract, j.NoContract = duration(v), duration(v) == 0 },
 	"run-limit":       func(j *jobSpec, v string) { j.RunLimit = duration(v) },
 	"user":            func(j *jobSpec, v string) { j.User = v },
 	"broken-grace":    func(j *jobSpec, v string) { j.BrokenGrace = new(duration(v)) },

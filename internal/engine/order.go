@@ -189,7 +189,7 @@ type groupTurn struct {
 }
 
 func (g *group) currentTurn() groupTurn {
-	t := groupTurn{priority: g.Priority, progress: -1, first: g.goesFirst(), created: g.Created}
+	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created}
 	if g.root.satisfied(active) {
 		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}

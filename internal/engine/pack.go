@@ -64,7 +64,7 @@ func (pl *placer) pack(p *pod) (best *node) {
 			if !found {
 				continue
 			}
-			// No node of the set does better than this, though one whose device is of another mode does worse.
+			// No node of the set does better than this.
 			bound := set.harm(s, gap)
 			for _, i := range set.nodes {
 				if bound.index = i; best != nil && !bound.less(&least) {
@@ -106,9 +106,9 @@ func (set *peers) bestGap(s *shape) (best int64, found bool) {
 	}
 	var least int64
 	for _, gap := range set.gaps {
-		if gap >= set.scale.portion {
-			if taken := set.scale.Taken(gap, set.scale.portion); !found || taken < least {
-				best, least, found = gap, taken, true
+		if gap.steps >= set.scale.portion && gap.mode == s.fraction.Mode {
+			if taken := set.scale.Taken(gap.steps, set.scale.portion); !found || taken < least {
+				best, least, found = gap.steps, taken, true
 			}
 		}
 	}

@@ -69,6 +69,8 @@ func (e *Engine) progress() progress {
 func (e *Engine) finish() model.Decisions {
 	e.takeRest()
 	e.bookRates()
+	e.dismissGhosts()
+	e.hurryLingerers()
 	e.closeIdleDevices()
 
 	out := e.takeDecisions()
@@ -81,12 +83,14 @@ func (e *Engine) finish() model.Decisions {
 
 // dirty is what has changed, and has yet to be followed up.
 type dirty struct {
-	nodes, queues, shares bool
-	groups                []*group
-	lines                 bool // a blocked line may now be served
+	nodes, queues, shares, cores bool
+	groups                       []*group
+	lines                        bool // a blocked line may now be served
 }
 
-func (d *dirty) any() bool { return d.nodes || d.queues || d.shares || d.lines || len(d.groups) > 0 }
+func (d *dirty) any() bool {
+	return d.nodes || d.queues || d.shares || d.cores || d.lines || len(d.groups) > 0
+}
 
 // lookAgain calls for a round, in which the lines that may have new victims are tried.
 func (e *Engine) lookAgain() { e.dirty.lines = true }
@@ -109,6 +113,9 @@ func (e *Engine) catchUp() {
 	}
 	e.pools = slices.DeleteFunc(e.pools, func(p *pool) bool { return len(p.nodes)+len(p.root.children) == 0 })
 	e.refreshGroups()
+	if e.dirty.cores {
+		e.reviewCores()
+	}
 	e.learnMixes()
 	if e.dirty.shares {
 		e.cutShares()

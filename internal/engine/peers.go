@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"allot.sh/allot/internal/engine/packing"
@@ -11,7 +12,7 @@ import (
 // later view. Packing judges each such set once, however many nodes it has.
 type peers struct {
 	free     model.Amounts
-	gaps     []int64 // on its shared GPUs, in the scale's steps, rising
+	gaps     []gap // rising
 	stock    packing.Stock
 	scale    *scale
 	scarcity int64
@@ -23,6 +24,12 @@ type peers struct {
 	shelf, slot int // its place in peerage.shelves
 }
 
+// gap is what is left on a shared GPU, for fractions in its mode.
+type gap struct {
+	steps int64 // of the scale
+	mode  string
+}
+
 // peerage sorts a pool's nodes into peers, lazily.
 type peerage struct {
 	byKey map[string]*peers
@@ -30,7 +37,7 @@ type peerage struct {
 	shelves  [shelfCount][]*peers
 	unsorted []*node // whose load has changed
 	key      key
-	gaps     []int64
+	gaps     []gap
 }
 
 // There is a shelf for each tenth of a GPU, and then one for each whole GPU up to eight.
@@ -83,13 +90,13 @@ func (p *pool) peersFor(n *node) *peers {
 	all.gaps = all.gaps[:0]
 	for _, d := range n.devices {
 		if left := n.leftOn(d, later); d.loads[later].users > 0 && !d.closed && left > 0 {
-			all.gaps = append(all.gaps, scale.Step(left))
+			all.gaps = append(all.gaps, gap{scale.Step(left), d.loads[later].mode()})
 		}
 	}
-	slices.Sort(all.gaps)
+	slices.SortFunc(all.gaps, func(a, b gap) int { return cmp.Or(cmp.Compare(a.steps, b.steps), cmp.Compare(a.mode, b.mode)) })
 	all.key = all.key[:0].number(free[model.CPU]).number(free[model.Memory]).number(free[model.GPU]).number(unbroken).number(n.GPUMiB).number(suitors)
 	for _, gap := range all.gaps {
-		all.key = all.key.number(gap)
+		all.key = all.key.number(gap.steps).text(gap.mode)
 	}
 	if set := all.byKey[string(all.key)]; set != nil {
 		return set
@@ -98,7 +105,7 @@ func (p *pool) peersFor(n *node) *peers {
 	set := &peers{free: free, gaps: slices.Clone(all.gaps), scale: scale, unbroken: unbroken, suitors: suitors, key: string(all.key)}
 	p.mix.appraise(set)
 	if set.shelf = shelfFor(free[model.GPU]); len(set.gaps) > 0 {
-		set.shelf = max(set.shelf, shelfFor(slices.Max(set.gaps)*model.OneGPU/packing.Steps))
+		set.shelf = max(set.shelf, shelfFor(set.gaps[len(set.gaps)-1].steps*model.OneGPU/packing.Steps))
 	}
 	if all.byKey == nil {
 		all.byKey = map[string]*peers{}
@@ -132,7 +139,7 @@ func (m *mix) appraise(set *peers) {
 	set.scale, set.scarcity = m.scaleFor(set.scale.sample), m.scarcity(set.suitors)
 	gpu := max(set.free[model.GPU], 0)
 	for _, gap := range set.gaps {
-		gpu += set.scale.Usable(gap)
+		gpu += set.scale.Usable(gap.steps)
 	}
 	set.stock = set.scale.Stock(gpu, set.free[model.CPU], set.free[model.Memory])
 }

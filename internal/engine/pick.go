@@ -106,7 +106,7 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 		if p.state != bound {
 			s.line.searchAgain = true // it may become a victim once it runs
 			if p.state == binding {
-				s.metBinding = true
+				s.meetBinding(p.group)
 				continue
 			}
 		}
@@ -194,8 +194,10 @@ func (s *search) pick(list []candidate, on *node, enough func() bool) bool {
 }
 
 func (s *search) takeInOrder(list []candidate, on *node, enough func() bool) bool {
-	// Once a group's surplus has gone, its next pod costs the whole gang: that waits for the second round.
-	for _, patient := range [...]bool{true, false} {
+	// Once a group's surplus has gone, its next pod costs the whole gang: that waits for the
+	// second time through. What a guard would keep waits for a third.
+	const first, second, third = 1, 2, 3
+	for turn, last := first, second; turn <= last; turn++ {
 		for _, c := range list {
 			if c.pod.doomed() {
 				continue
@@ -205,10 +207,11 @@ func (s *search) takeInOrder(list []candidate, on *node, enough func() bool) boo
 			}
 			pc := pieceOf(c.pod)
 			hasGrown := pc.pods > c.pods || pc.whole() != c.whole
-			if patient && hasGrown {
-				continue
-			}
-			if s.mayHave(&pc) {
+			switch {
+			case turn == first && hasGrown, !s.mayHave(&pc):
+			case turn < third && pc.guard != nil:
+				last = third
+			default:
 				s.take(pc, on)
 			}
 		}

@@ -118,7 +118,7 @@ func (pc *piece) firstStepBack() model.Amounts {
 
 // breaksCore reports whether the piece takes from the protected minimum of a semi-preemptible group.
 func (pc *piece) breaksCore() bool {
-	if pc.group.Preemptibility != model.SemiPreemptible {
+	if !pc.group.hasCore() {
 		return false
 	}
 	holdsCore := pc.holds && slices.ContainsFunc(pc.lifted, func(p *pod) bool { return p.core })
@@ -191,7 +191,7 @@ func (pc *piece) count(sign int) {
 	}
 	for q := pc.group.queue; q != nil; q = q.parent {
 		q.taken = q.taken.Plus(amounts)
-		if pc.group.RunLimit > 0 {
+		if pc.group.runLimit > 0 {
 			q.takenExpiring = q.takenExpiring.Plus(amounts)
 		}
 	}

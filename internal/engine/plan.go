@@ -56,13 +56,13 @@ func (s *search) foresee() (p model.Plan) {
 	for i := range s.trial.pieces {
 		if pc := &s.trial.pieces[i]; !pc.spared {
 			p.Due = latest(p.Due, pc.from)
-			grace = max(grace, pc.seed[0].Grace)
+			grace = max(grace, pc.seed[0].grace())
 		}
 	}
 	for _, seat := range s.trial.seats {
 		p.Nodes = append(p.Nodes, seat.node.Name)
 		for _, other := range seat.node.pods {
-			grace = max(grace, other.Grace)
+			grace = max(grace, other.grace())
 			if other.state == leaving {
 				p.Start = latest(p.Start, other.Deadline)
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -63,7 +64,8 @@ type pod struct {
 	wish          *node
 	wishedDevices []*device
 
-	heir bool // its hold comes from a move, and the caller has yet to hear of it
+	hurried time.Time // when it last was
+	untold  bool      // the caller has yet to hear of its hold, which comes from a move or has shifted
 
 	guards       []*guard // those that select it, as of guardVersion
 	guardVersion int

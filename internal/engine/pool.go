@@ -118,6 +118,9 @@ func (e *Engine) indexNodes() {
 	for g := range e.roaming {
 		e.touch(g)
 	}
+	for g := range e.homeless {
+		e.touch(g)
+	}
 }
 
 func (n *node) updateOffer() {

@@ -71,6 +71,9 @@ func (w *world) teardown() string {
 	for _, b := range inOrder(w.budgets) {
 		a.line("drop budget %s", b.Queue)
 	}
+	for _, p := range inOrder(w.policies) {
+		a.line("drop policy %s", p.Name)
+	}
 	a.line("drop topology fabric")
 	a.line("run 1h")
 	return a.String()
@@ -80,9 +83,10 @@ func (w *world) teardown() string {
 type author struct {
 	*rand.Rand
 	strings.Builder
-	jobs  int
-	flaky bool // the cluster may refuse something
-	timed bool // the script has budgets, contracts, run limits and drains
+	jobs     int
+	flaky    bool // the cluster may refuse something
+	timed    bool // the script has budgets, contracts, run limits and drains
+	governed bool // it has policies
 }
 
 func (a *author) line(format string, args ...any) {
@@ -111,7 +115,7 @@ func (a *author) anyJob() string { return "j" + strconv.Itoa(a.IntN(a.jobs+1)) }
 var parents = [][2]string{{"p", ""}, {"q", ""}, {"a", "p"}, {"b", "p"}, {"c", "q"}, {"d", ""}}
 
 func (a *author) write() string {
-	a.timed = a.IntN(2) == 0
+	a.timed, a.governed = a.IntN(2) == 0, a.IntN(3) == 0
 	a.line("settings %s %s", a.maybe(6, "spread"), a.ifTimed(2, "debug-lane=20", "fair-users"))
 	for i := range 2 + a.IntN(3) {
 		a.node(i)
@@ -121,6 +125,11 @@ func (a *author) write() string {
 	}
 	a.line("queue e pool=other")
 	a.line("topology fabric rack host")
+	if a.governed {
+		// A job's defaults are the same in all its homes, so that the judges need not know which it tried.
+		a.line("policy all queues=p,q,d,e %s %s", a.maybe(4, "class=high:2", "class=build:100"), a.ifTimed(2, "contract=16m", "run-limit=8m", "max-run-limit=5m", "max-contract=20m"))
+		a.policy()
+	}
 	for range 8 + a.IntN(30) {
 		a.event()
 		switch a.IntN(4) {
@@ -144,6 +153,9 @@ func (a *author) event() {
 		a.node(a.IntN(6))
 	case 2:
 		a.queue(a.IntN(len(parents)))
+		if a.governed {
+			a.policy()
+		}
 	case 3:
 		a.line("drop %s", a.oneOf("node n"+strconv.Itoa(a.IntN(6)), "job "+a.anyJob(), "guard "+a.anyJob(), "queue b"))
 	case 4, 5, 6, 7:
@@ -153,7 +165,7 @@ func (a *author) event() {
 	case 9:
 		a.line("guard %s %d", a.anyJob(), a.IntN(3))
 	case 10:
-		a.line("edit %s %s", a.anyJob(), a.oneOf("priority=3", "priority=0", "queue=a", "movable"))
+		a.line("edit %s %s", a.anyJob(), a.oneOf("priority=3", "priority=0", "queue=a", "movable", "non-preemptible", "preemptible", "user=cy"))
 	case 11:
 		a.line("job f%d foreign gpus=%d on=n%d", a.IntN(3), a.IntN(4), a.IntN(4))
 	case 12:
@@ -186,6 +198,11 @@ func (a *author) queue(i int) {
 	}
 }
 
+func (a *author) policy() {
+	a.line("policy %s %s %s %s", a.oneOf("a", "b", "p", "team queues=a,e"), a.maybe(2, "gpus-per-user=6", "gpus-per-user=10", "gpus-per-job=4"),
+		a.maybe(3, "jobs-per-user=2", "jobs-per-user=4"), a.maybe(2, "patience=20s", "patience=10m", "max-grace=10s"))
+}
+
 func (a *author) job() {
 	name := "j" + strconv.Itoa(a.jobs)
 	head := fmt.Sprintf("job %s queue=%s priority=%d %s %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other", "e pool=other or=a", "b or=e:other"), a.IntN(3),
@@ -216,7 +233,7 @@ func (a *author) pod(job string) string {
 		cmp.Or(a.maybe(4, "share=0.5", "share=0.3", "share=0.7 cards=2", "share=0.3 mode=other", "mib=8000", "claim=1", "claim=2"),
 			"gpus="+a.oneOf("0", "1", "1", "1", "2", "2", "3", "4", "4", "8")),
 		a.maybe(2, "cpus=1", "cpus=4"),
-		a.maybe(2, "stop=5s", "stop=20s", "stop=20s", "stop=5m"), a.maybe(4, "recreate=late", "recreate=late", "ownerless"),
+		a.maybe(2, "stop=5s", "stop=20s", "stop=20s", "stop=5m", "grace=1h stop=25m"), a.maybe(4, "recreate=late", "recreate=late", "ownerless"),
 		a.maybe(4, "port=80", "rdma=1", "select=rack:r0", "prefer=rack:r1", "tolerate=t", "gated"),
 		a.maybe(6, "near="+target, "away="+target, "prefer-near="+target, "prefer-away="+target, "even=rack"),
 	}, " ")

@@ -20,6 +20,10 @@ type queue struct {
 	fair, entitlement model.Amounts
 	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
 	funding
+	regime
+	pledged   model.Amounts // by its own groups: what is protected, and the cores that are exposed
+	ghost     bool
+	pausedIn  int // the round in which it starts nothing: see search.meetBinding
 	users     map[string]*user
 	unbooked  bool
 	senior    *group
@@ -65,7 +69,7 @@ func (e *Engine) SetQueue(fact model.Queue) {
 	}
 }
 
-// RemoveQueue forgets a queue. Work in it and below it keeps running, and no more starts.
+// RemoveQueue forgets a queue. Work in it and below it keeps running (ghost.go), and no more starts.
 func (e *Engine) RemoveQueue(name string) {
 	if e.queues[name] != nil {
 		delete(e.queues, name)
@@ -83,6 +87,7 @@ func (e *Engine) buildTrees() {
 		e.touch(g)
 	}
 	clear(e.debugQuotas)
+	clear(e.ghosts)
 	e.books.Stop(e.now)
 	e.books.queues, e.books.users, e.books.readAt = nil, nil, time.Time{}
 	for _, p := range e.pools {
@@ -109,6 +114,7 @@ func (e *Engine) buildTrees() {
 	for _, p := range e.pools {
 		e.fund(p.root)
 	}
+	e.govern()
 }
 
 // faultOf returns what keeps a queue from reaching the top of its pool, if anything does.

@@ -48,7 +48,7 @@ func (c *cost) compare(other *cost) int {
 	switch {
 	case !c.forContract:
 		order = cmp.Or(fewerPods, morePressure, fewerStopped, fewerGPUs)
-	case c.hardship == noRight:
+	case c.hardship <= noRight:
 		// Free work has no standing. It goes from where contracts are densest, which leaves whole nodes to be had.
 		order = cmp.Or(cmp.Compare(c.unpaid, other.unpaid), fewerGPUs, fewerPods, morePressure, fewerStopped)
 	default:
@@ -71,7 +71,7 @@ func youngestFirst(a, b *pod) int {
 
 // costSince sums up the pieces taken since the mark.
 func (s *search) costSince(m mark) cost {
-	c := cost{seats: 1, forContract: s.claimant.contract > 0}
+	c := cost{hardship: forsaken, seats: 1, forContract: s.claimant.contract > 0}
 	for i := m.pieces; i < len(s.trial.pieces); i++ {
 		pc := &s.trial.pieces[i]
 		if pc.spared {

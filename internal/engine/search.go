@@ -108,7 +108,7 @@ func (s *search) mayHave(pc *piece) bool {
 		s.line.searchAgain = true
 		return false // its evictions must first be stored as being for it
 	case !pc.holds && g.counts[binding] > 0:
-		s.line.searchAgain, s.metBinding = true, true
+		s.meetBinding(g)
 		return false
 	case s.inReach(pc.ruling):
 		return true
@@ -122,9 +122,21 @@ func (s *search) mayHave(pc *piece) bool {
 	case model.WithinMinRuntime:
 		obstacles.protectedUntil = model.Sooner(obstacles.protectedUntil, pc.from)
 	case model.GuardedByBudget:
-		obstacles.guard = pc.guard.id()
+		obstacles.guard, obstacles.guardedUntil = pc.guard.id(), model.Sooner(obstacles.guardedUntil, pc.from)
 	}
 	return false
+}
+
+// meetBinding notes a group that cannot be judged until its pods are bound. Binds can wait
+// for volumes, so a queue could keep that up for ever. Once a claimant within its quota
+// has waited as long as it would for a guard, that queue starts nothing more for now.
+func (s *search) meetBinding(g *group) {
+	s.line.searchAgain, s.metBinding = true, true
+	side := s.sideOf(g.queue)
+	isOwed := s.horizon == rightNow && side.rule == model.RuleReclaim && side.withinQuota
+	if isOwed && s.hasCome(s.guardsYield(g)) {
+		g.queue.pausedIn = s.version
+	}
 }
 
 // couldSeat counts whether the step's first pods would have room if all that is exposed were gone.
@@ -238,7 +250,7 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 
 // take adds a piece to the trial, lifting its pods off one node or, given nil, off all.
 func (s *search) take(pc piece, on *node) {
-	pc.hardship = s.hardship(pc.group)
+	pc.hardship = s.hardshipOf(&pc)
 	s.lift(pc, on)
 }
 

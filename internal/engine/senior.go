@@ -50,10 +50,10 @@ func (q *queue) seniorityMatters() bool {
 func (e *Engine) couldBeSenior(g *group) bool {
 	q, s := g.queue, &g.step
 	waitsWhole := !g.running && g.counts[held] == 0
-	if !waitsWhole || g.NeverPreempts || g.roams() {
+	if !waitsWhole || g.neverPreempts || g.roams() {
 		return false
 	}
-	if q.overQuota(s) != nil || !s.amounts.Within(q.pool.root.fair, s.amounts) {
+	if q.overQuota(s) != nil || e.overPolicy(g, s) || !s.amounts.Within(q.pool.root.fair, s.amounts) {
 		return false
 	}
 	for ; q.parent != nil; q = q.parent {
@@ -180,8 +180,8 @@ func (g *group) yieldsTo(other *group) bool {
 
 // outranks reports whether the group comes before what another of its queue starts next.
 func (g *group) outranks(other *group) bool {
-	if g.Priority != other.Priority {
-		return g.Priority > other.Priority
+	if g.priority != other.priority {
+		return g.priority > other.priority
 	}
 	onlyGrows := other.running
 	return onlyGrows || g.precedes(other)
@@ -201,7 +201,7 @@ func (g *group) precedes(other *group) bool {
 // overtook reports whether the group took room while the other waited.
 func (g *group) overtook(other *group) bool {
 	at := g.History.Overtook
-	return !at.IsZero() && g.Priority <= other.Priority && !other.waitingSince().After(at)
+	return !at.IsZero() && g.priority <= other.priority && !other.waitingSince().After(at)
 }
 
 // overtook reports whether all of the piece, whose group did, took its room while the other group waited.

@@ -12,6 +12,8 @@ type obstacles struct {
 	delayed        bool          // by its own preemption delay
 	protectedUntil time.Time     // the soonest end of a minimum runtime that was in the way
 	guard          string        // a disruption budget that was
+	guardedUntil   time.Time     // when the first of those yields
+	paused         bool          // its queue was
 	wouldTakeBack  model.GroupID // a victim whose quota would have let it
 }
 
@@ -24,7 +26,7 @@ func (l *line) forgetObstacles() {
 
 // serve finds a place for the step at the head of the line, and reports whether it did.
 func (e *Engine) serve(l *line) bool {
-	l.searchAgain = false
+	l.searchAgain = l.head().step.mingles() // with less room, its first pods may go where the rest can follow
 	l.forgetObstacles()
 	plans := slices.Clone(e.plans)
 	served := e.tryHomes(l.head(), l)
@@ -54,12 +56,16 @@ func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
 // first that works. Otherwise it names a pod that stood in the way.
 func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool, culprit *pod) {
 	q := g.queue
+	if q.pausedIn == e.version {
+		l.obstacles.paused, l.searchAgain = true, true
+		return false, next.pods[0]
+	}
 	for _, p := range next.pods {
 		if !e.couldFit(p, q.pool) {
 			return false, p
 		}
 	}
-	prices := slices.DeleteFunc(e.priced(next, q.pool), func(s step) bool { return q.overQuota(&s) != nil })
+	prices := slices.DeleteFunc(e.priced(next, q.pool), func(s step) bool { return q.overQuota(&s) != nil || e.overPolicy(g, &s) })
 
 	// 1. Start in free room, or else hold room that is coming free anyway.
 	culprit = next.pods[0]

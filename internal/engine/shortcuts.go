@@ -21,7 +21,7 @@ func (b *bid) couldFindVictims() bool {
 	case model.RuleBudget:
 		return q.couldOutbid(b.step, b.debug)
 	case model.RulePreempt:
-		return !g.NeverPreempts && q.tier(g.Priority) > 0
+		return !g.neverPreempts && q.tier(g.priority) > 0
 	}
 	return b.due(g) || b.noMargin || b.step.amounts[model.GPU] <= q.seniorCouldFree(g, b.step)
 }
@@ -72,7 +72,7 @@ func (q *queue) yielding(debug bool) int64 {
 // seniorCouldFree returns no less than the GPUs that a leaf's senior group could have at once.
 func (q *queue) seniorCouldFree(g *group, s *step) int64 {
 	gpus := q.pool.idleGPUs() + q.overtaking
-	if q.tier(g.Priority) > 0 {
+	if q.tier(g.priority) > 0 {
 		gpus += q.preemptibleGPUs()
 	}
 	if g.contract > 0 {

@@ -45,7 +45,7 @@ func (b *bid) sideOf(leaf *queue) *side {
 	case leaf.pool != mine.pool:
 		d.shield, d.about = model.QueueApart, leaf
 	case !b.admissible || !b.scope.contains(leaf):
-	case leaf == mine && b.claimant.NeverPreempts:
+	case leaf == mine && b.claimant.neverPreempts:
 		d.shield = model.WaiterNeverPreempts
 	case b.rule == model.RuleConsolidation:
 		d.weighForMove(leaf)
@@ -150,7 +150,7 @@ func (b *bid) heldBefore(q *queue, pc *piece) model.Amounts {
 	held = held.Minus(q.expiring).Plus(q.takenExpiring)
 	if pc == b.newcomer {
 		held = held.Minus(b.claimant.plan.takes[q]) // the plan's other victims go too
-		if pc.group.RunLimit == 0 {
+		if pc.group.runLimit == 0 {
 			held = held.Plus(pc.amounts)
 		}
 	}

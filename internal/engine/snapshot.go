@@ -85,7 +85,7 @@ func (e *Engine) factOf(p *pod) model.Pod {
 			fact.Devices = append(fact.Devices, d.id)
 		}
 	case p.state == leaving && fact.Deadline.IsZero():
-		fact.Deadline = e.now.Add(fact.Grace)
+		fact.Deadline = e.now.Add(p.grace())
 	}
 	return fact
 }

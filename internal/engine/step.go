@@ -18,6 +18,9 @@ type step struct {
 	protected bool          // they may not be evicted once they run
 }
 
+// mingles reports whether the step has several pods, and some have rules about other pods. Where one goes then decides whether the next fits.
+func (s *step) mingles() bool { return len(s.pods) > 1 && slices.ContainsFunc(s.pods, (*pod).sociable) }
+
 // source says which pods a step may be made of.
 type source struct {
 	have census
@@ -60,11 +63,11 @@ func drawWaiting(to []*pod, leaf *part, n int, eligible func(*pod) bool) []*pod 
 // met, one more pod or subgroup. It has no pods if there are too few to draw on.
 func (g *group) nextStep(from source) (s step) {
 	if g.root.satisfied(from.have) {
-		s.pods, s.protected = g.root.grow(from), g.Preemptibility == model.NonPreemptible
+		s.pods = g.root.grow(from)
 	} else {
 		s.pods, _ = g.root.complete(nil, from)
-		s.protected = g.Preemptibility != model.Preemptible
 	}
+	s.protected = g.protectsNextStep(from)
 	for _, p := range s.pods {
 		charge := p.charge
 		if p.wish != nil {
@@ -73,6 +76,13 @@ func (g *group) nextStep(from source) (s step) {
 		s.amounts, s.gpus, s.byMemory = s.amounts.Plus(charge), s.gpus+p.shape.Amounts[model.GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}
 	return s
+}
+
+func (g *group) protectsNextStep(from source) bool {
+	if g.preemptibility == model.SemiPreemptible {
+		return !g.root.satisfied(from.have)
+	}
+	return g.preemptibility == model.NonPreemptible
 }
 
 // maxOptions bounds how many other subgroups a step falls back on.
@@ -158,20 +168,4 @@ func totalCharge(pods []*pod) (total model.Amounts) {
 		total = total.Plus(p.charge)
 	}
 	return total
-}
-
-// markCore flags the pods that make up a semi-preemptible group's minimum, and
-// returns their size. While the minimum is not met, that is all that it has.
-func (g *group) markCore() model.Amounts {
-	core, complete := g.minimum()
-	for p := range g.pods() {
-		p.core = !complete && p.state.allocated()
-	}
-	if !complete {
-		return g.allocated
-	}
-	for _, p := range core {
-		p.core = true
-	}
-	return totalCharge(core)
 }

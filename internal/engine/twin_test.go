@@ -50,7 +50,7 @@ func (w *world) compare(want model.Decisions, twin *engine.Engine) {
 	}
 }
 
-// acts leaves out what an engine may repeat without harm: a record to store, an alarm, and the news that a pod is stuck.
+// acts leaves out what an engine may repeat without harm: a record to store, an alarm, and the news that a pod is stuck or hurried.
 func acts(d model.Decisions) model.Decisions {
 	return model.Decisions{Starts: d.Starts, Claims: d.Claims, Released: d.Released, Idle: d.Idle}
 }
@@ -108,7 +108,7 @@ func (w *world) checkExplained() {
 			}
 		}
 		for _, h := range slices.Concat(e.Holders(id, ""), e.Holders(id, v.Queue)) {
-			if ends := h.Shield >= model.WaiterDelayed && h.Shield <= model.EvictionRefused; ends != h.Until.After(w.now) {
+			if ends := h.Shield >= model.WaiterDelayed && h.Shield <= model.GuardedByBudget; ends != h.Until.After(w.now) {
 				failf("%s waits for %s, whose shield %d lasts until %s", id, h.Group, h.Shield, h.Until)
 			}
 		}

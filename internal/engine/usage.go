@@ -76,6 +76,28 @@ func (q *queue) rate() ledger.Tally {
 	return rate
 }
 
+func (e *Engine) rateOfQueue(q *queue) (sum ledger.Tally) {
+	if len(e.ghosts) == 0 {
+		return q.rate()
+	}
+	for _, namesake := range e.namesakes(q.Name) {
+		sum = sum.Plus(namesake.rate(), 1)
+	}
+	return sum
+}
+
+func (e *Engine) rateOfUser(u *user) (sum ledger.Tally) {
+	if len(e.ghosts) == 0 {
+		return rateOf(u.occupied, u.paid)
+	}
+	for _, q := range e.namesakes(u.queue.Name) {
+		if namesake := q.users[u.name]; namesake != nil {
+			sum = sum.Plus(rateOf(namesake.occupied, namesake.paid), 1)
+		}
+	}
+	return sum
+}
+
 // rebook notes that a queue's rate may have changed.
 func (e *Engine) rebook(q *queue) {
 	if !q.unbooked && q.parent != nil {
@@ -87,12 +109,13 @@ func (e *Engine) bookRates() {
 	b := &e.books
 	for _, q := range b.queues {
 		q.unbooked = false
-		b.SetRate(q.account(), e.now, q.rate())
+		b.SetRate(q.account(), e.now, e.rateOfQueue(q))
 	}
 	for _, u := range b.users {
 		u.unbooked = false
-		b.SetRate(u.account(), e.now, rateOf(u.occupied, u.paid))
+		b.SetRate(u.account(), e.now, e.rateOfUser(u))
 		if u.groups == 0 {
+			e.leaveAllowances(u)
 			delete(u.queue.users, u.name)
 		}
 	}

@@ -20,6 +20,7 @@ type user struct {
 	occupied        model.Amounts
 	paid, allocated int64 // GPUs
 	unbooked        bool
+	allowances      []*allowance
 
 	// Under UserFairness:
 	used  float64 // GPU-hours within the window, as last read
@@ -38,6 +39,7 @@ func (e *Engine) userIn(q *queue, name string) *user {
 			q.users = map[string]*user{}
 		}
 		u = &user{queue: q, name: name}
+		e.joinAllowances(u)
 		q.users[name] = u
 		if e.settings.UserFairness {
 			e.readUser(u)
@@ -56,6 +58,9 @@ func (e *Engine) chargeUser(c *charge, sign int) {
 	u.groups += sign
 	u.occupied, u.paid = u.occupied.Plus(c.occupied.Times(sign)), u.paid+c.paid*int64(sign)
 	u.allocated += c.allocated[model.GPU] * int64(sign)
+	for _, a := range u.allowances {
+		a.add(c, sign)
+	}
 	if !u.unbooked {
 		u.unbooked, e.books.users = true, append(e.books.users, u)
 	}

@@ -30,6 +30,7 @@ type world struct {
 	pods       map[model.PodID]*pod
 	guards     map[string]*guard
 	budgets    map[string]model.Budget
+	policies   map[string]model.Policy
 
 	onPass    func(model.Decisions)
 	log       []entry
@@ -43,7 +44,8 @@ type world struct {
 
 // job is a group, and how the cluster treats its pods.
 type job struct {
-	model.Group
+	model.Group                  // with the terms that are in effect
+	stated                       model.Group
 	family                       string // the name that its copies share
 	refuseBinds, refuseEvictions bool
 	// As the world has seen it: when its run began, and how long it has run in all.
@@ -62,6 +64,7 @@ type pod struct {
 	stop     time.Duration // how long it really takes to stop
 	recreate string        // "now", "late" (once it has gone) or "never"
 	gone     time.Time
+	terms    *model.Terms // that it was bound with
 }
 
 type guard struct {
@@ -79,7 +82,7 @@ func newWorld() *world {
 	w := &world{
 		settings: model.DefaultSettings(), topologies: map[string]model.Topology{}, now: epoch, random: rand.New(rand.NewPCG(1, 1)),
 		nodes: map[string]model.Node{}, queues: map[string]model.Queue{}, jobs: map[model.GroupID]*job{},
-		pods: map[model.PodID]*pod{}, guards: map[string]*guard{}, budgets: map[string]model.Budget{},
+		pods: map[model.PodID]*pod{}, guards: map[string]*guard{}, budgets: map[string]model.Budget{}, policies: map[string]model.Policy{},
 	}
 	w.engine = w.fresh()
 	return w
@@ -107,7 +110,7 @@ func (w *world) fresh() *engine.Engine {
 		facts = append(facts, func() { e.SetQueue(q) })
 	}
 	for _, j := range inOrder(w.jobs) {
-		facts = append(facts, func() { e.SetGroup(j.Group) })
+		facts = append(facts, func() { e.SetGroup(j.fact()) })
 	}
 	for _, p := range inOrder(w.pods) {
 		facts = append(facts, func() { e.SetPod(p.Pod) })
@@ -118,6 +121,7 @@ func (w *world) fresh() *engine.Engine {
 	for _, b := range inOrder(w.budgets) {
 		facts = append(facts, func() { e.SetBudget(b) })
 	}
+	facts = append(facts, func() { e.SetPolicies(inOrder(w.policies)) })
 	if w.engine != nil {
 		usage := w.engine.Usage(time.Time{})
 		facts = append(facts, func() { e.RestoreUsage(usage) })
@@ -150,14 +154,15 @@ func (w *world) create(p pod) {
 func (w *world) replace(p pod) {
 	if w.jobs[p.Group] != nil {
 		p.Phase, p.Node, p.Nominated, p.Bound, p.Deadline, p.gone = model.Pending, "", "", time.Time{}, time.Time{}, time.Time{}
-		p.Devices = nil
+		p.Devices, p.terms = nil, nil
 		p.stop = min(p.stop, p.Grace) // being stuck is an accident, not a habit
 		w.create(p)
 	}
 }
 
-func (w *world) terminate(p *pod) {
-	p.Deadline, p.gone = w.now.Add(p.Grace), w.now.Add(p.stop)
+// terminate gives the pod so long to stop. One that takes longer than its own grace period is stuck for the difference.
+func (w *world) terminate(p *pod, grace time.Duration) {
+	p.Deadline, p.gone = w.now.Add(grace), w.now.Add(min(p.stop, grace+max(0, p.stop-p.Grace)))
 	w.engine.SetPod(p.Pod)
 	if p.recreate == "now" {
 		w.replace(*p)
@@ -222,7 +227,7 @@ func (w *world) settle() {
 }
 
 func decisions(d model.Decisions) int {
-	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed) + len(d.Idle)
+	return len(d.Starts) + len(d.Claims) + len(d.Released) + len(d.Stuck) + len(d.Changed) + len(d.Idle) + len(d.Hurried)
 }
 
 // reconcile does the work of the kubelets and controllers.
@@ -234,6 +239,7 @@ func (w *world) reconcile() {
 			}
 		}
 	}
+	w.recallTerms()
 	for _, b := range w.guards {
 		up := 0
 		for _, p := range w.pods {
@@ -251,7 +257,7 @@ func (w *world) store(ids ...model.GroupID) {
 	for _, id := range ids {
 		if j := w.jobs[id]; j != nil {
 			j.History = stored(w.engine.History(id))
-			w.engine.SetGroup(j.Group)
+			w.tell(j)
 		}
 	}
 }
@@ -273,10 +279,17 @@ func (w *world) carryOut(d model.Decisions) {
 		w.evict(c.Evictions)
 	}
 	for _, id := range d.Idle {
-		w.terminate(w.pods[id])
+		w.terminate(w.pods[id], w.pods[id].Grace)
+	}
+	for _, h := range d.Hurried {
+		p := w.pods[h.Pod]
+		p.Deadline = w.now.Add(h.Grace)
+		p.gone = model.Sooner(p.gone, p.Deadline)
+		w.engine.SetPod(p.Pod)
 	}
 	for _, s := range d.Starts {
 		for _, to := range s.Pods {
+			w.pods[to.Pod].terms = &s.Terms
 			w.bind(w.pods[to.Pod], to)
 		}
 	}
@@ -330,6 +343,6 @@ func (w *world) evict(evictions []model.Eviction) {
 			return
 		}
 		w.evictions++
-		w.terminate(w.pods[v.Pod])
+		w.terminate(w.pods[v.Pod], v.Grace)
 	}
 }

@@ -12,6 +12,8 @@ type Decisions struct {
 	Released []PodID
 	// Stuck lists leaving pods that are no longer waited for.
 	Stuck []PodID
+	// Hurried lists leaving pods that are to be given less time to stop.
+	Hurried []Hurry
 	// Idle lists reservation pods whose device has no user and will get none. They are to be deleted.
 	Idle []PodID
 	// Changed lists groups whose History or Home has changed.
@@ -56,8 +58,18 @@ type Eviction struct {
 	// Guarded says that a disruption budget covers the pod, so that the
 	// eviction is the likeliest to be refused.
 	Guarded bool
+	// Insist says that the patience for disruption budgets has run out: if one refuses, the pod is to be deleted.
+	Insist bool
+	// Grace is the longest that the pod is to be given to stop.
+	Grace time.Duration
 	// Whole says that the group loses all its running pods.
 	Whole bool
+}
+
+// Hurry gives a terminating pod at most so long from now to stop.
+type Hurry struct {
+	Pod   PodID
+	Grace time.Duration
 }
 
 // Rule is the ground on which pods are evicted.

@@ -34,5 +34,5 @@ const (
 	UnderContract                     // Until
 	WithinMinRuntime                  // Until
 	EvictionRefused                   // it is left alone after a refusal: Until
-	GuardedByBudget                   // the disruption budget in Text
+	GuardedByBudget                   // the disruption budget in Text: Until
 )

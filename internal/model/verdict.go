@@ -41,14 +41,20 @@ const (
 	OverFairShare                   // why it may not reclaim: Queue, Resource, Step, Share
 	Delayed                         // Delay, Until
 	MinRuntime                      // victims are protected: Until
-	Guarded                         // victims are guarded by the disruption budget in Text
-	LongContract                    // Delay is the contract, and Most the longest that Queue allows
+	Guarded                         // victims are guarded by the disruption budget in Text, and Until then unless it is only against moves
+	LongContract                    // Delay is the contract, and Most the longest that Policy allows or, without one, Queue's budget
 	Expired                         // Most is the run limit
 	Contracted                      // victims are under contract: Until
 	Outranked                       // it cannot evict for its budget: Queue, Ratio; or Free
 	LaneKept                        // Step, and in Share the GPUs under long contracts (Allocated) and their Limit
 	Planned                         // room is kept for the senior group in Text, of Queue: Until
 	OutOfTries                      // it evicts only work created after Until
+	ClassClosed                     // Text is the class, and Policy lists the Classes that are open; without one, it is a system class
+	LongRun                         // Delay is the run limit, and Most the longest that Policy allows
+	OverJobGPUs                     // Policy, Step, and in Share what the job has (Allocated) and its Limit
+	OverUserGPUs                    // the same, for its user
+	OverUserJobs                    // its user has Have jobs, and Policy allows Need
+	Paused                          // Queue starts nothing until the pods that it is binding can be judged
 	Promised                        // not a blocker, and always last: Until
 )
 
@@ -62,6 +68,8 @@ type Reason struct {
 
 	Queue     string
 	Elsewhere bool
+	Policy    string
+	Classes   []string
 	Resource  Resource
 	Step      Amounts
 	Protected bool // the step may not be evicted

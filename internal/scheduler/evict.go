@@ -96,17 +96,20 @@ func (s *Scheduler) recordHistories(c model.Claim, victims []victim) {
 	s.Reporter.HastenHistories(s.writer.ctx, groups)
 }
 
-// evict goes through the Eviction API, which checks disruption budgets, marks
-// the pod with DisruptionTarget and gives it its whole grace period.
+// evict goes through the Eviction API, which checks disruption budgets and marks the pod with DisruptionTarget.
 func (s *Scheduler) evict(v victim, rule model.Rule) bool {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(v.pod.UID))},
+		DeleteOptions: deletion(v.pod, v.Grace),
 	}
 	err := s.persist(v.pod, func(ctx context.Context) error {
 		// The client would otherwise sit out a budget's Retry-After, ten times.
-		return s.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(v.pod.Namespace).
+		err := s.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(v.pod.Namespace).
 			Resource("pods").Name(v.pod.Name).SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+		if v.Insist && keptByBudget(v, err) {
+			return s.insist(ctx, v)
+		}
+		return err
 	}, func(now *corev1.Pod) bool { return now.DeletionTimestamp != nil })
 	switch {
 	case apierrors.IsNotFound(err): // it has gone by itself

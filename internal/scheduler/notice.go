@@ -2,7 +2,10 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -21,12 +24,16 @@ type notice struct {
 
 // noticesFor returns the way to word each of a claim's evictions.
 func (s *Scheduler) noticesFor(c model.Claim) func(victim) notice {
-	claimant := s.mirror.Group(c.Group)
-	annotations := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
+	e := message.Eviction{Rule: c.Rule, Gainer: s.engine.Share(s.engine.Home(c.Group).Queue)}
+	// Only a victim in the claimant's own namespace is told its name.
+	toOthers := map[string]string{"num-evicted-pods": strconv.Itoa(len(c.Evictions)), "evictor-action-type": c.Rule.String()}
+	toFellows := toOthers
+	namespace, claimant, _ := strings.Cut(string(c.Group), "/")
 	if c.Rule != model.RuleBrokenGang && c.Rule != model.RuleDrain && c.Rule != model.RuleRunLimit {
-		annotations["evictor-pod-group-name"], annotations["evictor-pod-group-namespace"] = claimant.Name, claimant.Namespace
+		toOthers["evictor-queue"] = e.Gainer.Queue
+		toFellows = maps.Clone(toOthers)
+		toFellows["evictor-pod-group-name"], toFellows["evictor-pod-group-namespace"] = claimant, namespace
 	}
-	e := message.Eviction{Rule: c.Rule, Claimant: c.Group, Gainer: s.engine.Share(s.engine.Home(c.Group).Queue)}
 	if c.Rule == model.RuleBrokenGang {
 		_, e.Min = s.engine.Gang(c.Group)
 	}
@@ -35,9 +42,12 @@ func (s *Scheduler) noticesFor(c model.Claim) func(victim) notice {
 	}
 	return func(v victim) notice {
 		queue := s.engine.Home(v.Group).Queue
-		e.Pod = name(v.pod)
-		e.Loser = s.engine.Share(queue)
-		return notice{queue, e.Message(), annotations}
+		e.Pod, e.Loser, e.Claimant = name(v.pod), s.engine.Share(queue), ""
+		if v.pod.Namespace != namespace {
+			return notice{queue, e.Message(), toOthers}
+		}
+		e.Claimant = c.Group
+		return notice{queue, e.Message(), toFellows}
 	}
 }
 
@@ -51,6 +61,11 @@ func (s *Scheduler) announceEviction(v victim, rule model.Rule) {
 		s.Reporter.PodEvent(v.pod, corev1.EventTypeWarning, "Evict", v.message)
 	}
 	s.Reporter.GroupEvent(v.group, "Evict", v.message, v.annotations)
+}
+
+func (s *Scheduler) announceHurry(pod *corev1.Pod, grace time.Duration) {
+	s.Reporter.PodEvent(pod, corev1.EventTypeWarning, "GracePeriodShortened",
+		"Pod is terminating, and its room is needed. It has "+message.Duration(grace)+" left to stop")
 }
 
 // announceUnfunded tells a group that has just started that its contract does not protect it.

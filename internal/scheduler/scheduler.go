@@ -51,7 +51,8 @@ type Scheduler struct {
 	// Reporter writes status and events for it.
 	Reporter *status.Reporter
 	// Suspend, if set before Run, may stop the pods of a whole group in place of evicting them.
-	Suspend func(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod)
+	// With insist, it need not ask their disruption budgets.
+	Suspend func(ctx context.Context, pods []*corev1.Pod, forGood, insist bool) (stopped []*corev1.Pod)
 	log     *slog.Logger
 
 	sharing     *sharing.Sharing
@@ -162,6 +163,14 @@ func (s *Scheduler) carryOut(d *model.Decisions) {
 	s.release(d.Released)
 	for _, claim := range d.Claims {
 		s.claim(claim)
+	}
+	for _, h := range d.Hurried {
+		pod := s.mirror.Pod(h.Pod)
+		s.writer.tasks.Go(func() {
+			if s.hurry(pod, h.Grace) {
+				s.announceHurry(pod, h.Grace)
+			}
+		})
 	}
 	for _, id := range d.Stuck {
 		if pod := s.mirror.Pod(id); pod != nil {

@@ -36,9 +36,13 @@ func (s *Scheduler) suspend(victims []victim, rule model.Rule, guarded bool) []v
 			continue
 		}
 		suspensions.Go(func() error {
-			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == model.RuleRunLimit) {
+			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == model.RuleRunLimit, byPod[pods[0]].Insist) {
 				stopped.Store(pod, true)
 				v := byPod[pod]
+				// Its controller has given it its whole grace period.
+				if now := s.Cluster.Pods.Get(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID && deletion(pod, v.Grace).GracePeriodSeconds != nil {
+					s.hurry(now, v.Grace)
+				}
 				if rule == model.RuleRunLimit {
 					v.message += ". The workload is suspended; to go on, raise the limit and resume it"
 				}

@@ -88,6 +88,16 @@ const (
 	ReasonBudgetStanding = "BudgetStanding"
 	// ReasonOutOfTries means that it has won room by eviction and lost it again too often to evict the same work once more.
 	ReasonOutOfTries = "OutOfTries"
+	// ReasonPriorityClassNotAllowed means that the group's priority class is not open to its queue.
+	ReasonPriorityClassNotAllowed = "PriorityClassNotAllowed"
+	// ReasonMaxRuntimeTooLong means that the group's run limit is longer than a QueuePolicy allows.
+	ReasonMaxRuntimeTooLong = "MaxRuntimeTooLong"
+	// ReasonOverJobLimit means that the group would have more GPUs than a QueuePolicy allows one job.
+	ReasonOverJobLimit = "OverJobLimit"
+	// ReasonOverUserLimit means that the group's user would have more GPUs or jobs than a QueuePolicy allows.
+	ReasonOverUserLimit = "OverUserLimit"
+	// ReasonQueuePaused means that the group's queue starts nothing until the pods that it is binding are bound.
+	ReasonQueuePaused = "QueuePaused"
 	// ReasonDebugLane means that its contract would take GPUs that are kept for short jobs.
 	ReasonDebugLane = "DebugLane"
 	// ReasonKeptForSenior means that the room it could use is planned for a group that has waited longer.

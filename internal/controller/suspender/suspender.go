@@ -62,10 +62,10 @@ func New(c *kube.Cluster, groups *grouper.Grouper) (*Suspender, error) {
 
 // Stop tries to stop all the running pods of one group. It returns those that it
 // has stopped; any others are the caller's to evict. A workload that is stopped
-// for good stays suspended, as if its user had done it.
-func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod, forGood bool) (stopped []*corev1.Pod) {
+// for good stays suspended, as if its user had done it. With insist, disruption budgets have no say.
+func (s *Suspender) Stop(ctx context.Context, pods []*corev1.Pod, forGood, insist bool) (stopped []*corev1.Pod) {
 	workload, ok := s.groups.SwitchOf(pods[0])
-	if !ok || !s.budgetsAllow(ctx, pods) {
+	if !ok || (!insist && !s.budgetsAllow(ctx, pods)) {
 		return nil
 	}
 	if _, taken := s.inHand.LoadOrStore(workload.UID, true); taken {

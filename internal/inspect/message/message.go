@@ -44,6 +44,12 @@ var codes = map[model.Code]string{
 	model.LaneKept:        v2alpha2.ReasonDebugLane,
 	model.Planned:         v2alpha2.ReasonKeptForSenior,
 	model.OutOfTries:      v2alpha2.ReasonOutOfTries,
+	model.ClassClosed:     v2alpha2.ReasonPriorityClassNotAllowed,
+	model.LongRun:         v2alpha2.ReasonMaxRuntimeTooLong,
+	model.OverJobGPUs:     v2alpha2.ReasonOverJobLimit,
+	model.OverUserGPUs:    v2alpha2.ReasonOverUserLimit,
+	model.OverUserJobs:    v2alpha2.ReasonOverUserLimit,
+	model.Paused:          v2alpha2.ReasonQueuePaused,
 	model.Promised:        v2alpha2.ReasonLatestStart,
 }
 
@@ -96,9 +102,21 @@ func Message(v model.Verdict, r model.Reason) string {
 	case model.OutOfTries:
 		return "Workload has evicted others only to lose the room again, so for now it evicts only work created after " + Stamp(r.Until)
 	case model.Guarded:
-		return fmt.Sprintf("Work that could make room is guarded by %s, which allows too few evictions", Guard(r.Text))
+		return guarded(r)
+	case model.Paused:
+		return fmt.Sprintf("Queue '%s' is beyond its quota, and starts nothing until its pods that wait for volumes or devices are bound, since another queue is owed room", r.Queue)
+	case model.ClassClosed, model.LongRun, model.LongContract, model.OverJobGPUs, model.OverUserGPUs, model.OverUserJobs:
+		return aboutPolicy(r)
 	}
 	return aboutTime(r)
+}
+
+func guarded(r model.Reason) string {
+	message := fmt.Sprintf("Work that could make room is guarded by %s, which allows too few evictions", Guard(r.Text))
+	if r.Until.IsZero() {
+		return message
+	}
+	return message + ". That holds until " + Stamp(r.Until)
 }
 
 // Guard names a disruption budget, given as "namespace/name". An empty one is one that the reader may not see.

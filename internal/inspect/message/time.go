@@ -12,8 +12,6 @@ import (
 // aboutTime returns the sentence for a reason that comes of budgets, contracts or seniority.
 func aboutTime(r model.Reason) string {
 	switch r.Code {
-	case model.LongContract:
-		return fmt.Sprintf("%s is %s, and the budget of queue '%s' allows at most %s", api.MinRuntimeAnnotation, Duration(r.Delay), r.Queue, Duration(r.Most))
 	case model.Expired:
 		return fmt.Sprintf("Workload has run for its %s of %s, and is not started again", api.MaxRuntimeAnnotation, Duration(r.Most))
 	case model.Contracted:

@@ -59,15 +59,41 @@ func (d *draft) dropPreemptionDelay() Change {
 }
 
 func (d *draft) setContract(length time.Duration) Change {
+	return d.setLength(SetContract, api.MinRuntimeAnnotation, length)
+}
+
+func (d *draft) setRunLimit(length time.Duration) Change {
+	return d.setLength(SetRunLimit, api.MaxRuntimeAnnotation, length)
+}
+
+func (d *draft) setLength(action Action, annotation string, length time.Duration) Change {
 	value := message.Duration(length)
 	c := Change{
-		Action: SetContract, Value: value, Message: fmt.Sprintf("set its %s to %s", api.MinRuntimeAnnotation, value),
-		apply: func(d *draft) { metav1.SetMetaDataAnnotation(&d.spec.ObjectMeta, api.MinRuntimeAnnotation, value) },
+		Action: action, Value: value, Message: fmt.Sprintf("set its %s to %s", annotation, value),
+		apply: func(d *draft) { metav1.SetMetaDataAnnotation(&d.spec.ObjectMeta, annotation, value) },
 	}
-	if c.Command = d.setting("", "annotate", api.MinRuntimeAnnotation+"="+value); d.spec.Annotations[api.TopOwnerAnnotation] == "" {
-		c.Command = d.patchGroup(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, api.MinRuntimeAnnotation, value))
+	if c.Command = d.setting("", "annotate", annotation+"="+value); d.spec.Annotations[api.TopOwnerAnnotation] == "" {
+		c.Command = d.patchGroup(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotation, value))
 	}
 	return c
+}
+
+// useOpenClass suggests the first class that a policy lists, or the usual one in place of a system class.
+func (d *draft) useOpenClass(r model.Reason) []Change {
+	for _, name := range append(slices.Clone(r.Classes), api.PriorityClassTrain) {
+		if d.view.State.Classes[name] != nil {
+			return []Change{d.setClass(UseClass, name)}
+		}
+	}
+	return nil
+}
+
+func (d *draft) setClass(action Action, name string) Change {
+	return Change{
+		Action: action, Value: name, Message: "give it the priority class " + name,
+		Command: d.setting(fmt.Sprintf(`{"priorityClassName":%q}`, name), "label", api.PriorityClassLabel+"="+name),
+		apply:   func(d *draft) { d.spec.Spec.PriorityClassName = name },
+	}
 }
 
 // raisePriority takes the lowest class that outranks more of the queue's running work than the group does now.
@@ -78,7 +104,7 @@ func (a attempt) raisePriority() []Change {
 		outranks := func(w view.Workload) bool {
 			return w.Queue == a.verdict.Queue && w.Pods.Placed > 0 && w.Preemptibility != v2alpha2.NonPreemptible && w.Priority >= own && w.Priority < int(class.Value)
 		}
-		if !strings.HasPrefix(class.Name, "system-") && (lowest == nil || cmp.Or(cmp.Compare(class.Value, lowest.Value), cmp.Compare(class.Name, lowest.Name)) < 0) &&
+		if !model.IsSystemClass(class.Name) && (lowest == nil || cmp.Or(cmp.Compare(class.Value, lowest.Value), cmp.Compare(class.Name, lowest.Name)) < 0) &&
 			slices.ContainsFunc(a.view.Workloads, outranks) {
 			lowest = class
 		}
@@ -86,11 +112,7 @@ func (a attempt) raisePriority() []Change {
 	if lowest == nil {
 		return nil
 	}
-	return []Change{{
-		Action: RaisePriority, Value: lowest.Name, Message: "give it the priority class " + lowest.Name,
-		Command: a.setting(fmt.Sprintf(`{"priorityClassName":%q}`, lowest.Name), "label", api.PriorityClassLabel+"="+lowest.Name),
-		apply:   func(d *draft) { d.spec.Spec.PriorityClassName = lowest.Name },
-	}}
+	return []Change{a.setClass(RaisePriority, lowest.Name)}
 }
 
 // lowerMinimum lets a gang start with the pods that it has.

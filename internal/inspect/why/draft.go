@@ -119,7 +119,7 @@ func (d *draft) try() *outcome {
 	o := &outcome{engine: e, verdict: e.Verdict(group.ID)}
 	_, o.minimum = e.Gang(group.ID)
 
-	held, evicted := map[string]bool{}, map[model.PodID]bool{}
+	held, evicted := map[string]bool{}, map[model.PodID]time.Duration{}
 	for _, start := range decisions.Starts {
 		for _, p := range start.Pods {
 			if start.Group == group.ID {
@@ -129,7 +129,7 @@ func (d *draft) try() *outcome {
 	}
 	for _, c := range decisions.Claims {
 		for _, victim := range c.Evictions {
-			if evicted[victim.Pod] = true; c.Group == group.ID && victim.Group != group.ID {
+			if evicted[victim.Pod] = victim.Grace; c.Group == group.ID && victim.Group != group.ID {
 				o.victims = append(o.victims, victim.Group)
 			}
 		}
@@ -164,15 +164,15 @@ func awaitsRoom(v model.Verdict) bool {
 }
 
 // lastToLeave returns when the pods that are leaving some nodes should all have gone.
-func (d *draft) lastToLeave(nodes map[string]bool, evicted map[model.PodID]bool) (last time.Time) {
+func (d *draft) lastToLeave(nodes map[string]bool, evicted map[model.PodID]time.Duration) (last time.Time) {
 	if len(nodes) == 0 {
 		return last
 	}
 	for i := range d.facts.Pods {
 		p := &d.facts.Pods[i]
 		gone := p.Deadline
-		if evicted[p.ID] {
-			gone = d.facts.Time.Add(p.Grace)
+		if grace, isVictim := evicted[p.ID]; isVictim {
+			gone = d.facts.Time.Add(grace)
 		}
 		if nodes[p.Node] && gone.After(last) && gone.After(d.facts.Time) {
 			last = gone

@@ -72,14 +72,16 @@ func (q *inquiry) readEvictions(events []corev1.Event) {
 			continue
 		}
 		rule, namespace, group := e.Annotations["evictor-action-type"], e.Annotations["evictor-pod-group-namespace"], e.Annotations["evictor-pod-group-name"]
-		if n := len(q.Evictions); n > 0 && claimant == namespace+"/"+group && q.Evictions[n-1].Time.Sub(lastSeen(&e)) < oneEviction {
+		queue := e.Annotations["evictor-queue"]
+		gainer := queue + "/" + namespace + "/" + group
+		if n := len(q.Evictions); n > 0 && claimant == gainer && q.Evictions[n-1].Time.Sub(lastSeen(&e)) < oneEviction {
 			q.Evictions[n-1].Pods++
 			continue
 		}
-		if claimant = namespace + "/" + group; len(q.Evictions) == maxEvictions {
+		if claimant = gainer; len(q.Evictions) == maxEvictions {
 			break
 		}
-		q.Evictions = append(q.Evictions, Eviction{Time: lastSeen(&e), Rule: rule, By: q.nameOf(namespace, group), Pods: 1})
+		q.Evictions = append(q.Evictions, Eviction{Time: lastSeen(&e), Rule: rule, By: q.nameOf(namespace, group), Queue: queue, Pods: 1})
 	}
 	for i := range q.Evictions {
 		q.Evictions[i].word()
@@ -114,6 +116,9 @@ var rules = map[string]string{
 
 func (e *Eviction) word() {
 	by := cmp.Or(e.By, "a workload in another namespace")
+	if e.By == "" && e.Queue != "" {
+		by = "a workload of queue " + e.Queue
+	}
 	switch format := rules[e.Rule]; {
 	case strings.Contains(format, "%s"):
 		by = fmt.Sprintf(format, by)

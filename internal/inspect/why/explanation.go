@@ -148,6 +148,8 @@ const (
 	UseQueue            Action = "UseQueue"      // Value, in the pool Target
 	DropPreemptionDelay Action = "DropPreemptionDelay"
 	SetContract         Action = "SetContract"    // to Value
+	SetRunLimit         Action = "SetRunLimit"    // to Value
+	UseClass            Action = "UseClass"       // Value, in place of one that is not open to it
 	LowerMinimum        Action = "LowerMinimum"   // to Value pods
 	FewerPods           Action = "FewerPods"      // Value, in the subgroup Target if there is one
 	SmallerPods         Action = "SmallerPods"    // that ask for Value of Resource
@@ -168,7 +170,9 @@ type Eviction struct {
 	// Rule is reclaim, preempt, consolidation and so on; empty once the event has expired.
 	Rule string `json:"rule,omitempty"`
 	// By is the workload that got the room, unless the user may not see it.
-	By      string `json:"by,omitempty"`
+	By string `json:"by,omitempty"`
+	// Queue is that workload's.
+	Queue   string `json:"queue,omitempty"`
 	Pods    int    `json:"pods,omitempty"`
 	Message string `json:"message"`
 }

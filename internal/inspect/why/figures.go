@@ -50,13 +50,15 @@ func causeName(c model.Cause) string {
 func (b *Blocker) addFigures(o *outcome, r model.Reason) {
 	of := func(a model.Amounts) float64 { return figure(r.Resource, a[r.Resource]) }
 	switch r.Code {
-	case model.OverLimit, model.LaneKept:
+	case model.OverLimit, model.LaneKept, model.OverJobGPUs, model.OverUserGPUs:
 		b.Resource, b.Figures = units[r.Resource].name, map[string]float64{"requested": of(r.Step), "allocated": of(r.Share.Allocated), "limit": of(r.Share.Limit)}
 	case model.OverQuota:
 		b.Resource, b.Figures = units[r.Resource].name, map[string]float64{"requested": of(r.Step), "allocated": of(r.Share.Protected), "quota": of(r.Share.Quota)}
 	case model.OverFairShare:
 		b.Resource, b.Figures = units[r.Resource].name, map[string]float64{"requested": of(r.Step), "allocated": of(r.Share.Allocated), "fairShare": of(r.Share.Fair)}
-	case model.LongContract:
+	case model.OverUserJobs:
+		b.Figures = map[string]float64{"jobs": float64(r.Have), "limit": float64(r.Need)}
+	case model.LongContract, model.LongRun:
 		b.Figures = map[string]float64{"requestedSeconds": r.Delay.Seconds(), "limitSeconds": r.Most.Seconds()}
 	case model.Expired:
 		b.Figures = map[string]float64{"limitSeconds": r.Most.Seconds()}

@@ -84,7 +84,7 @@ func (q *inquiry) shield(h model.Holder) (reason, text string) {
 	case model.WithinMinRuntime:
 		return "MinRuntime", "within its minimum runtime until " + message.Stamp(h.Until)
 	case model.GuardedByBudget:
-		return "DisruptionBudget", "guarded by " + message.Guard(message.VisibleGuard(h.Text, q.sees))
+		return "DisruptionBudget", "guarded by " + message.Guard(message.VisibleGuard(h.Text, q.sees)) + " until " + message.Stamp(h.Until)
 	}
 	return "NotEnough", "it could be evicted, but that would not be enough"
 }

@@ -40,7 +40,7 @@ func isFault(code string) bool {
 	return slices.Contains([]string{
 		v2alpha2.ReasonQueueDoesNotExist, v2alpha2.ReasonInvalidQueue, v2alpha2.ReasonQueueNotAllowed,
 		v2alpha2.ReasonPodGroupDoesNotExist, v2alpha2.ReasonInvalidPodGroup, v2alpha2.ReasonInvalidPod,
-		v2alpha2.ReasonContractTooLong, v2alpha2.ReasonMaxRuntimeReached,
+		v2alpha2.ReasonContractTooLong, v2alpha2.ReasonMaxRuntimeReached, v2alpha2.ReasonMaxRuntimeTooLong, v2alpha2.ReasonPriorityClassNotAllowed,
 	}, code)
 }
 

@@ -143,6 +143,17 @@ func (a attempt) suggestions() (all [][]Change) {
 			own = append(own, a.dropTopology())
 		case model.LongContract:
 			own = append(own, a.setContract(r.Most))
+		case model.LongRun:
+			own = append(own, a.setRunLimit(r.Most))
+		case model.ClassClosed:
+			own = append(own, a.useOpenClass(r)...)
+		case model.OverJobGPUs:
+			own = append(own, a.fitWithin(r, r.Share.Limit[model.GPU]-r.Share.Allocated[model.GPU])...)
+		case model.OverUserGPUs:
+			own = append(own, a.fitWithin(r, r.Share.Limit[model.GPU]-r.Share.Allocated[model.GPU])...)
+			others = append(others, a.stopWorkload(r.Step[model.GPU]+r.Share.Allocated[model.GPU]-r.Share.Limit[model.GPU])...)
+		case model.OverUserJobs:
+			others = append(others, a.stopWorkload(1)...)
 		case model.LaneKept:
 			own = append(own, a.setContract(model.DebugContract))
 		case model.Outranked:

@@ -9,6 +9,7 @@ rules:
 - {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list]}
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
+- {apiGroups: [""], resources: [pods], verbs: [delete]} # past the patience for a disruption budget, and to shorten a grace period
 - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [update]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, update, delete]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
