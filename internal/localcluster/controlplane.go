@@ -127,6 +127,7 @@ func apiServerFlags(etcdURL, port string, withControllers bool) []string {
 func controllerManagerFlags() []string {
 	return []string{
 		"--kubeconfig=" + kubeconfigFile, "--leader-elect=false", "--secure-port=0",
+		"--use-service-account-credentials", // so that admission policies see each controller as on a real cluster
 		"--kube-api-qps=1000", "--kube-api-burst=1000",
 		"--controllers=" + strings.Join(controllers, ","),
 	}
