@@ -74,6 +74,7 @@ func Pod(pod *corev1.Pod, m Membership) model.Pod {
 
 	p.Group, p.Subgroup = GroupID(pod.Namespace, m.Group), SubgroupOf(pod)
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
+	confine(&p)
 	addSpread(pod, &p.Needs)
 	p.Problem = Clip(cmp.Or(bound(pod, &p.Needs), problem, addEnforcement(pod, &p.Needs)), maxProblem)
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
