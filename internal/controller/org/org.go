@@ -52,6 +52,8 @@ type Org struct {
 	capacities  atomic.Pointer[capacities]
 	homes       homes
 	enforcement atomic.Pointer[enforcement] // nil until the policies have been looked at
+	// hiddenDevices is the same for the rule about devices. It belongs to the policy lane.
+	hiddenDevices *enforcement
 
 	chartLane, poolLane, policyLane *write.Lane[everything]
 	ownerLane                       *write.Lane[chart.OwnerID]

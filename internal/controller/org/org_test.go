@@ -55,6 +55,7 @@ func TestOrganisation(t *testing.T) {
 	run("node moves", testNodeMoves)
 	run("deletion", testDeletion)
 	run("enforcement", func(r rig) { testEnforcement(r, &a) })
+	run("visible devices", testVisibleDevices)
 	run("a restart writes nothing", func(r rig) {
 		// The first tries may find writes that were still to be made.
 		try := 0

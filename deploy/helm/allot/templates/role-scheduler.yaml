@@ -30,15 +30,20 @@ rules:
 # The dashboard asks who its user is, and what they may see.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- if .Values.rbac.enforceScheduler }}
 
+# The admission policies that cover projects' namespaces.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [allot-visible-devices]
+  verbs: [get, create, patch, delete]
+{{- if .Values.rbac.enforceScheduler }}
 - apiGroups: [admissionregistration.k8s.io]
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
   - mutatingadmissionpolicies
   - mutatingadmissionpolicybindings
-  resourceNames: [allot-enforce-scheduler]
+  resourceNames: [allot-enforce-scheduler, allot-visible-devices]
   verbs: [get, create, patch, delete]
 {{- end }}
 {{- if .Values.rbac.kaiFractions }}
