@@ -23,7 +23,8 @@ const (
 	// TaskPriorityLabel, on a pod, is an integer. Within a group, higher is
 	// placed first and evicted last.
 	TaskPriorityLabel = "kai.scheduler/task-priority"
-	// UserLabel, on a pod, says who submitted it. It is copied to the PodGroup.
+	// UserLabel, on a top owner or a pod, is copied to the PodGroup. It names the
+	// submitter only if whoever wrote it may submit for others; see SubmitterPrefix.
 	UserLabel = "user"
 )
 
@@ -86,6 +87,14 @@ const (
 	// the default for the workload's kind, and not a class that the workload states.
 	DefaultClassAnnotation = "allot.sh/default-class"
 )
+
+// GroupRecords returns the annotations of a PodGroup that only a scheduler may write.
+func GroupRecords() []string {
+	return []string{
+		LastStartAnnotation, LastEvictionAnnotation, StaleSinceAnnotation, MovesAnnotation,
+		HistoryAnnotation, LatestStartAnnotation, VerdictAnnotation, DefaultClassAnnotation,
+	}
+}
 
 // ResumeAnnotation, on a workload, is versioned JSON that says Allot has suspended
 // it to evict its pods. It is present only until Allot resumes it.

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/cli/command"
@@ -108,7 +105,10 @@ func submitJob(ctx context.Context, flags *observeFlags, job submit.Job) (*batch
 	if err != nil {
 		return nil, err
 	}
-	job.Namespace, job.Scheduler, job.User = o.namespace, o.setup.Names[0], o.user(ctx)
+	job.Namespace, job.Scheduler = o.namespace, o.setup.Names[0]
+	if job.User, err = o.user(ctx); err != nil {
+		return nil, err
+	}
 	if err := o.checkNames(ctx, &job); err != nil {
 		return nil, err
 	}
@@ -122,16 +122,13 @@ func submitJob(ctx context.Context, flags *observeFlags, job submit.Job) (*batch
 	return built, nil
 }
 
-var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
-
-// user returns who the API server takes the user to be, as a label's value; or "".
-func (o *observer) user(ctx context.Context) string {
+// user returns who the API server takes the user to be.
+func (o *observer) user(ctx context.Context) (string, error) {
 	review, err := o.kube.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
-		return ""
+		return "", fmt.Errorf("cannot ask the API server who you are: %w", err)
 	}
-	name := notInLabel.ReplaceAllString(review.Status.UserInfo.Username, "_")
-	return strings.Trim(name[max(0, len(name)-validation.LabelValueMaxLength):], "._-")
+	return review.Status.UserInfo.Username, nil
 }
 
 // checkNames refuses a queue or class that the user can see does not exist, and gives the job its queue's pool.

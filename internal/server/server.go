@@ -63,7 +63,7 @@ type Options struct {
 }
 
 // DefaultNames returns the scheduler names that Allot answers to unless told otherwise.
-func DefaultNames() []string { return []string{"allot", mirror.KAIName} }
+func DefaultNames() []string { return install.DefaultNames() }
 
 type server struct {
 	Options
@@ -107,7 +107,7 @@ func run(ctx context.Context, o Options) error {
 		defer stop()
 	}
 	if o.Install {
-		if err := install.Install(ctx, o.Config, o.Namespace); err != nil {
+		if err := install.Install(ctx, o.Config, o.Namespace, o.Names...); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func (r *rig) ran(j job, cpus int64, phase corev1.PodPhase, from, to time.Time) 
 	r.Helper()
 	r.Apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: %s, namespace: $, labels: {kai.scheduler/node-pool: $}}, spec: {queue: $-%s}}`, j.name, j.queue)
 	pod := r.podOf(j, 0)
-	pod.Labels[api.UserLabel], pod.Spec.RestartPolicy = j.name, corev1.RestartPolicyNever
+	pod.Annotations[api.PodSubmitterAnnotation], pod.Spec.RestartPolicy = j.name, corev1.RestartPolicyNever
 	pod.Spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = *resource.NewQuantity(cpus, resource.DecimalSI)
 	pods := r.Client.CoreV1().Pods(r.ID)
 	pod, err := pods.Create(r.Context(), pod, metav1.CreateOptions{})

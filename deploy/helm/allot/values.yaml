@@ -23,7 +23,8 @@ replicas: 2
 scheduler: {}
 
 rbac:
-  # Lets Allot write the admission policies behind a Project's enforceKaiScheduler.
+  # Lets Allot write the admission policies behind a Project's enforceKaiScheduler,
+  # and the mutating ones that record submitters and hide GPUs.
   enforceScheduler: true
   # Lets Allot take over KAI's fractions: it may then write ConfigMaps in every
   # namespace, and delete pods in kai-resource-reservation, which must exist.

@@ -23,6 +23,8 @@ var behaviours = map[string]func(*rig){
 	"others' groups are left alone":               othersGroups,
 	"groups follow the workload":                  followsTheWorkload,
 	"a restart writes nothing":                    restartWritesNothing,
+	"the submitter reaches the group":             submitters,
+	"a bound pod stays in its group":              boundPodsStay,
 	"a bad workload harms only itself":            badWorkloads,
 	"a Karta takes effect at once":                kartaLifecycle,
 	"an unreadable owner ends the chain":          unreadableOwner,

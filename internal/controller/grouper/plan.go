@@ -62,7 +62,7 @@ func (g *Grouper) plan(ctx context.Context, f *family, root types.UID, pods []*c
 	for _, w := range g.workloads(p, set, pods, chains) {
 		earlier := len(p.groups)
 		if w.m == nil {
-			g.add(p, w, podgroup.Generic(w.Object, w.pods), nil)
+			g.add(p, set, w, podgroup.Generic(w.Object, w.pods), nil)
 		} else {
 			key := groupingKey{w.UID, w.m}
 			if groupings[key] = f.groupings[key]; groupings[key] == nil {
@@ -122,6 +122,17 @@ func (c *chain) from(pod *corev1.Pod) []*objects.Object {
 	return append([]*objects.Object{objects.FromPod(pod)}, c.owners...)
 }
 
+// submitterOf returns the submitter of the highest of a pod and its owners that has one.
+// Only kinds with a map count: the admission policy leaves some others unchecked.
+func (set *mapSet) submitterOf(line []*objects.Object) string {
+	for _, o := range slices.Backward(line) {
+		if name := podgroup.SubmitterOf(o); name != "" && set.catalog.For(o.Kind) != nil {
+			return name
+		}
+	}
+	return ""
+}
+
 // keepsGroup reports whether a pod names a PodGroup that no grouper wrote, or one
 // of those that earlier releases of KAI made for each pod of a Job.
 func (g *Grouper) keepsGroup(pod *corev1.Pod, c *chain) bool {
@@ -152,7 +163,7 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 	}
 	for _, group := range groups {
 		source := sources[group.Source]
-		g.add(p, w, group, source)
+		g.add(p, set, w, group, source)
 		if source != nil && source.UID == group.Owner.UID {
 			p.addSwitch(set, group.Name, source)
 		}
@@ -161,7 +172,7 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 
 // add completes a group with its settings. A kind with spec.grouping takes them
 // from the workload alone, and any other from every owner up to it.
-func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *objects.Object) {
+func (g *Grouper) add(p *plan, set *mapSet, w *workload, group workloadmap.Group, source *objects.Object) {
 	group.Members = slices.DeleteFunc(slices.Clone(group.Members), func(member workloadmap.Member) bool {
 		record := translate.RecordOf(member.Pod)
 		return record != nil && record.Group != group.Name // it stays in the group that it was bound in
@@ -171,6 +182,7 @@ func (g *Grouper) add(p *plan, w *workload, group workloadmap.Group, source *obj
 	}
 	pod := group.Members[0].Pod
 	s := podgroup.Settings{Top: w.Object, Pod: pod, ClassExists: func(class string) bool { return g.Cluster.Classes.Get("", class) != nil }}
+	s.Submitter = set.submitterOf(w.chains[parentOf(pod)].from(pod))
 	var rule *v1alpha1.Grouping
 	if w.m != nil {
 		rule = w.m.Definition().Spec.Grouping

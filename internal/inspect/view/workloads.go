@@ -140,7 +140,7 @@ func newWorkload(e *engine.Engine, group *v2alpha2.PodGroup, fact *model.Group, 
 		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
 	w := &Workload{
-		Namespace: group.Namespace, Group: group.Name, User: group.Labels[api.UserLabel], Queue: home.Queue, Pool: message.PoolName(home.Pool),
+		Namespace: group.Namespace, Group: group.Name, User: cmp.Or(fact.Began, &model.Terms{User: fact.User}).User, Queue: home.Queue, Pool: message.PoolName(home.Pool),
 		PriorityClass: group.Spec.PriorityClassName, Priority: fact.Priority, Preemptibility: preemptibilities[fact.Preemptibility],
 		Created: fact.Created, Started: fact.History.Started, Evicted: fact.History.Evicted, Members: members, Fact: fact,
 	}

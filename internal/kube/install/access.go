@@ -3,15 +3,19 @@ package install
 import (
 	"context"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
+	admission "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/yaml"
 )
@@ -22,33 +26,80 @@ const Reservation = "allot-gpu-reservation"
 // digestAnnotation tells which text an object was made from, whatever defaults the server has added.
 const digestAnnotation = "allot.sh/digest"
 
-//go:embed access.yaml
-var accessYAML string
+//go:embed access*.yaml
+var accessFiles embed.FS
+
+// mutatingVersions are tried in order. Their fields are the same.
+var mutatingVersions = []string{"v1", "v1beta1"}
 
 // accessRule is an admission policy or a piece of RBAC, as this build of Allot wants it.
 type accessRule struct {
 	*unstructured.Unstructured
 }
 
-func installAccess(ctx context.Context, client dynamic.Interface, namespace string) error {
-	var rules []accessRule
-	for text := range strings.SplitSeq(strings.ReplaceAll(accessYAML, "$NAMESPACE", namespace), "\n---\n") {
-		object := &unstructured.Unstructured{}
-		if err := yaml.Unmarshal([]byte(text), object); err != nil {
-			return fmt.Errorf("read the built-in access.yaml: %w", err)
+func (a accessRule) mutates() bool { return strings.HasPrefix(a.GetKind(), "Mutating") }
+
+func installAccess(ctx context.Context, config *rest.Config, client dynamic.Interface, words *strings.Replacer) error {
+	rules, err := readAccess(words)
+	if err != nil {
+		return err
+	}
+	version, err := mutatingVersion(ctx, config)
+	if err != nil {
+		return fmt.Errorf("look for mutating admission policies: %w", err)
+	}
+	rules = slices.DeleteFunc(rules, func(a accessRule) bool { return a.mutates() && version == "" })
+	for _, a := range rules {
+		if a.mutates() {
+			a.SetAPIVersion(admission.GroupName + "/" + version)
 		}
-		object.SetLabels(map[string]string{managedByLabel: managedByAllot})
-		object.SetAnnotations(map[string]string{digestAnnotation: fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))})
-		rules = append(rules, accessRule{object})
 	}
 	return installAll(ctx, client, rules)
+}
+
+func readAccess(words *strings.Replacer) (rules []accessRule, err error) {
+	files, _ := accessFiles.ReadDir(".") // embedded, so they are there
+	for _, file := range files {
+		content, _ := accessFiles.ReadFile(file.Name())
+		for text := range strings.SplitSeq(words.Replace(string(content)), "\n---\n") {
+			object := &unstructured.Unstructured{}
+			if err := yaml.Unmarshal([]byte(text), object); err != nil {
+				return nil, fmt.Errorf("read the built-in %s: %w", file.Name(), err)
+			}
+			object.SetLabels(map[string]string{managedByLabel: managedByAllot})
+			object.SetAnnotations(map[string]string{digestAnnotation: fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))})
+			rules = append(rules, accessRule{object})
+		}
+	}
+	return rules, nil
+}
+
+// mutatingVersion returns the version in which the cluster serves mutating policies, or "" if it does not.
+func mutatingVersion(ctx context.Context, config *rest.Config) (string, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return "", err
+	}
+	for _, version := range mutatingVersions {
+		var served metav1.APIResourceList
+		err := client.RESTClient().Get().AbsPath("/apis", admission.GroupName, version).Do(ctx).Into(&served)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return "", err
+		}
+		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == "MutatingAdmissionPolicy" }) {
+			return version, nil
+		}
+	}
+	return "", nil
 }
 
 func (a accessRule) install(ctx context.Context, client dynamic.Interface) error {
 	resource, _ := meta.UnsafeGuessKindToResource(a.GroupVersionKind())
 	objects := client.Resource(resource).Namespace(a.GetNamespace())
 	lostRace := func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) }
-	if err := retry.OnError(retry.DefaultBackoff, lostRace, func() error { return a.write(ctx, objects) }); err != nil {
+	err := retry.OnError(retry.DefaultBackoff, lostRace, func() error { return a.write(ctx, objects) })
+	// A mutating policy can change any object, so an administrator may withhold the right. The checks hold without it.
+	if withheld := a.mutates() && apierrors.IsForbidden(err); err != nil && !withheld {
 		return fmt.Errorf("install the %s %q: %w", a.GetKind(), a.GetName(), err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-# Who may do what. $NAMESPACE stands for Allot's own.
+# Who may do what. In this file and the other access files, access_words.go fills in each word that begins with a dollar.
 #
 # The API server evaluates these policies by itself, so they hold while Allot is
 # down and block nothing else.
@@ -38,9 +38,8 @@ spec:
     expression: >-
       variables.annotations.filter(k, variables.annotations[?k] != variables.oldAnnotations[?k]) +
       variables.oldAnnotations.filter(k, !(k in variables.annotations))
-  # Whoever may bind pods in every namespace: Allot under any identity, or KAI's binder during a move.
   - name: isScheduler
-    expression: authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+    expression: $IS_SCHEDULER
   validations:
   - message: only the scheduler may write the runai-gpu-group labels
     reason: Forbidden

@@ -14,6 +14,9 @@ import (
 // DefaultNamespace is where Allot keeps its own objects unless told otherwise.
 const DefaultNamespace = "allot-system"
 
+// DefaultNames returns the scheduler names that Allot answers to unless told otherwise: its own and KAI's.
+func DefaultNames() []string { return []string{"allot", "kai-scheduler"} }
+
 const (
 	// Everything that Install creates has this label and value.
 	managedByLabel = "app.kubernetes.io/managed-by"
@@ -23,11 +26,12 @@ const (
 )
 
 // Install returns once the cluster serves Allot's CRDs and has the namespace,
-// the priority classes, the default queues and the access rules.
+// the priority classes, the default queues and the access rules. Those cover the pods
+// that have one of the scheduler names, which are [DefaultNames] if none is given.
 //
 // It updates the CRDs and rules that it created and changes nothing else that
 // exists, so it only reads when all is in place. Several may run at once.
-func Install(ctx context.Context, config *rest.Config, namespace string) error {
+func Install(ctx context.Context, config *rest.Config, namespace string, names ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	config = rest.CopyConfig(config)
@@ -46,7 +50,10 @@ func Install(ctx context.Context, config *rest.Config, namespace string) error {
 	if err := installAll(ctx, client, defaults(namespace)); err != nil {
 		return err
 	}
-	return installAccess(ctx, client, namespace)
+	if len(names) == 0 {
+		names = DefaultNames()
+	}
+	return installAccess(ctx, config, client, words(namespace, names))
 }
 
 type installable interface {

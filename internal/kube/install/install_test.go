@@ -30,6 +30,10 @@ func TestInstall(t *testing.T) {
 	_ = t.Run("several at once fill an empty cluster", f.fillsEmptyCluster) &&
 		t.Run("only reads when all is in place", f.onlyReads) &&
 		t.Run("only schedulers give out shared GPUs", f.guardsSharedGPUs) &&
+		t.Run("a tenant cannot take a run off the books", f.guardsRuns) &&
+		t.Run("only schedulers write histories", f.guardsHistories) &&
+		t.Run("submitters are checked", f.checksSubmitters) &&
+		t.Run("unknown keys draw warnings", f.warnsOfKeys) &&
 		t.Run("a reservation pod may change only itself", f.confinesReservationPods) &&
 		t.Run("a queue with children cannot be deleted", f.keepsParentQueues) &&
 		t.Run("updates its own policy", f.updatesOwnRule) &&

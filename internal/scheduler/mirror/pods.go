@@ -60,7 +60,10 @@ func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 func (m *Mirror) SetGroup(group *v2alpha2.PodGroup) {
 	group = m.withItsPodsAge(group)
 	fact := m.Describe(group)
-	m.groups[fact.ID] = group
+	isNew := m.groups[fact.ID] == nil
+	if m.groups[fact.ID] = group; isNew {
+		m.warnOfClass(fact.ID)
+	}
 	m.Facts.SetGroup(fact)
 	m.Listener.GroupSet(&fact)
 }
@@ -162,7 +165,9 @@ func (m *Mirror) joinGroup(id model.GroupID, old, pod *corev1.Pod, lone bool) {
 	if old != nil {
 		all = all.without(old)
 	}
-	m.members[id] = all.with(pod, lone)
+	if m.members[id] = all.with(pod, lone); before.sample == nil {
+		m.warnOfClass(id)
+	}
 	m.followMembers(id, before)
 }
 

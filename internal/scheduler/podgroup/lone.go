@@ -34,7 +34,7 @@ func Of(pod *corev1.Pod) (name string, lone bool) {
 // so that the scheduler need not wait for it.
 func Lone(pod *corev1.Pod, classExists func(string) bool) *v2alpha2.PodGroup {
 	self := objects.FromPod(pod)
-	group := Settings{Owners: []*objects.Object{self}, Top: self, Pod: pod, ClassExists: classExists}.Complete(Generic(self, nil))
+	group := Settings{Owners: []*objects.Object{self}, Top: self, Pod: pod, Submitter: SubmitterOf(self), ClassExists: classExists}.Complete(Generic(self, nil))
 	group.CreationTimestamp = pod.CreationTimestamp
 	return group
 }

@@ -1,6 +1,8 @@
 package podgroup
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
@@ -12,6 +14,7 @@ import (
 // that does not exist yet, and so has no owners between it and its pods.
 func Preview(top *objects.Object, m *workloadmap.Map, group workloadmap.Group, pod *corev1.Pod, classExists func(string) bool) *v2alpha2.PodGroup {
 	s := Settings{Owners: []*objects.Object{top}, Top: top, Pod: pod, ClassExists: classExists}
+	s.Submitter = cmp.Or(SubmitterOf(top), SubmitterOf(objects.FromPod(pod)))
 	if rule := m.Definition().Spec.Grouping; rule != nil {
 		s.DefaultClass = rule.DefaultPriorityClass
 	}

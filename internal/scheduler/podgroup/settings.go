@@ -21,23 +21,21 @@ type Settings struct {
 	Owners       []*objects.Object // those whose settings count, nearest first
 	Top          *objects.Object
 	Pod          *corev1.Pod // the group's oldest
+	Submitter    string      // empty if none is verified
 	DefaultClass string
 	ClassExists  func(string) bool
 }
 
 // notCopied are annotations that would mislead on a PodGroup, or that the
 // scheduler keeps there itself.
-var notCopied = []string{
-	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation,
-	api.LastStartAnnotation, api.LastEvictionAnnotation, api.StaleSinceAnnotation, api.MovesAnnotation,
-	api.HistoryAnnotation, api.LatestStartAnnotation, api.VerdictAnnotation, api.RunAnnotation, api.DefaultClassAnnotation,
-}
+var notCopied = append(api.GroupRecords(),
+	corev1.LastAppliedConfigAnnotation, api.PodGroupAnnotation, api.ResumeAnnotation, api.RunAnnotation, api.GroupSubmitterAnnotation)
 
 // terms are annotations that a group takes from its pod too.
 var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
 
 // Followed are the annotations that a group loses once its workload no longer gives them.
-var Followed = append([]string{api.DefaultClassAnnotation}, terms...)
+var Followed = append([]string{api.DefaultClassAnnotation, api.GroupSubmitterAnnotation}, terms...)
 
 // Complete makes a PodGroup of what a workload map has decided.
 func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
@@ -116,6 +114,9 @@ func (s Settings) annotations() map[string]string {
 		if value := cmp.Or(annotations[key], s.first(metav1.Object.GetAnnotations, key, isSet)); value != "" {
 			annotations[key] = value
 		}
+	}
+	if s.Submitter != "" {
+		annotations[api.GroupSubmitterAnnotation] = s.Submitter
 	}
 	kind := s.Top.Kind
 	annotations[api.TopOwnerAnnotation] = fmt.Sprintf("name: %q\nuid: %q\ngroup: %q\nversion: %q\nkind: %q\n",

@@ -21,7 +21,7 @@ func TestReleasedPodGroupsKeepTheirHistory(t *testing.T) {
 			}
 			want := model.Group{
 				ID: GroupID("lab", name), Queue: "vision", Created: marchFirst(6, 0, 0), Priority: 50, Preemptibility: model.Preemptible, Min: 2,
-				User: "ada", Contract: 2 * time.Hour, RunLimit: 24 * time.Hour, History: history,
+				User: "namespace:lab", Contract: 2 * time.Hour, RunLimit: 24 * time.Hour, History: history,
 			}
 			got := Group(parse[v2alpha2.PodGroup](t, string(text)), nil)
 			if diff := cmp.Diff(want, got); diff != "" {

@@ -12,8 +12,12 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-// maxTerm keeps sums of times far from overflowing.
-const maxTerm = 10 * 365 * 24 * time.Hour
+const (
+	// maxTerm keeps sums of times far from overflowing.
+	maxTerm = 10 * 365 * 24 * time.Hour
+	// maxUser bounds a submitter's name, in bytes. It is stored with each pod and each hour of usage.
+	maxUser = 512
+)
 
 // readTerms fills in a group's user, contract and run limit.
 func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
@@ -29,7 +33,7 @@ func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
 		}
 		return min(length, maxTerm), true
 	}
-	g.User = group.Labels[api.UserLabel]
+	g.User = user(group)
 	contract, stated := read(api.MinRuntimeAnnotation)
 	g.Contract, g.NoContract = contract, stated && contract == 0
 	switch limit, given := read(api.MaxRuntimeAnnotation); {
@@ -41,6 +45,16 @@ func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
 	default:
 		g.RunLimit = limit
 	}
+}
+
+// user returns a group's verified submitter, or else the one user that such work shares in its namespace.
+// A service account of the same namespace is nobody in particular, since any member can act as it.
+func user(group *v2alpha2.PodGroup) string {
+	name := group.Annotations[api.GroupSubmitterAnnotation]
+	if name == "" || len(name) > maxUser || strings.HasPrefix(name, "system:serviceaccount:"+group.Namespace+":") {
+		return "namespace:" + group.Namespace
+	}
+	return name
 }
 
 // diesWithItsPod reports whether the group was made for one pod of a larger workload, such as a Deployment.
@@ -56,27 +70,26 @@ func WithTermsOf(pod *corev1.Pod, group *v2alpha2.PodGroup) *v2alpha2.PodGroup {
 		return group
 	}
 	filled := *group
-	fill := func(to *map[string]string, from map[string]string, key string) {
-		if (*to)[key] == "" && from[key] != "" {
-			own := *to
-			*to = make(map[string]string, len(own)+1)
-			maps.Copy(*to, own)
-			(*to)[key] = from[key]
+	fill := func(key, value string) {
+		if own := filled.Annotations; own[key] == "" && value != "" {
+			filled.Annotations = make(map[string]string, len(own)+1)
+			maps.Copy(filled.Annotations, own)
+			filled.Annotations[key] = value
 		}
 	}
-	fill(&filled.Labels, pod.Labels, api.UserLabel)
-	fill(&filled.Annotations, pod.Annotations, api.MinRuntimeAnnotation)
-	fill(&filled.Annotations, pod.Annotations, api.MaxRuntimeAnnotation)
+	fill(api.GroupSubmitterAnnotation, pod.Annotations[api.PodSubmitterAnnotation])
+	fill(api.MinRuntimeAnnotation, pod.Annotations[api.MinRuntimeAnnotation])
+	fill(api.MaxRuntimeAnnotation, pod.Annotations[api.MaxRuntimeAnnotation])
 	return &filled
 }
 
 // SameTerms reports whether two pods state the same user, contract and run limit.
 func SameTerms(a, b *corev1.Pod) bool {
 	same := func(key string) bool { return a.Annotations[key] == b.Annotations[key] }
-	return a.Labels[api.UserLabel] == b.Labels[api.UserLabel] && same(api.MinRuntimeAnnotation) && same(api.MaxRuntimeAnnotation)
+	return same(api.PodSubmitterAnnotation) && same(api.MinRuntimeAnnotation) && same(api.MaxRuntimeAnnotation)
 }
 
 // StatesTerms reports whether a pod states a user, a contract or a run limit.
 func StatesTerms(pod *corev1.Pod) bool {
-	return pod.Labels[api.UserLabel] != "" || pod.Annotations[api.MinRuntimeAnnotation] != "" || pod.Annotations[api.MaxRuntimeAnnotation] != ""
+	return pod.Annotations[api.PodSubmitterAnnotation] != "" || pod.Annotations[api.MinRuntimeAnnotation] != "" || pod.Annotations[api.MaxRuntimeAnnotation] != ""
 }

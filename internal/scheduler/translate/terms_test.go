@@ -27,12 +27,26 @@ func TestTermsAreReadOrNamedAsTheProblem(t *testing.T) {
 	} {
 		group := &v2alpha2.PodGroup{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{api.MinRuntimeAnnotation: c.contract}}}
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-			Labels: map[string]string{api.UserLabel: "ann"}, Annotations: map[string]string{api.MaxRuntimeAnnotation: c.limit},
+			Annotations: map[string]string{api.PodSubmitterAnnotation: "ann", api.MaxRuntimeAnnotation: c.limit},
 		}}
 		g := Group(WithTermsOf(pod, group), nil)
 		got := fmt.Sprint(g.Contract, " ", g.RunLimit, " ", g.Problem)
 		if !strings.HasPrefix(got, c.want) || (g.Problem == "") != strings.HasSuffix(c.want, " ") || g.User != "ann" || len(group.Annotations) != 1 {
 			t.Errorf("%+v: got %q for %q, and the group's own annotations are %v", c, got, g.User, group.Annotations)
+		}
+	}
+}
+
+func TestOnlyAVerifiedSubmitterIsAUser(t *testing.T) {
+	for metadata, want := range map[string]string{
+		`annotations: {submitter.allot.sh/podgroup: ada@example.com}, labels: {user: bob}`: "ada@example.com",
+		`annotations: {submitter.allot.sh/podgroup: "system:serviceaccount:ci:deployer"}`:  "system:serviceaccount:ci:deployer",
+		`annotations: {submitter.allot.sh/podgroup: "system:serviceaccount:lab:spare"}`:    "namespace:lab",
+		`annotations: {submitter.allot.sh/job: ada}`:                                       "namespace:lab",
+		`labels: {user: bob}`: "namespace:lab",
+	} {
+		if got := Group(parse[v2alpha2.PodGroup](t, "metadata: {namespace: lab, "+metadata+"}"), nil).User; got != want {
+			t.Errorf("%s: got %q, want %q", metadata, got, want)
 		}
 	}
 }

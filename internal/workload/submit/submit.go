@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,9 @@ const (
 
 // Job is what the flags of `allot submit` say. Its errors name those flags.
 type Job struct {
-	Namespace, Name, User, Scheduler string
+	Namespace, Name, Scheduler string
+	// User is who the API server takes the submitter to be.
+	User string
 
 	Image        string
 	Command, Env []string
@@ -53,10 +56,11 @@ func (j *Job) Build() (*batchv1.Job, error) {
 		return nil, err
 	}
 	labels := present(map[string]string{
-		api.QueueLabel: j.Queue, api.NodePoolLabel: j.Pool, api.PriorityClassLabel: j.Priority, api.PreemptibilityLabel: j.Preemptibility, api.UserLabel: j.User,
+		api.QueueLabel: j.Queue, api.NodePoolLabel: j.Pool, api.PriorityClassLabel: j.Priority, api.PreemptibilityLabel: j.Preemptibility, api.UserLabel: j.userLabel(),
 	})
 	annotations := map[string]string{
 		api.TopologyAnnotation: j.Topology, api.RequiredPlacementAnnotation: j.RequiredLevel, api.PreferredPlacementAnnotation: j.PreferredLevel,
+		api.SubmitterAnnotation("Job"): j.User,
 	}
 	for key, length := range map[string]time.Duration{api.MinRuntimeAnnotation: j.MinRuntime, api.MaxRuntimeAnnotation: j.MaxRuntime} {
 		if length > 0 {
@@ -71,7 +75,7 @@ func (j *Job) Build() (*batchv1.Job, error) {
 		return nil, err
 	}
 	// The Job's own settings win, and can still be changed. These are for whoever selects pods by them.
-	template.Labels = present(map[string]string{api.QueueLabel: j.Queue, api.NodePoolLabel: j.Pool, api.UserLabel: j.User})
+	template.Labels = present(map[string]string{api.QueueLabel: j.Queue, api.NodePoolLabel: j.Pool, api.UserLabel: j.userLabel()})
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Namespace: j.Namespace, Name: j.Name, Labels: labels, Annotations: present(annotations)},
 		Spec: batchv1.JobSpec{
@@ -83,6 +87,14 @@ func (j *Job) Build() (*batchv1.Job, error) {
 			}}},
 		},
 	}, nil
+}
+
+var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
+// userLabel is as much of the user's name as a label can hold.
+func (j *Job) userLabel() string {
+	name := notInLabel.ReplaceAllString(j.User, "_")
+	return strings.Trim(name[max(0, len(name)-validation.LabelValueMaxLength):], "._-")
 }
 
 // present drops the keys that have no value.

@@ -22,8 +22,15 @@ rules:
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], verbs: [create]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-  resourceNames: [allot-parent-queues, allot-shared-gpus]
+  resourceNames: [allot-forced-deletions, allot-keys, allot-parent-queues, allot-pod-groups, allot-pods, allot-shared-gpus, allot-submitters]
   verbs: [get, update]
+{{- if .Values.rbac.enforceScheduler }}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings], verbs: [create]}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+  resourceNames: [allot-submitters]
+  verbs: [get, update]
+{{- end }}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, create]}
 - {apiGroups: [scheduling.run.ai], resources: [queues], verbs: [get]}
 # It lists each kind to see that it is served. This is the one that scheduling does not read.
