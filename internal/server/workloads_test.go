@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,7 @@ func TestWorkloadKinds(t *testing.T) {
 		"hosts":    aGangOfMultiHostReplicasWaitsForAllItsPods,
 		"segments": neighbouringRanksSharePlaces,
 		"retries":  anEvictionCostsAJobNoRetry,
+		"restless": aPodThatKeepsChangingIsEvictedAllTheSame,
 		"limit":    aRunLimitOutlastsSuspensionAndEndsTheJob,
 		"crash":    onlyAllotsOwnSuspensionIsUndoneAfterACrash,
 	} {
@@ -219,6 +221,28 @@ func anEvictionCostsAJobNoRetry(r *rig) {
 	r.RemovePods("owed-0")
 	r.expectBound("fragile", 2)
 	r.expectJob("fragile", "suspend=false marked=false active=2 failed=0.")
+}
+
+// The Job is managed by no controller, so suspending it does nothing.
+func aPodThatKeepsChangingIsEvictedAllTheSame(r *rig) {
+	r.node("a")
+	r.Queue("team", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
+	r.start()
+	const spec = "{schedulerName: $, restartPolicy: Never, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}"
+	r.Apply("{apiVersion: batch/v1, kind: Job, metadata: {%s}, spec: {managedBy: example.com/nobody, template: {spec: %s}}}", workloadMetadata, spec)
+	r.Apply("{apiVersion: v1, kind: Pod, metadata: {name: restless, namespace: $, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: w, uid: %s}]}, spec: %s}",
+		r.storedJob("w").UID, spec)
+	r.expectBound("restless", 1)
+
+	r.submit(job{name: "owed", queue: "lender", gpus: 8})
+	r.ExpectText(func() string {
+		time.Sleep(time.Second)
+		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"at": "%d"}}}`, time.Now().UnixNano())
+		_, err := r.Client.CoreV1().Pods(r.ID).Patch(r.Context(), "restless", "application/merge-patch+json", patch, metav1.PatchOptions{})
+		return fmt.Sprint(err)
+	}, "not found")
+	r.expectBound("owed", 1)
 }
 
 func onlyAllotsOwnSuspensionIsUndoneAfterACrash(r *rig) {

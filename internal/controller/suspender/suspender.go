@@ -30,7 +30,12 @@ import (
 
 const (
 	// patience is how long a controller may do nothing about a suspended workload's pods.
-	patience     = 15 * time.Second
+	patience = 15 * time.Second
+	// Any change to a pod looks like its controller's, and its owner can make them for ever. So the
+	// whole wait is bounded too: by what a controller at its usual rate limit needs, up to longestWait.
+	timePerPod  = 200 * time.Millisecond
+	longestWait = 2 * time.Minute
+
 	pollInterval = 10 * time.Millisecond
 	markVersion  = 1
 )
@@ -153,6 +158,7 @@ func Set(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.M
 // await returns the pods that have begun to stop, once all have or the rest have long been left alone.
 func (s *Suspender) await(ctx context.Context, pods []*corev1.Pod) []*corev1.Pod {
 	var running map[types.UID]string // the resourceVersion of each
+	latest := time.Now().Add(min(patience+time.Duration(len(pods))*timePerPod, longestWait))
 	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
 		before := running
 		running = map[types.UID]string{}
@@ -165,7 +171,7 @@ func (s *Suspender) await(ctx context.Context, pods []*corev1.Pod) []*corev1.Pod
 		if !maps.Equal(before, running) {
 			deadline = time.Now().Add(patience)
 		}
-		if len(running) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
+		if len(running) == 0 || ctx.Err() != nil || time.Now().After(deadline) || time.Now().After(latest) {
 			return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return running[pod.UID] != "" })
 		}
 	}
