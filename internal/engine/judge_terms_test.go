@@ -71,7 +71,7 @@ func (w *world) applyPolicies(j *job, nearestFirst []model.Policy) {
 		}
 	}
 	if class != nil && j.Class == "" {
-		j.Priority = class.Priority
+		j.Priority, j.NeverPreempts = class.Priority, class.NeverPreempts
 		if !j.StatesPreemptibility {
 			j.Preemptibility = class.Preemptibility
 		}

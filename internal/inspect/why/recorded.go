@@ -46,7 +46,7 @@ func isFault(code string) bool {
 
 // guardedMessage passes on a sentence about a disruption budget only if the user is known to see the one that it names.
 func (q *inquiry) guardedMessage(recorded string, guards []string) string {
-	hidden := func(guard string) bool { return message.VisibleGuard(guard, q.sees) == "" }
+	hidden := func(guard string) bool { return message.VisibleGuard(guard, q.sees) != guard }
 	switch {
 	case len(guards) == 0:
 		return "Work that could make room is guarded by a PodDisruptionBudget, which allows too few evictions"

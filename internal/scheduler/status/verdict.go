@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,7 +40,7 @@ func (r *Reporter) syncVerdict(ctx context.Context, key string) error {
 	if state.verdict == nil {
 		return nil
 	}
-	v := r.withDisplayNames(*state.verdict)
+	v := r.asShown(*state.verdict)
 	if group != nil {
 		values := map[string]string{api.VerdictAnnotation: translate.VerdictAnnotation(v)}
 		if err := r.annotate(ctx, group, values, r.verdictLane.Pace.Wait); err != nil {
@@ -70,10 +71,12 @@ func (r *Reporter) syncVerdict(ctx context.Context, key string) error {
 	return nil
 }
 
-// withDisplayNames renames the queues in reasons that are about amounts.
-func (r *Reporter) withDisplayNames(v model.Verdict) model.Verdict {
+// asShown renames the queues in reasons that are about amounts, and leaves out the names of other namespaces' objects.
+func (r *Reporter) asShown(v model.Verdict) model.Verdict {
+	own, _, _ := strings.Cut(string(v.Group), "/")
 	v.Reasons = slices.Clone(v.Reasons)
 	for i, reason := range v.Reasons {
+		v.Reasons[i] = message.ShownTo(reason, func(namespace string) bool { return namespace == own })
 		if queue := r.Cluster.Queues.Get("", reason.Share.Queue); queue != nil && queue.Spec.DisplayName != "" {
 			v.Reasons[i].Queue = queue.Spec.DisplayName
 		}

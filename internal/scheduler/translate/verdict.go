@@ -15,7 +15,7 @@ const MaxReasons = 16
 type VerdictValues struct {
 	// Final says that waiting cannot help.
 	Final bool `json:"final,omitempty"`
-	// Guards are the disruption budgets that its reasons name, each as "namespace/name".
+	// Guards are the disruption budgets that its reasons name, each as "namespace/name", or empty for another namespace's.
 	Guards []string `json:"guards,omitempty"`
 }
 
