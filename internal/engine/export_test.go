@@ -335,3 +335,11 @@ func (e *Engine) TakeNoShortCuts() { e.noShortCuts = true }
 
 // Begin works out shares and standings as a pass at that time would, and decides nothing.
 func (e *Engine) Begin(now time.Time) { e.begin(now) }
+
+// UsageThrough returns the ledger as it would be stored at a time since the last pass.
+func (e *Engine) UsageThrough(t time.Time) Usage {
+	if e.books.past != nil {
+		return e.Usage(time.Time{})
+	}
+	return Usage{Through: t, Entries: e.books.Entries(time.Time{}, t)}
+}

@@ -22,6 +22,7 @@ type world struct {
 	wake     time.Time
 	random   *rand.Rand
 	serial   int
+	lastGone time.Time // when a terminating pod last went
 
 	nodes      map[string]model.Node
 	queues     map[string]model.Queue
@@ -124,6 +125,10 @@ func (w *world) fresh() *engine.Engine {
 	facts = append(facts, func() { e.SetPolicies(inOrder(w.policies)) })
 	if w.engine != nil {
 		usage := w.engine.Usage(time.Time{})
+		if w.lastGone.After(usage.Through) {
+			// A deleted pod leaves no trace, so its last seconds are known only if the ledger was stored as it went.
+			usage = w.engine.UsageThrough(w.lastGone)
+		}
 		facts = append(facts, func() { e.RestoreUsage(usage) })
 	}
 	for _, i := range w.random.Perm(len(facts)) {
@@ -234,6 +239,7 @@ func decisions(d model.Decisions) int {
 func (w *world) reconcile() {
 	for _, p := range inOrder(w.pods) {
 		if !p.gone.IsZero() && !p.gone.After(w.now) {
+			w.lastGone = w.now
 			if w.remove(p); p.recreate == "late" {
 				w.replace(*p)
 			}
