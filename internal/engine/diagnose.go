@@ -35,7 +35,7 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 	}
 	v.Reasons = e.faults(g)
 	if g.counts[held] > 0 {
-		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: g.counts[held]})
+		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: g.counts[held], Most: g.cutGrace()})
 	}
 	switch b := g.History.Backoff; {
 	case g.line != nil:
@@ -98,7 +98,7 @@ func (e *Engine) faults(g *group) (reasons []model.Reason) {
 		reasons = append(reasons, *g.fault)
 	}
 	if g.expired {
-		reasons = append(reasons, model.Reason{Code: model.Expired, Most: g.runLimit})
+		reasons = append(reasons, model.Reason{Code: model.Expired, Most: g.runLimit, Policy: e.Sources(g.ID).RunLimit})
 	} else if g.classIsClosed() || (g.breach != nil && !g.running) {
 		reasons = append(reasons, *g.breach)
 	}
@@ -139,11 +139,19 @@ func (g *group) notReady() model.Reason {
 
 func gatedPods(x *part) int { return x.count(gated) }
 
+// affordable returns the group's step at the first price that a leaf's limits and quotas allow, or else at the cheapest.
+func (e *Engine) affordable(leaf *queue, g *group) (s *step, found bool) {
+	steps := e.priced(&g.step, leaf.pool)
+	i := slices.IndexFunc(steps, func(s step) bool { return leaf.overLimit(&s) == nil && leaf.overQuota(&s) == nil })
+	if i < 0 {
+		return &steps[len(steps)-1], false
+	}
+	return &steps[i], true
+}
+
 // blockersIn lists what keeps a group's step out of one of its queues.
 func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
-	steps := e.priced(&g.step, leaf.pool)
-	affordable := slices.IndexFunc(steps, func(s step) bool { return leaf.overLimit(&s) == nil && leaf.overQuota(&s) == nil })
-	s := &steps[(affordable+len(steps))%len(steps)] // or else the cheapest
+	s, affordable := e.affordable(leaf, g)
 	refusal := func(code model.Code, q *queue, held, bound model.Amounts) {
 		r, _ := held.Plus(s.amounts).Exceeds(bound, s.amounts)
 		reasons = append(reasons, model.Reason{
@@ -162,7 +170,7 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 	misfits := e.whyNoPlace(g, s, leaf.pool)
 	reasons = append(reasons, misfits...)
 	root := leaf.pool.root
-	couldWait := affordable >= 0 && len(misfits) > 0 && !misfits[0].Final
+	couldWait := affordable && len(misfits) > 0 && !misfits[0].Final
 	othersCouldLose := !root.allocated.Minus(root.protected).Within(leaf.allocated.Minus(leaf.protected), s.amounts)
 	goesByShare := leaf == g.queue && !leaf.funded
 	if couldWait && othersCouldLose && goesByShare && !leaf.fairShareCovers(s) {

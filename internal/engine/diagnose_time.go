@@ -12,6 +12,9 @@ import (
 func (e *Engine) blockersInTime(g *group, fits bool) (reasons []model.Reason) {
 	q, prices := g.queue, e.priced(&g.step, g.queue.pool)
 	s := &prices[len(prices)-1]
+	if fits { // which may be only at a higher price
+		s, _ = e.affordable(q, g)
+	}
 
 	var inItsWay *plan
 	laneKept := e.keptFromLane(g, s)

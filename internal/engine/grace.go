@@ -60,3 +60,18 @@ func (p *pod) isInTheWay() bool {
 	}
 	return (n.Drain != "" && n.Forced) || slices.ContainsFunc(n.pods, waitsHere) || (g.queue != nil && g.leavingPassesLimit(model.Amounts{}, p.charge))
 }
+
+// cutGrace returns the longest grace of the leaving pods on the group's held nodes that asked for more; zero if none did.
+func (g *group) cutGrace() (longest time.Duration) {
+	for p := range g.pods() {
+		if p.state != held {
+			continue
+		}
+		for _, other := range p.node.pods {
+			if other.state == leaving && other.grace() < other.Grace && other.group.queue != g.queue {
+				longest = max(longest, other.grace())
+			}
+		}
+	}
+	return longest
+}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"allot.sh/allot/internal/model"
@@ -105,4 +106,30 @@ func (g *group) termsOfRun() model.Terms {
 		Home: g.home, User: g.user, Priority: g.priority, Preemptibility: g.preemptibility,
 		Contract: g.contract, RunLimit: g.runLimit, Started: g.History.Started,
 	}
+}
+
+// Sources returns which policies have given a group the terms that it does not state.
+func (e *Engine) Sources(id model.GroupID) model.Sources {
+	if g := e.groups[id]; g != nil && g.queue != nil {
+		return g.sources()
+	}
+	return model.Sources{}
+}
+
+func (g *group) sources() (s model.Sources) {
+	gives := func(length time.Duration, settings ...*time.Duration) bool {
+		return length > 0 && slices.ContainsFunc(settings, func(d *time.Duration) bool { return d != nil && *d == length })
+	}
+	for _, p := range g.queue.policies {
+		if g.contract != g.Contract && gives(g.contract, p.DefaultContract, p.MaxContract) {
+			s.Contract = p.Name
+		}
+		if g.runLimit != g.RunLimit && gives(g.runLimit, p.DefaultRunLimit, p.MaxRunLimit) {
+			s.RunLimit = p.Name
+		}
+		if g.Class == "" && p.DefaultClass != nil {
+			s.Class, s.ClassName = p.Name, p.DefaultClass.Name
+		}
+	}
+	return s
 }

@@ -48,12 +48,17 @@ func IsSystemClass(name string) bool { return strings.HasPrefix(name, "system-")
 // Terms are what a run began with. They are stored with each of its pods as it is
 // bound, where its owner cannot change them, so no later edit gains the run anything.
 type Terms struct {
-	Home           Home
-	User           string
-	Priority       int
-	Preemptibility Preemptibility
-	// Core is how many pods the minimum of a semi-preemptible group has.
-	Core               int
+	Home               Home
+	User               string
+	Priority           int
+	Preemptibility     Preemptibility
 	Contract, RunLimit time.Duration
 	Started            time.Time
+}
+
+// Sources names the policy from which a group has each of its terms. One that the group states has none.
+type Sources struct {
+	Contract, RunLimit, Class string
+	// ClassName is that of the default class.
+	ClassName string
 }

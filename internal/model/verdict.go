@@ -32,7 +32,7 @@ const (
 	InvalidLocality                 // Text, Subgroup
 	NotReady                        // Subgroup, Need, Have, Gated
 	BindRefused                     // Pod, Text, Until
-	AwaitingRoom                    // Have pods are held
+	AwaitingRoom                    // Have pods are held; Most, unless zero, is what the leaving pods' grace was cut to
 	OverLimit                       // Queue, Resource, Step, Share
 	OverQuota                       // the same, for a step that may not be evicted
 	TooLarge                        // Pod, Size, and in Misses the most that any node has
@@ -43,7 +43,7 @@ const (
 	MinRuntime                      // victims are protected: Until
 	Guarded                         // victims are guarded by the disruption budget in Text, and Until then unless it is only against moves
 	LongContract                    // Delay is the contract, and Most the longest that Policy allows or, without one, Queue's budget
-	Expired                         // Most is the run limit
+	Expired                         // Most is the run limit, which may come from Policy
 	Contracted                      // victims are under contract: Until
 	Outranked                       // it cannot evict for its budget: Queue, Ratio; or Free
 	LaneKept                        // Step, and in Share the GPUs under long contracts (Allocated) and their Limit

@@ -90,7 +90,7 @@ func Message(v model.Verdict, r model.Reason) string {
 	case model.BindRefused:
 		return fmt.Sprintf("Failed to bind pod %s: %s. The next try is at %s", pod, r.Text, Stamp(r.Until))
 	case model.AwaitingRoom:
-		return fmt.Sprintf("Room is held for %s, to start when the pods that are leaving have gone", english.Plural(r.Have, "pod", "pods"))
+		return awaitingRoom(r)
 	case model.OverLimit, model.OverQuota, model.OverFairShare:
 		return refusal(r)
 	case model.TooLarge, model.NoRoom:
@@ -109,6 +109,14 @@ func Message(v model.Verdict, r model.Reason) string {
 		return aboutPolicy(r)
 	}
 	return aboutTime(r)
+}
+
+func awaitingRoom(r model.Reason) string {
+	message := fmt.Sprintf("Room is held for %s, to start when the pods that are leaving have gone", english.Plural(r.Have, "pod", "pods"))
+	if r.Most == 0 {
+		return message
+	}
+	return message + ". Their queue gives them " + Duration(r.Most) + " at most"
 }
 
 func guarded(r model.Reason) string {

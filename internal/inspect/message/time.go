@@ -13,6 +13,9 @@ import (
 func aboutTime(r model.Reason) string {
 	switch r.Code {
 	case model.Expired:
+		if r.Policy != "" {
+			return fmt.Sprintf("Workload has run for %s, the run limit that QueuePolicy '%s' gives it, and is not started again", Duration(r.Most), r.Policy)
+		}
 		return fmt.Sprintf("Workload has run for its %s of %s, and is not started again", api.MaxRuntimeAnnotation, Duration(r.Most))
 	case model.Contracted:
 		return "Work that could make room is under contract until " + Stamp(r.Until)

@@ -33,7 +33,7 @@ func preemptibility(p *model.Preemptibility) value {
 func terms(t *model.Terms) value {
 	return object{
 		{"home", home(&t.Home)}, {"user", name(&t.User)}, {"priority", plain(&t.Priority)},
-		{"preemptibility", preemptibility(&t.Preemptibility)}, {"core", count(&t.Core, math.MaxInt32)},
+		{"preemptibility", preemptibility(&t.Preemptibility)},
 		{"minRuntime", length(&t.Contract)}, {"maxRuntime", length(&t.RunLimit)}, {"started", moment(&t.Started)},
 	}
 }

@@ -69,6 +69,8 @@ type Workload struct {
 	Members []*model.Pod `json:"-"`
 	// Fact is the fact of its group.
 	Fact *model.Group `json:"-"`
+	// Sources names the policies from which it has the terms that it does not state.
+	Sources model.Sources `json:"-"`
 
 	waiting model.Amounts
 }
@@ -135,17 +137,17 @@ func (v *View) readWorkloads(e *engine.Engine) {
 }
 
 func newWorkload(e *engine.Engine, group *v2alpha2.PodGroup, fact *model.Group, members []*model.Pod) *Workload {
-	home := e.Home(fact.ID)
+	terms, sources := e.Terms(fact.ID), e.Sources(fact.ID)
 	slices.SortFunc(members, func(a, b *model.Pod) int {
 		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
 	w := &Workload{
-		Namespace: group.Namespace, Group: group.Name, User: cmp.Or(fact.Began, &model.Terms{User: fact.User}).User, Queue: home.Queue, Pool: message.PoolName(home.Pool),
-		PriorityClass: group.Spec.PriorityClassName, Priority: fact.Priority, Preemptibility: preemptibilities[fact.Preemptibility],
-		Created: fact.Created, Started: fact.History.Started, Evicted: fact.History.Evicted, Members: members, Fact: fact,
+		Namespace: group.Namespace, Group: group.Name, User: terms.User, Queue: terms.Home.Queue, Pool: message.PoolName(terms.Home.Pool),
+		PriorityClass: cmp.Or(sources.ClassName, group.Spec.PriorityClassName), Priority: terms.Priority, Preemptibility: preemptibilities[terms.Preemptibility],
+		Created: fact.Created, Started: fact.History.Started, Evicted: fact.History.Evicted, Members: members, Fact: fact, Sources: sources,
 	}
 	w.Kind, w.Name = topOwner(group)
-	w.LatestStart, w.MinRuntime, w.MaxRuntime = fact.History.Plan.Start, length(fact.Contract), length(fact.RunLimit)
+	w.LatestStart, w.MinRuntime, w.MaxRuntime = fact.History.Plan.Start, length(cmp.Or(terms.Contract, fact.Contract)), length(terms.RunLimit)
 	_, w.Pods.Min = e.Gang(fact.ID)
 	w.countPods(e)
 	if reasons := Recorded(group); w.Pods.Waiting > 0 && len(reasons) > 0 {

@@ -175,6 +175,31 @@ var blockers = map[string]func(*rig){
 		r.expect("greedy", "outlook=never", "ContractTooLong [limitSeconds:7200 requestedSeconds:10800]")
 		r.expect("it", "outlook=not-yet", "latest=true", "ContractNotEnded", `holder "signed" 8 Contract`)
 	},
+	"policy-limits": func(r *rig) {
+		r.Queue("a", 8, -1, "")
+		r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: QueuePolicy, metadata: {name: $-a},
+			spec: {limits: {maxRuntime: 1d, gpusPerJob: 4, gpusPerUser: 5, jobsPerUser: 2, priorityClasses: [train]}}}`)
+		r.run(job{name: "first", gpus: 3})
+		r.submit(job{name: "long", gpus: 1, annotations: "allot.sh/max-runtime: 48h"})
+		r.submit(job{name: "urgent", gpus: 1, labels: "priorityClassName: inference"})
+		r.submit(job{name: "wide", pods: 3, gpus: 2})
+		r.submit(job{name: "more", gpus: 3})
+		r.expect("wide", "outlook=never", "OverJobLimit [allocated:0 limit:4 requested:6]")
+		r.expect("more", "outlook=not-yet", "OverUserLimit [allocated:3 limit:5 requested:3]", "SmallerPods=2", "StopWorkload")
+		r.follow(r.expect("long", "outlook=never", "MaxRuntimeTooLong [limitSeconds:86400 requestedSeconds:172800]"), why.SetRunLimit)
+		r.expect("urgent", "outlook=never", "PriorityClassNotAllowed", "allows only train", "UseClass=train")
+		r.expectOf(job{name: "third", gpus: 1}.manifest(), "-f -", "state=WouldWait", "OverUserLimit [jobs:2 limit:2]")
+	},
+	"policy-defaults": func(r *rig) {
+		r.Queue("a", 2, -1, "")
+		r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: $-a}, spec: {percent: 50}}`)
+		r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: QueuePolicy, metadata: {name: $-a},
+			spec: {defaults: {minRuntime: 1h, maxRuntime: 2d, priorityClassName: build}, limits: {minRuntime: 2h}}}`)
+		r.submit(job{gpus: 4})
+		r.submit(job{name: "greedy", gpus: 1, annotations: "allot.sh/min-runtime: 3h"})
+		r.expect("it", "NonPreemptibleOverQuota", "QueuePolicy $-a gives it the priority class build", "a contract of 1h", "a run limit of 48h")
+		r.expect("greedy", "ContractTooLong", "QueuePolicy '$-a' allows at most 2h")
+	},
 	"node-rules": func(r *rig) {
 		r.node("2", func(n *corev1.Node) {
 			n.Labels["disk"], n.Spec.Taints = "ssd", []corev1.Taint{{Key: "reserved", Value: "x", Effect: corev1.TaintEffectNoSchedule}}

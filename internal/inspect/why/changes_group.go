@@ -98,7 +98,7 @@ func (d *draft) setClass(action Action, name string) Change {
 
 // raisePriority takes the lowest class that outranks more of the queue's running work than the group does now.
 func (a attempt) raisePriority() []Change {
-	own := a.view.State.Describe(a.spec).Priority
+	own := max(a.workload.Priority, a.view.State.Describe(a.spec).Priority)
 	var lowest *schedulingv1.PriorityClass
 	for _, class := range a.view.State.Classes {
 		outranks := func(w view.Workload) bool {

@@ -112,7 +112,21 @@ func newInquiry(v *view.View, s *Subject, o Options) *inquiry {
 	if alike := count(s.Groups, func(other *view.Workload) bool { return other.State == w.State }); len(s.Groups) > 1 {
 		q.note("It has %d PodGroups, of which %d are in this state. This is about the oldest of those.", len(s.Groups), alike)
 	}
+	q.notePolicies(w)
 	return q
+}
+
+// notePolicies says which of the workload's terms come from a policy.
+func (q *inquiry) notePolicies(w *view.Workload) {
+	for _, term := range [...]struct{ policy, what string }{
+		{w.Sources.Class, "the priority class " + w.PriorityClass},
+		{w.Sources.Contract, "a contract of " + w.MinRuntime},
+		{w.Sources.RunLimit, "a run limit of " + w.MaxRuntime},
+	} {
+		if term.policy != "" {
+			q.note("QueuePolicy %s gives it %s.", term.policy, term.what)
+		}
+	}
 }
 
 // progress puts first the group that most needs explaining.

@@ -31,7 +31,6 @@ type storedRecord struct {
 	User              string                  `json:"user,omitzero"`
 	Priority          int                     `json:"priority"`
 	Preemptibility    v2alpha2.Preemptibility `json:"preemptibility"`
-	Core              int                     `json:"core,omitzero"`
 	MinRuntimeSeconds float64                 `json:"minRuntimeSeconds,omitzero"`
 	MaxRuntimeSeconds float64                 `json:"maxRuntimeSeconds,omitzero"`
 	Started           time.Time               `json:"started,omitzero"`
@@ -47,7 +46,7 @@ func (r *Record) Annotation() string {
 	text, _ := json.Marshal(storedRecord{ // only a year past 9999 fails, and leaves nothing
 		Version: recordVersion, Group: r.Group, Subgroup: r.Subgroup,
 		Queue: t.Home.Queue, Pool: t.Home.Pool, User: t.User,
-		Priority: t.Priority, Preemptibility: preemptibilities[t.Preemptibility], Core: t.Core,
+		Priority: t.Priority, Preemptibility: preemptibilities[t.Preemptibility],
 		MinRuntimeSeconds: t.Contract.Seconds(), MaxRuntimeSeconds: t.RunLimit.Seconds(), Started: t.Started.UTC(),
 	})
 	return string(text)
@@ -69,7 +68,7 @@ func RecordOf(pod *corev1.Pod) *Record {
 	}
 	return &Record{Group: stored.Group, Subgroup: stored.Subgroup, Terms: model.Terms{
 		Home: model.Home{Queue: stored.Queue, Pool: stored.Pool}, User: stored.User,
-		Priority: stored.Priority, Preemptibility: model.Preemptibility(preemptibility), Core: stored.Core,
+		Priority: stored.Priority, Preemptibility: model.Preemptibility(preemptibility),
 		Contract: fromSeconds(stored.MinRuntimeSeconds), RunLimit: fromSeconds(stored.MaxRuntimeSeconds), Started: stored.Started.UTC(),
 	}}
 }

@@ -17,10 +17,10 @@ import (
 func TestARecordSurvivesBeingStored(t *testing.T) {
 	want := &Record{Group: "g", Subgroup: "workers", Terms: model.Terms{
 		Home: model.Home{Queue: "vision", Pool: "h100"}, User: "ada@example.com", Priority: 75, Preemptibility: model.SemiPreemptible,
-		Core: 2, Contract: 1500 * time.Millisecond, RunLimit: time.Hour, Started: marchFirst(7, 0, 1),
+		Contract: 1500 * time.Millisecond, RunLimit: time.Hour, Started: marchFirst(7, 0, 1),
 	}}
 	const version1 = `{"version":1,"group":"g","subgroup":"workers","queue":"vision","pool":"h100","user":"ada@example.com","priority":75,` +
-		`"preemptibility":"semi-preemptible","core":2,"minRuntimeSeconds":1.5,"maxRuntimeSeconds":3600,"started":"2026-03-01T07:00:01Z"}`
+		`"preemptibility":"semi-preemptible","minRuntimeSeconds":1.5,"maxRuntimeSeconds":3600,"started":"2026-03-01T07:00:01Z"}`
 	read := func(text, node string) *Record {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}
 		pod.Annotations = map[string]string{api.RunAnnotation: text}
