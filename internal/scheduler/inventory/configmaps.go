@@ -26,6 +26,9 @@ type configMaps struct {
 	names   stock.Source[*metav1.PartialObjectMetadata]
 }
 
+// maxConfigMaps is how many a pod may need.
+const maxConfigMaps = 1024
+
 func configMapTopic(key string) stock.Topic { return stock.Topic{Kind: "ConfigMap", Name: key} }
 
 func newConfigMaps(tracker *stock.Tracker, names stock.Source[*metav1.PartialObjectMetadata]) configMaps {
@@ -41,25 +44,33 @@ func (c configMaps) describePod(pod *corev1.Pod, fact *model.Pod) {
 	if !stock.Waits(fact) {
 		return
 	}
-	var missing []string
+	needed := map[string]bool{}
 	filled := pod.Annotations[sharedGPUPrefixAnnotation]
 	eachConfigMap(&pod.Spec, func(name string, optional *bool) {
-		if ptr.Deref(optional, false) || name == rootCA || filled != "" && strings.HasPrefix(name, filled) {
-			return
+		if !ptr.Deref(optional, false) && name != rootCA && (filled == "" || !strings.HasPrefix(name, filled)) {
+			needed[name] = true
 		}
+	})
+	if len(needed) > maxConfigMaps {
+		stock.Refuse(fact, "ConfigMap", "it needs %d ConfigMaps; the limit is %d", len(needed), maxConfigMaps)
+		return
+	}
+	var missing []string
+	for name := range needed {
 		key := stock.Key(pod.Namespace, name)
 		if c.tracker.Depend(pod.UID, configMapTopic(key)); c.names.ByKey(key) == nil {
 			missing = append(missing, name)
 		}
-	})
+	}
 	if missing != nil {
 		slices.Sort(missing)
-		stock.Refuse(fact, "ConfigMap", "Missing required configmaps: %v", slices.Compact(missing))
+		stock.Refuse(fact, "ConfigMap", "Missing required configmaps: %v", missing)
 	}
 }
 
 // eachConfigMap visits the ConfigMaps that the kubelet reads for a pod. It skips volumes that no container mounts.
 func eachConfigMap(spec *corev1.PodSpec, visit func(name string, optional *bool)) {
+	mounted := map[string]bool{}
 	for _, containers := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			container := &containers[i]
@@ -74,16 +85,17 @@ func eachConfigMap(spec *corev1.PodSpec, visit func(name string, optional *bool)
 				}
 			}
 			for _, mount := range container.VolumeMounts {
-				eachMountedConfigMap(spec, mount.Name, visit)
+				mounted[mount.Name] = true
 			}
 		}
 	}
+	eachMountedConfigMap(spec, mounted, visit)
 }
 
-func eachMountedConfigMap(spec *corev1.PodSpec, volumeName string, visit func(name string, optional *bool)) {
+func eachMountedConfigMap(spec *corev1.PodSpec, mounted map[string]bool, visit func(name string, optional *bool)) {
 	for i := range spec.Volumes {
 		switch volume := &spec.Volumes[i]; {
-		case volume.Name != volumeName:
+		case !mounted[volume.Name]:
 		case volume.ConfigMap != nil:
 			visit(volume.ConfigMap.Name, volume.ConfigMap.Optional)
 		case volume.Projected != nil:

@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,4 +34,11 @@ func TestRequiredConfigMaps(t *testing.T) {
 	expect("")
 	names.Remove("b")
 	expect("ConfigMap: Missing required configmaps: [b]")
+
+	var many strings.Builder
+	for i := range maxConfigMaps + 1 {
+		fmt.Fprintf(&many, "{configMapRef: {name: m%d}}, ", i)
+	}
+	loop.Pods.Set("p", "spec: {containers: [{name: main, envFrom: ["+many.String()+"]}]}")
+	expect("ConfigMap: it needs 1025 ConfigMaps; the limit is 1024")
 }

@@ -44,6 +44,7 @@ type Reporter struct {
 	verdictLane, recordLane, queueLane, budgetLane, policyLane, nodeLane *write.Lane[string]
 	refreshes                                                            refreshes // belongs to the budget lane
 	hastened                                                             *rate.Limiter
+	kinds                                                                kinds
 	events                                                               chan *corev1.Event
 
 	mu         sync.Mutex

@@ -58,7 +58,7 @@ func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
 		return p
 	}
 	if p.group = r.GroupOf(pod); p.group != "" && pod.Status.Phase != corev1.PodSucceeded {
-		if p.requested = tallyOf(translate.RequestsWithFraction(pod)); pod.Spec.NodeName != "" {
+		if p.requested = r.kinds.tally(pod.Namespace, translate.RequestsWithFraction(pod)); pod.Spec.NodeName != "" {
 			p.allocated = p.requested
 		}
 	}
@@ -74,7 +74,7 @@ func (r *Reporter) podChanged(before, after *corev1.Pod) {
 func (r *Reporter) Claimed(pod *corev1.Pod, gpus corev1.ResourceList) {
 	var is part
 	if len(gpus) > 0 {
-		if is.group, is.requested = r.GroupOf(pod), tallyOf(gpus); pod.Spec.NodeName != "" {
+		if is.group, is.requested = r.GroupOf(pod), r.kinds.tally(pod.Namespace, gpus); pod.Spec.NodeName != "" {
 			is.allocated = is.requested
 		}
 	}
@@ -126,7 +126,7 @@ func (r *Reporter) Core(id model.GroupID, pods []*corev1.Pod) {
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			names = append(names, pod.Name)
-			held.add(tallyOf(translate.RequestsWithFraction(pod)), +1)
+			held.add(r.kinds.tally(pod.Namespace, translate.RequestsWithFraction(pod)), +1)
 			held.add(r.claimed[pod.UID].allocated, +1)
 		}
 	}

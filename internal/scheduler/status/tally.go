@@ -2,9 +2,12 @@ package status
 
 import (
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // tally is a running sum of resources, without those that add up to zero. Each group has
@@ -16,10 +19,38 @@ type amount struct {
 	resource.Quantity
 }
 
-func tallyOf(list corev1.ResourceList) tally {
-	t := make(tally, 0, len(list))
+// maxKinds is how many other resources than CPU, memory and GPUs are summed for one namespace.
+// A pod can make up any number of names, and each would be in the status of every queue above it.
+const maxKinds = 64
+
+// kinds are the other resources that are summed, by namespace: the first that its pods
+// have asked for. None is ever dropped, so a pod takes from a sum just what it added.
+type kinds struct {
+	mu     sync.Mutex
+	summed map[string][]corev1.ResourceName
+}
+
+func (k *kinds) admits(namespace string, name corev1.ResourceName) bool {
+	if name == corev1.ResourceCPU || name == corev1.ResourceMemory || translate.IsGPU(name) {
+		return true
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	names := k.summed[namespace]
+	if known := slices.Contains(names, name); known || len(names) == maxKinds {
+		return known
+	}
+	if k.summed == nil {
+		k.summed = map[string][]corev1.ResourceName{}
+	}
+	k.summed[namespace] = append(names, name)
+	return true
+}
+
+func (k *kinds) tally(namespace string, list corev1.ResourceList) tally {
+	t := make(tally, 0, min(len(list), maxKinds))
 	for name, quantity := range list {
-		if !quantity.IsZero() {
+		if !quantity.IsZero() && k.admits(namespace, name) {
 			t = append(t, amount{name, quantity})
 		}
 	}

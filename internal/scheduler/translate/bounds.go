@@ -20,10 +20,11 @@ const (
 	maxResources   = 64
 	maxVolumes     = 256 // that have claims
 	maxClaims      = 64
+	maxInits       = 256 // init containers
 	maxSubgroups   = 16384
 
-	// maxProblem is in bytes. A problem may quote what a user wrote.
-	maxProblem = 1024
+	// MaxProblem is in bytes. A problem may quote what a user wrote.
+	MaxProblem = 1024
 )
 
 // Clip returns text of at most so many bytes. What is too long loses its middle, since a sentence that quotes ends in its point.
@@ -71,9 +72,26 @@ func bound(pod *corev1.Pod, needs *model.Needs) (problem string) {
 	if over(len(needs.Size.Named), maxResources, "kinds of extended resource") {
 		needs.Size.Named = nil
 	}
+	over(len(pod.Spec.InitContainers), maxInits, "init containers")
 	over(claimedVolumes(pod), maxVolumes, "volumes with claims")
 	over(len(pod.Spec.ResourceClaims), maxClaims, "resource claims")
 	return problem
+}
+
+// isSlowToSize holds only for a pod that is past a limit. The exact size costs a step for each init container and kind of resource.
+func isSlowToSize(pod *corev1.Pod) bool {
+	const few, standardKinds = 4, 2 // CPU and memory
+	inits := pod.Spec.InitContainers
+	if len(inits) <= few {
+		return false
+	}
+	kinds := map[corev1.ResourceName]bool{}
+	for i := range inits {
+		for name := range inits[i].Resources.Requests {
+			kinds[name] = true
+		}
+	}
+	return len(inits)*len(kinds) > maxInits*(maxResources+standardKinds)
 }
 
 func valuesIn(s model.Selector) (count int) {

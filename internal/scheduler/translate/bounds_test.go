@@ -56,6 +56,7 @@ func TestEachListOfAPodIsBounded(t *testing.T) {
 		{"volumes", maxVolumes, func(s *corev1.PodSpec, n int) {
 			s.Volumes = slices.Repeat([]corev1.Volume{{VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}, n)
 		}},
+		{"init containers", maxInits, func(s *corev1.PodSpec, n int) { s.InitContainers = make([]corev1.Container, n) }},
 		{"resource claims", maxClaims, func(s *corev1.PodSpec, n int) { s.ResourceClaims = make([]corev1.PodResourceClaim, n) }},
 	} {
 		fact := func(n int, node string, in Membership) (model.Pod, *corev1.Pod) {
@@ -84,6 +85,20 @@ func TestEachListOfAPodIsBounded(t *testing.T) {
 	}
 }
 
+func TestManySidecarsAreSizedInFull(t *testing.T) {
+	const count = 1000
+	pod := &corev1.Pod{}
+	for i := range count {
+		requests := corev1.ResourceList{NvidiaGPU: resource.MustParse("1"), corev1.ResourceName(fmt.Sprint("example.com/r", i)): resource.MustParse("1")}
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers,
+			corev1.Container{RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Resources: corev1.ResourceRequirements{Requests: requests}})
+	}
+	requests := Requests(pod)
+	if gpus := requests[NvidiaGPU]; !isSlowToSize(pod) || gpus.Value() != count || len(requests) != count+1 {
+		t.Errorf("got %s GPUs among %d resources", &gpus, len(requests))
+	}
+}
+
 func TestALongSelectorGuardsItsWholeNamespace(t *testing.T) {
 	b := DisruptionBudget(&policyv1.PodDisruptionBudget{Spec: policyv1.PodDisruptionBudgetSpec{Selector: longSelector(maxPodValues + 1)}})
 	if len(b.Pods) > 0 {
@@ -98,7 +113,7 @@ func TestAGroupIsBounded(t *testing.T) {
 		"or non-preemptible":                         {Preemptibility: v2alpha2.Preemptibility(long)},
 	} {
 		g := Group(&v2alpha2.PodGroup{Spec: spec}, nil)
-		if !strings.HasSuffix(g.Problem, want) || len(g.Problem) > maxProblem || !utf8.ValidString(g.Problem) || len(g.Subgroups) > 0 {
+		if !strings.HasSuffix(g.Problem, want) || len(g.Problem) > MaxProblem || !utf8.ValidString(g.Problem) || len(g.Subgroups) > 0 {
 			t.Errorf("got %d subgroups and %.2000q, want %q", len(g.Subgroups), g.Problem, want)
 		}
 	}

@@ -32,6 +32,11 @@ func Requests(pod *corev1.Pod) corev1.ResourceList {
 	if plain(pod) { // most are, and the general case makes a dozen maps
 		return pod.Spec.Containers[0].Resources.Requests
 	}
+	if isSlowToSize(pod) {
+		flat := corev1.Pod{Spec: pod.Spec, Status: pod.Status}
+		flat.Spec.Containers, flat.Spec.InitContainers = slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), nil
+		pod = &flat // as if all ran at once, which is never less
+	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
@@ -76,7 +81,7 @@ func Pod(pod *corev1.Pod, m Membership) model.Pod {
 	p.Needs.Nodes, p.Nominated = nodeRules(&pod.Spec), pod.Status.NominatedNodeName
 	confine(&p)
 	addSpread(pod, &p.Needs)
-	p.Problem = Clip(cmp.Or(bound(pod, &p.Needs), problem, addEnforcement(pod, &p.Needs)), maxProblem)
+	p.Problem = Clip(cmp.Or(bound(pod, &p.Needs), problem, addEnforcement(pod, &p.Needs)), MaxProblem)
 	p.Leader, p.Rank = leads(pod.Labels), rank(pod.Labels)
 	if p.Index, problem = index(pod.Labels); p.Problem == "" {
 		p.Problem = problem

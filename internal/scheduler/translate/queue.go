@@ -18,7 +18,7 @@ type problems struct{ first string }
 
 func (p *problems) add(format string, args ...any) {
 	if p.first == "" {
-		p.first = Clip(fmt.Sprintf(format, args...), maxProblem)
+		p.first = Clip(fmt.Sprintf(format, args...), MaxProblem)
 	}
 }
 

@@ -17,7 +17,7 @@ func Waits(fact *model.Pod) bool { return fact.Group != "" && fact.Node == "" }
 // Refuse gives a waiting pod a problem, unless it has one. The check is a name such as "VolumeBinding".
 func Refuse(fact *model.Pod, check, format string, args ...any) {
 	if Waits(fact) && fact.Problem == "" {
-		fact.Problem = check + ": " + fmt.Sprintf(format, args...)
+		fact.Problem = translate.Clip(check+": "+fmt.Sprintf(format, args...), translate.MaxProblem)
 	}
 }
 
