@@ -89,9 +89,14 @@ func (pl *placer) withoutEvictions() *placer {
 }
 
 // anchor returns the node of one of the part's pods that already has its place, which the others must be near.
+// One that has left the group's pool counts only if they all have.
 func (x *part) anchor(t *topology) (anchor *node) {
 	x.eachPod(func(p *pod) bool {
-		if p.state.allocated() && t.domainOf(p.node, 0) != nil && (anchor == nil || p.node.index < anchor.index) {
+		if !p.state.allocated() || t.domainOf(p.node, 0) == nil {
+			return true
+		}
+		pool := p.group.home.Pool
+		if anchor == nil || cmp.Or(compareFlags(p.node.Pool != pool, anchor.Pool != pool), p.node.index-anchor.index) < 0 {
 			anchor = p.node
 		}
 		return true
