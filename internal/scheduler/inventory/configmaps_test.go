@@ -39,6 +39,6 @@ func TestRequiredConfigMaps(t *testing.T) {
 	for i := range maxConfigMaps + 1 {
 		fmt.Fprintf(&many, "{configMapRef: {name: m%d}}, ", i)
 	}
-	loop.Pods.Set("p", "spec: {containers: [{name: main, envFrom: ["+many.String()+"]}]}")
+	loop.Pods.Set("p", "spec: {containers: [{name: main, envFrom: [%s]}]}", &many)
 	expect("ConfigMap: it needs 1025 ConfigMaps; the limit is 1024")
 }
