@@ -34,6 +34,11 @@ const (
 
 func (j *job) id() model.GroupID { return model.GroupID(j.Name) }
 
+// takeTerms notes what the job's policies have given it. A contract that it states stays on record even where it does not count.
+func (r *Record) takeTerms(t model.Terms) {
+	r.Contract, r.RunLimit = cmp.Or(r.Contract, t.Contract), cmp.Or(t.RunLimit, r.RunLimit)
+}
+
 func (j *job) lastRun() *Run { return &j.Runs[len(j.Runs)-1] }
 
 func (j *job) stopWork(now time.Duration) {
@@ -69,8 +74,7 @@ func (r *replay) wait(j *job) {
 }
 
 func (r *replay) start(j *job, start *model.Start) {
-	// A policy may have given it these.
-	j.Contract, j.RunLimit = cmp.Or(j.Contract, start.Terms.Contract), start.Terms.RunLimit
+	j.takeTerms(start.Terms)
 	placements := start.Pods
 	placeOf := make(map[model.PodID]model.Placement, len(placements))
 	for _, placement := range placements {
@@ -95,18 +99,19 @@ func (r *replay) start(j *job, start *model.Start) {
 }
 
 // evict tells a whole job to leave, since no gang works on without one of its pods.
-func (r *replay) evict(j *job, rule model.Rule) {
+func (r *replay) evict(j *job, rule model.Rule, longestGrace time.Duration) {
 	if j.state != working {
 		return
 	}
 	j.stopWork(r.now)
 	r.countWorking(j, -1)
 	j.state, j.lastRun().Rule = leaving, rule
+	grace := min(r.grace, longestGrace)
 	for i := range j.pods {
-		j.pods[i].Deadline = r.clock().Add(r.grace)
+		j.pods[i].Deadline = r.clock().Add(grace)
 		r.engine.SetPod(j.pods[i])
 	}
-	r.agenda.set(j, r.now+r.grace)
+	r.agenda.set(j, r.now+grace)
 }
 
 // release frees the GPUs of a job whose work is done or whose grace is over.

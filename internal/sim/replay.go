@@ -174,12 +174,15 @@ func (r *replay) carryOut(decisions *model.Decisions) {
 	for _, claim := range decisions.Claims {
 		for _, eviction := range claim.Evictions {
 			if j := r.jobs[eviction.Group]; j != nil {
-				r.evict(j, claim.Rule)
+				r.evict(j, claim.Rule, eviction.Grace)
 			} else {
-				r.evictResident(eviction.Pod, claim.Rule)
+				r.evictResident(eviction, claim.Rule)
 			}
 			r.evicted = r.now
 		}
+	}
+	for _, hurry := range decisions.Hurried {
+		r.hurryResident(hurry)
 	}
 	for _, reservation := range decisions.Idle {
 		r.engine.RemovePod(reservation)
@@ -192,6 +195,7 @@ func (r *replay) result(ending Ending) Result {
 	for _, record := range r.records {
 		switch j := r.jobs[model.GroupID(record.Name)]; {
 		case len(record.Runs) == 0:
+			record.takeTerms(r.engine.Terms(model.GroupID(record.Name)))
 			record.Reason, record.Message = r.why(model.GroupID(record.Name))
 		case j == nil: // it has ended, or is a resident
 		case j.state == working:

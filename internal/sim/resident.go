@@ -17,18 +17,26 @@ type residents struct {
 	pods     map[model.PodID]*resident
 	leaving  []*resident // soonest first
 	replaced int
+	// runs are those that began before the replay, for as long as one of their pods is on a node.
+	runs map[model.GroupID]*inheritedRun
+}
+
+type inheritedRun struct {
+	group model.Group
+	pods  int
 }
 
 type resident struct {
 	model.Pod
-	record *Record // nil if the pod is not Allot's, or was on its way out already
-	run    int     // its index in the record's Runs, once it has a node
-	due    time.Duration
+	record    *Record // nil if the pod is not Allot's, or was on its way out already
+	run       int     // its index in the record's Runs, once it has a node
+	due       time.Duration
+	inherited bool // it was on its node at the start
 }
 
 // settleIn makes a record of each group that has a pod to run.
 func (r *replay) settleIn(facts *engine.Snapshot) {
-	r.residents.pods = map[model.PodID]*resident{}
+	r.residents.pods, r.residents.runs = map[model.PodID]*resident{}, map[model.GroupID]*inheritedRun{}
 	records := map[model.GroupID]*Record{}
 	for i := range facts.Groups {
 		g := &facts.Groups[i]
@@ -36,9 +44,15 @@ func (r *replay) settleIn(facts *engine.Snapshot) {
 			Name: string(g.ID), Queue: cmp.Or(r.engine.Home(g.ID).Queue, g.Queue), User: g.User,
 			Duration: trace.Endless, Contract: g.Contract, RunLimit: g.RunLimit, Priority: g.Priority,
 		}}
+		if records[g.ID].takeTerms(r.engine.Terms(g.ID)); g.Began != nil {
+			r.residents.runs[g.ID] = &inheritedRun{group: *g}
+		}
 	}
 	for i := range facts.Pods {
 		p := &resident{Pod: facts.Pods[i]}
+		if run := r.residents.runs[p.Group]; run != nil && p.Node != "" && p.Phase != model.Succeeded {
+			run.pods, p.inherited = run.pods+1, true
+		}
 		switch record := records[p.Group]; {
 		case p.Phase == model.Gated || p.Phase == model.Succeeded:
 		case !p.Deadline.IsZero():
@@ -75,16 +89,41 @@ func (r *replay) startResidents(placements []model.Placement) {
 	}
 }
 
-func (r *replay) evictResident(id model.PodID, rule model.Rule) {
-	p := r.residents.pods[id]
+func (r *replay) evictResident(eviction model.Eviction, rule model.Rule) {
+	p := r.residents.pods[eviction.Pod]
 	if p == nil || !p.Deadline.IsZero() {
 		return
 	}
 	run := &p.record.Runs[p.run]
 	run.Work, run.Rule = r.now-run.Start, rule
-	p.Deadline = r.clock().Add(p.Grace)
+	p.Deadline = r.clock().Add(min(p.Grace, eviction.Grace))
 	r.engine.SetPod(p.Pod)
 	r.expectGone(p)
+}
+
+// hurryResident is for a pod that was given too long before the replay began.
+func (r *replay) hurryResident(hurry model.Hurry) {
+	all, deadline := &r.residents, r.clock().Add(hurry.Grace)
+	i := slices.IndexFunc(all.leaving, func(p *resident) bool { return p.ID == hurry.Pod && p.Deadline.After(deadline) })
+	if i < 0 {
+		return
+	}
+	p := all.leaving[i]
+	p.Deadline, all.leaving = deadline, slices.Delete(all.leaving, i, i+1)
+	r.engine.SetPod(p.Pod)
+	r.expectGone(p)
+}
+
+// leaveRun frees a group of what its run began with, once that run's last pod has gone.
+func (r *replay) leaveRun(p *resident) {
+	if !p.inherited {
+		return
+	}
+	run := r.residents.runs[p.Group]
+	if p.inherited, run.pods = false, run.pods-1; run.pods == 0 {
+		run.group.Began = nil
+		r.engine.SetGroup(run.group)
+	}
 }
 
 func (r *replay) expectGone(p *resident) {
@@ -99,6 +138,7 @@ func (r *replay) releaseResidents() {
 	for all := &r.residents; len(all.leaving) > 0 && all.leaving[0].due <= r.now; all.leaving = all.leaving[1:] {
 		p := all.leaving[0]
 		r.engine.RemovePod(p.ID)
+		r.leaveRun(p)
 		if r.changed = r.now; p.record == nil {
 			continue
 		}
