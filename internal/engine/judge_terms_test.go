@@ -48,6 +48,9 @@ func (w *world) deriveTerms(j *job) {
 	if j.Began != nil && w.runs(j) {
 		j.Preemptibility, j.Contract = j.Began.Preemptibility, min(j.Contract, j.Began.Contract)
 	}
+	if j.Began != nil && !w.inTree(w.runningIn(j)) {
+		j.RunLimit = cmp.Or(j.RunLimit, j.Began.RunLimit)
+	}
 	if j.Orphaned {
 		j.Contract = 0
 	}

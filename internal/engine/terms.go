@@ -81,6 +81,9 @@ func (g *group) takeContract(q *queue) {
 // part of the quota, let another job take that, and then be protected again.
 func (g *group) keepTo(began *model.Terms) {
 	g.user = began.User
+	if g.runLimit == 0 && g.forsaken() {
+		g.runLimit = began.RunLimit // which its queue's policy may have given it
+	}
 	if onlyLeaves := g.counts[bound] == 0; onlyLeaves {
 		return // its next run begins afresh
 	}
