@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"allot.sh/allot/api"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/charttest"
 	"allot.sh/allot/internal/localcluster/clustertest"
@@ -116,7 +117,8 @@ func (r *rig) agentKept(t *testing.T) {
 	publish := func(name string) error {
 		node, err := agent.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		must(t, err)
-		return nodestatus.Status{Reason: nodestatus.Ready, Message: "Tried", Enforcement: api.EnforcedByMPS}.Write(ctx, agent.CoreV1().Nodes(), node)
+		status := nodestatus.Status{Reason: nodestatus.Ready, Message: "Tried", Enforcement: api.EnforcedByMPS}
+		return write.NodeStatus(ctx, agent.CoreV1().Nodes(), node, status.Patch)
 	}
 	patch := func(body string) error {
 		_, err := agent.CoreV1().Nodes().Patch(ctx, "small", types.StrategicMergePatchType, []byte(body), metav1.PatchOptions{}, "status")
