@@ -31,6 +31,7 @@ func TestAccess(t *testing.T) {
 	r.awaitRollout(t, 1)
 	r.awaitOutput(t, "get queues", api.DefaultQueue)
 	t.Run("every feature works", r.everyFeature)
+	t.Run("a tenant is kept to its queue", r.tenantKept)
 	t.Run("every built-in map can be used", r.everyMap)
 	t.Run("nothing more is allowed", r.nothingMore)
 	t.Run("an agent is kept to its node", r.agentKept)
@@ -57,6 +58,49 @@ func (r *rig) everyFeature(t *testing.T) {
 	r.kubectl.Run(t, "label", "node", "small", "kind=spare")
 	r.awaitOutput(t, "get nodes --selector="+api.NodePoolLabel+"=spare", "small")
 	r.kubectl.Run(t, "delete", "--timeout=2m", "project/vision", "department/research", "nodepool/spare")
+	r.wantNoRefusal(t)
+}
+
+// tenantKept has a user with the role "edit", who may also resize pods, meet each policy that Allot has installed under its own account.
+func (r *rig) tenantKept(t *testing.T) {
+	r.kubectl.Apply(t, `{apiVersion: kai.resources/v1alpha1, kind: Project, metadata: {name: lab}, spec: {queues: [{nodepool: default,
+  resources: {gpu: {deserved: 1, limit: 1}, cpu: {deserved: 1000, limit: 1000}, memory: {deserved: -1, limit: -1}}}]}}`)
+	r.kubectl.Run(t, "delete", "job/low", "pod/urgent")
+	r.awaitOutput(t, "get serviceaccounts --namespace=kai-lab", "default")
+	r.kubectl.Run(t, "create", "rolebinding", "ada", "--namespace=kai-lab", "--clusterrole=edit", "--user=ada")
+	r.kubectl.Run(t, "create", "role", "resize", "--namespace=kai-lab", "--verb=get,patch", "--resource=pods/resize")
+	r.kubectl.Run(t, "create", "rolebinding", "resize", "--namespace=kai-lab", "--role=resize", "--user=ada")
+	ada := func(stdin, command string) error {
+		_, err := r.kubectl.Try(t.Context(), stdin, append(strings.Fields(command), "--as=ada", "--namespace=kai-lab")...)
+		return err
+	}
+	job := func(submitter string) string {
+		return `apiVersion: batch/v1
+kind: Job
+metadata: {name: train, annotations: {submitter.allot.sh/job: ` + submitter + `}}
+spec: {template: {spec: {schedulerName: allot, restartPolicy: Never, terminationGracePeriodSeconds: 604800,
+  containers: [{name: main, image: none, resources: {requests: {cpu: 1}, limits: {nvidia.com/gpu: 1}}}]}}}`
+	}
+	clustertest.Eventually(t, func() error { return ada(job("ada"), "create --filename=-") })
+	r.awaitOutput(t, "get pods --namespace=kai-lab --output=jsonpath={..annotations}", `\"queue\":\"lab\",\"user\":\"ada\"`)
+
+	const create, head = "create --dry-run=server --filename=-", "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {schedulerName: allot, "
+	pod := "pod/" + r.pods(t, "kai-lab", "")[0].Name
+	for _, c := range []struct{ stdin, command, refusal string }{
+		{job("bob"), create, "must be absent or name you, ada"},
+		{"", "annotate " + pod + " allot.sh/run-", "only the scheduler"},
+		{"", "annotate --overwrite " + pod + " pod-group-name=nothing", "cannot change its group"},
+		{"", "patch " + pod + ` --subresource=resize --patch={"spec":{"containers":[{"name":"main","resources":{"requests":{"cpu":"64"}}}]}}`, "may not grow"},
+		{"", "delete --force " + pod, "--grace-period=1"},
+		{head + "nodeName: big, containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}", create, "may not set spec.nodeName"},
+		{head + "containers: [{name: c, image: i, env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}]}]}", create, "void or none"},
+	} {
+		clustertest.Eventually(t, func() error {
+			err := ada(c.stdin, c.command)
+			return expect(err != nil && strings.Contains(err.Error(), c.refusal), "%s gives %v, want %q", c.command, err, c.refusal)
+		})
+	}
+	r.kubectl.Run(t, "delete", "job/train", "--namespace=kai-lab")
 	r.wantNoRefusal(t)
 }
 
