@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
@@ -56,7 +57,7 @@ func nextStep(pod *corev1.Pod, now time.Time) step {
 			return step{wait: left}
 		}
 		return step{report: ended(pod, now, exitTerminated)}
-	case pod.Status.Phase != corev1.PodRunning || pod.Status.StartTime == nil:
+	case pod.Status.Phase != corev1.PodRunning || pod.Status.StartTime == nil || resized(pod):
 		return step{report: running(pod, now)}
 	case runTime == forever:
 		return step{}
@@ -65,6 +66,13 @@ func nextStep(pod *corev1.Pod, now time.Time) step {
 		return step{wait: left}
 	}
 	return step{report: ended(pod, now, 0)}
+}
+
+// resized reports whether a container asks for other resources than it was last said to have.
+func resized(pod *corev1.Pod) bool {
+	return !slices.EqualFunc(pod.Spec.Containers, pod.Status.ContainerStatuses, func(c corev1.Container, s corev1.ContainerStatus) bool {
+		return s.Resources == nil || equality.Semantic.DeepEqual(c.Resources.Requests, s.Resources.Requests)
+	})
 }
 
 func annotatedDuration(pod *corev1.Pod, key string, absent time.Duration) (time.Duration, error) {
@@ -113,6 +121,8 @@ func withStatus(pod *corev1.Pod, now time.Time, phase corev1.PodPhase, state cor
 	for _, container := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
 			Name: container.Name, Image: container.Image, State: state, Ready: ready, Started: &ready,
+			// The API server refuses to resize a pod whose kubelet does not report these.
+			Resources: container.Resources.DeepCopy(), AllocatedResources: container.Resources.Requests.DeepCopy(),
 		})
 	}
 	setCondition(status, now, corev1.PodScheduled, true)

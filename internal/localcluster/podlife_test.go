@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -52,5 +53,15 @@ func TestPodLife(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAResizeIsReportedOnce(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	pod := nextStep(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}, now).report
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	pod = nextStep(pod, now).report
+	if pod == nil || pod.Status.ContainerStatuses[0].Resources.Requests.Cpu().Value() != 2 || nextStep(pod, now) != (step{}) {
+		t.Errorf("after a resize the pod is %v", pod)
 	}
 }
