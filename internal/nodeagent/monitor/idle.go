@@ -46,7 +46,7 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 		if group == nil || !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !since[pod.UID].IsZero() }) {
 			continue
 		}
-		queue := m.strictest(group.Spec.Queue, timeouts)
+		queue := m.strictest(queueOf(group, pods[0]), timeouts)
 		inUse := func(pod *corev1.Pod) bool {
 			at, idle := since[pod.UID]
 			return idle && now.Sub(at) < timeouts[queue] || !idle && mayHoldGPUs(pod)
@@ -58,15 +58,26 @@ func (m *Monitor) stopIdle(ctx context.Context, since map[types.UID]time.Time, n
 	}
 }
 
+// queueOf goes by the pod's record, which a user cannot edit, if it has one.
+func queueOf(group *v2alpha2.PodGroup, pod *corev1.Pod) string {
+	if record := translate.RecordOf(pod); record != nil {
+		return record.Terms.Home.Queue
+	}
+	return group.Spec.Queue
+}
+
 // underContract reports whether a group is still safe from every eviction. Only a Budget makes a contract hold.
 func (m *Monitor) underContract(group *v2alpha2.PodGroup, pod *corev1.Pod, now time.Time) bool {
 	g := translate.Group(translate.WithTermsOf(pod, group), nil)
+	if record := translate.RecordOf(pod); record != nil {
+		g.Contract = record.Terms.Contract
+	}
 	funded := func(queue string) bool { return m.Cluster.Budgets.Get("", queue) != nil }
 	started := g.History.Started
 	if forged := started.After(now.Add(maxClockSkew)); forged {
 		return false
 	}
-	return slices.ContainsFunc(m.lineage(g.Queue), funded) && now.Before(started.Add(g.Contract))
+	return g.Contract > 0 && slices.ContainsFunc(m.lineage(queueOf(group, pod)), funded) && now.Before(started.Add(g.Contract))
 }
 
 // mayHoldGPUs includes the devices that agents cannot sample, so that those never count as idle.

@@ -23,7 +23,9 @@ import (
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/internal/localcluster/charttest"
 	"allot.sh/allot/internal/localcluster/clustertest"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/nodeagent/nodestatus"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // rig plays the agent of the node "ours", and the clock. The node "theirs" has another agent.
@@ -181,6 +183,11 @@ func TestAStartInTheFutureGivesNoContract(t *testing.T) {
 		group.Annotations = map[string]string{api.MinRuntimeAnnotation: "1h", api.LastStartAnnotation: r.now.Add(ahead).Format(time.RFC3339)}
 		if got := r.underContract(group, nil, r.now); got != want {
 			t.Errorf("with a start %s ahead, under contract is %t", ahead, got)
+		}
+		began := translate.Record{Group: "gang", Terms: model.Terms{Home: model.Home{Queue: group.Spec.Queue}}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{api.RunAnnotation: began.Annotation()}}, Spec: corev1.PodSpec{NodeName: "ours"}}
+		if r.underContract(group, pod, r.now) {
+			t.Error("a contract that was added after the start holds")
 		}
 	}
 }

@@ -52,14 +52,13 @@ func (r *Record) Annotation() string {
 	return string(text)
 }
 
-// RecordOf returns a bound pod's record, or nil if it has none that can be read.
+// RecordOf returns a bound pod's record, or nil if it has none that can be read. The pod may be nil.
 func RecordOf(pod *corev1.Pod) *Record {
-	text := pod.Annotations[api.RunAnnotation]
-	if text == "" || pod.Spec.NodeName == "" {
+	if pod == nil || pod.Spec.NodeName == "" || pod.Annotations[api.RunAnnotation] == "" {
 		return nil
 	}
 	var stored storedRecord
-	if json.Unmarshal([]byte(text), &stored) != nil || stored.Version != recordVersion || stored.Group == "" {
+	if json.Unmarshal([]byte(pod.Annotations[api.RunAnnotation]), &stored) != nil || stored.Version != recordVersion || stored.Group == "" {
 		return nil
 	}
 	preemptibility := slices.Index(preemptibilities, stored.Preemptibility)
