@@ -18,6 +18,8 @@ func TestOnAPIServer(t *testing.T) {
 		{"autoscaler", autoscalersSeeOnlyWhatNodesWouldCure},
 		{"lone", aLonePodGetsItsGroup},
 		{"invalid", invalidObjectsStopNothingElse},
+		{"classes", anUnknownClassDrawsAWarning},
+		{"orphan", aRunOutlivesItsPodGroup},
 		{"sums", queueAndGroupStatusAreKeptCurrent},
 		{"quiet", nothingIsWrittenAtRest},
 		{"hold", heldRoomOutlivesARestart},
