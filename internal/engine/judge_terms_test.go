@@ -45,6 +45,9 @@ func (w *world) deriveTerms(j *job) {
 		j.Queue, j.Pool, j.Fallbacks = t.Home.Queue, t.Home.Pool, nil
 	}
 	w.applyPolicies(j, w.policiesOver(w.runningIn(j).Queue))
+	if j.Began != nil {
+		j.User = j.Began.User
+	}
 	if j.Began != nil && w.runs(j) {
 		j.Preemptibility, j.Contract = j.Began.Preemptibility, min(j.Contract, j.Began.Contract)
 	}
