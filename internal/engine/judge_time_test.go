@@ -96,7 +96,9 @@ func (o *outcome) judgeTime(d model.Decisions) {
 	}
 	for id := range losers {
 		j := o.jobs[id]
-		if servedContract := o.contractIn(j, o.runningIn(j).Queue) > 0 && j.lostAt.Before(j.began); servedContract {
+		contract := o.contractIn(j, o.runningIn(j).Queue)
+		leftAlone := j.lostAt.Before(j.began) || o.now.Sub(j.lostAt) >= contract
+		if contract > 0 && leftAlone {
 			o.turns++
 		}
 		j.lostAt = o.now
