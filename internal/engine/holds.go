@@ -132,7 +132,7 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 // seatAmongWishes places a step anew on the nodes that were held for it. Pods with rules
 // about each other may fit only in the order in which they were first placed.
 func (e *Engine) seatAmongWishes(g *group, s step) bool {
-	if s.byMemory || !s.mingles() {
+	if !s.mingles() {
 		return false
 	}
 	s.within = bitset.New(len(e.index))
@@ -141,7 +141,15 @@ func (e *Engine) seatAmongWishes(g *group, s step) bool {
 			s.within.Add(p.wish.index)
 		}
 	}
-	return e.placeInFreeRoom(g, &s, laterOnly) == nil
+	if culprit := e.placeInFreeRoom(g, &s, laterOnly); culprit != nil {
+		return false
+	}
+	repriced := func(x seat) bool { return e.chargeOf(x.pod, x.node) != e.chargeOf(x.pod, x.pod.wish) }
+	if slices.ContainsFunc(e.trial.seats, repriced) {
+		e.trial.undo(mark{})
+		return false
+	}
+	return true
 }
 
 // seatWhereHeld seats the pod on the node on which it was held, if it fits. A fraction keeps

@@ -14,7 +14,7 @@ import (
 // The judge checks meanwhile that no contract is broken.
 func TestPromisesAreKept(t *testing.T) {
 	var kept, void int
-	for seed := range *seeds / 3 {
+	for seed := range rounds() / 3 {
 		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}}
 		p.onPass = p.watch
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {

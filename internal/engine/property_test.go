@@ -12,10 +12,18 @@ import (
 
 var seeds = flag.Int("seeds", 150, "how many random scripts to play")
 
+// rounds returns how many scripts to play: with -short, a fifth.
+func rounds() int {
+	if testing.Short() {
+		return *seeds / 5
+	}
+	return *seeds
+}
+
 // TestRandomScripts plays random events. Every pass is judged (judge_test.go), audited
 // (export_test.go) and compared with a new engine's (twin_test.go). A failure prints a script that can go in testdata.
 func TestRandomScripts(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range rounds() {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
 			w, script := newWorld(), ""

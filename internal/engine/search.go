@@ -78,6 +78,8 @@ func (s *search) run() bool {
 
 	// 2. Take more, if a limit is still in the way.
 	if cleared := s.clearLimits(); !cleared {
+		// Which pieces are protected depends on which went first, and so on where there was room.
+		s.line.searchAgain = s.line.searchAgain || s.line.obstacles != obstacles{}
 		return false
 	}
 
