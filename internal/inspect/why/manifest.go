@@ -191,7 +191,7 @@ func (w *proposed) explain(ctx context.Context, v *view.View, o Options) *Explan
 		w.Groups = w.hardest(v)
 	}
 	q := newInquiry(v, &w.Subject, o)
-	q.supposed, q.State, q.Notes = true, WouldWait, w.notes
+	q.supposed, q.State, q.Notes = true, WouldWait, slices.Concat(w.notes, q.Notes)
 	if q.lead != nil && v.State.Groups[q.lead.Fact.ID].Annotations[api.TopOwnerAnnotation] != "" {
 		q.PodGroup = "" // its name will have the workload's real UID in it
 	}
