@@ -98,3 +98,10 @@ func TestAQueuePolicyIsTriedOnRunningWork(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAQueueIsOneInAnyCase(t *testing.T) {
+	scenarios, warnings := load(t, Sources{Trace: "jobs.csv", Nodes: "1x8"}, map[string]string{"jobs.csv": jobsHeader + "a,RED,0,1,1,1,,\nb,red,0,1,1,1,,\n"})
+	if s := scenarios[0]; len(s.Queues) != 1 || s.Jobs[1].Queue != "RED" || !slices.Equal(warnings, []string{`the queue "red" is taken to be "RED"`}) {
+		t.Errorf("got the queues %+v and the warnings %q", s.Queues, warnings)
+	}
+}

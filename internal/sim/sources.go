@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -192,7 +193,17 @@ func (s Sources) jobs(stdin io.Reader, warn trace.Warn) ([]trace.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readFile(s.Trace, stdin, warn, reader)
+	jobs, err := readFile(s.Trace, stdin, warn, reader)
+	spellings := map[string]string{}
+	for i := range jobs {
+		// No two queues of a cluster differ only in case, and a second spelling would escape the first's policy.
+		queue, lower := &jobs[i].Queue, strings.ToLower(jobs[i].Queue)
+		if spellings[lower] = cmp.Or(spellings[lower], *queue); spellings[lower] != *queue {
+			warn(fmt.Sprintf("the queue %q is taken to be %q", *queue, spellings[lower]))
+			*queue = spellings[lower]
+		}
+	}
+	return jobs, err
 }
 
 func (s Sources) nodes(stdin io.Reader, warn trace.Warn) ([]trace.Node, error) {
