@@ -64,6 +64,19 @@ func TestFiveTeamsInTwoPoolsTakeFiveCommands(t *testing.T) {
 		t.Errorf("in another team's namespace: %s", got)
 	}
 
+	r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: QueuePolicy, metadata: {name: careful}, spec: {project: speech,
+		defaults: {maxRuntime: 2d, priorityClassName: build}, limits: {maxRuntime: 3d, gpusPerJob: 4, priorityClasses: [train, build]}}}`)
+	r.ExpectText(func() string { return admin("describe queue speech-t4") }, "careful")
+	for flags, want := range map[string]string{
+		"--gpus 8": "OverJobLimit", "--gpus 1 --max-runtime 100h": "MaxRuntimeTooLong", "--gpus 1 --priority inference": "PriorityClassNotAllowed",
+		"--gpus 1": "QueuePolicy careful gives it the priority class build.",
+	} {
+		manifest := strings.TrimPrefix(typed(t, "submit supposed --image train --dry-run -n kai-speech "+flags, ""), "0 ")
+		if got := typed(t, "why -f - -o json -n kai-speech --kubeconfig "+r.Kubeconfig, manifest); !strings.Contains(got, want) {
+			t.Errorf("why -f with %s: want %s, got %s", flags, want, got)
+		}
+	}
+
 	for line, want := range map[string]string{
 		"vision --gpus 1":                  "1 allot: project/vision exists already",
 		"typo --gpus 1 --pool h10":         `1 allot: there is no node pool "h10"; did you mean h100?`,

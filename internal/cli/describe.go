@@ -179,6 +179,7 @@ func (d *describer) queue(name string) {
 		d.field("Children", strings.Join(q.Children, ", "))
 		d.field("Priority", strconv.Itoa(q.Priority))
 		d.field("Weight", amount(q.Weight))
+		d.field("Policies", strings.Join(q.Policies, ", "))
 		d.resources([]string{"Quota", "Limit", "Fair share", "Requested", "Allocated", "Non-preemptible"},
 			q.Quota, q.Limit, q.FairShare, q.Requested, q.Allocated, q.NonPreemptible)
 	}

@@ -18,6 +18,8 @@ type Queue struct {
 	// Depth is 0 at the top level, and for a queue that a Problem keeps out of the tree.
 	Depth    int `json:"depth"`
 	Priority int `json:"priority"`
+	// Policies name the QueuePolicies that cover it or a queue above it, outermost first.
+	Policies []string `json:"policies,omitempty"`
 
 	Quota Resources `json:"quota"`
 	Limit Resources `json:"limit"`
@@ -73,12 +75,22 @@ func (v *View) readQueues(e *engine.Engine) {
 		}
 	}
 
+	policies := map[string][]string{}
+	for _, policy := range v.State.Facts.Policies {
+		for _, name := range policy.Queues {
+			policies[name] = append(policies[name], policy.Name)
+		}
+	}
+
 	v.Queues = make([]Queue, 0, len(queues))
 	var descend func(names []string, depth int)
 	descend = func(names []string, depth int) {
 		for _, name := range names {
 			q := queues[name]
-			q.Depth = depth
+			q.Depth, q.Policies = depth, policies[name]
+			if depth > 0 {
+				q.Policies = slices.Concat(queues[q.Parent].Policies, q.Policies)
+			}
 			v.Queues = append(v.Queues, *q)
 			descend(q.Children, depth+1)
 		}
