@@ -22,7 +22,7 @@ func testVisibleDevices(r rig) {
 	setting := func(source string) string {
 		return "[{name: s, image: i, env: [{name: NVIDIA_VISIBLE_DEVICES, " + source + "}]}]"
 	}
-	r.create("Project veiled", "")
+	r.create("Project veiled", "spec: {queues: ["+entry("default", 1)+"]}")
 	r.expect("Project veiled", phase, "Ready: ")
 	admits("kai-veiled", "containers: "+setting("value: all"), refusal)
 	admits("kai-veiled", "containers: [{name: c, image: i}], initContainers: "+setting("value: '0'"), refusal)
