@@ -9,12 +9,12 @@ import (
 
 // settleHolds looks at every group that has room held for it, before anyone
 // else is served. A group whose hold has lapsed gets to plan again at once, so
-// that the room already freed for it does not go to others.
-func (e *Engine) settleHolds() (someLapsed bool) {
+// that the room already freed for it does not go to others. It reports whether any hold has lapsed or shifted.
+func (e *Engine) settleHolds() (changed bool) {
 	if len(e.holding) == 0 {
 		return false
 	}
-	groups := e.holding.inOrder()
+	groups, claims := e.holding.inOrder(), len(e.out.Claims)
 	var lapsed []*group
 	var ahead []*group // of the last that lapsed, so that they have not seen its room
 	for i, g := range groups {
@@ -37,7 +37,7 @@ func (e *Engine) settleHolds() (someLapsed bool) {
 		}
 	}
 	e.catchUp()
-	return len(lapsed) > 0
+	return len(lapsed) > 0 || len(e.out.Claims) > claims
 }
 
 // settle lets go of the group's holds and takes its held pods again, step by

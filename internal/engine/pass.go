@@ -44,7 +44,7 @@ func (e *Engine) playRound() {
 	e.checkPlans()
 
 	// 3. Start the groups whose held room has come free, before anyone else can take it.
-	holdLapsed := e.settleHolds()
+	holdsChanged := e.settleHolds()
 
 	// 4. Serve the waiting lines, in the order of their queues' turns.
 	e.dirty.lines = false
@@ -55,8 +55,8 @@ func (e *Engine) playRound() {
 	e.clearBrokenGangs()
 
 	// Starts change what can be evicted only once they are confirmed, so they alone call for no further round.
-	// A lapsed hold does, since the plans were proved while it stood.
-	e.dirty.lines = e.progress() != before || holdLapsed
+	// A hold that has lapsed or shifted does, since the plans were proved while it stood.
+	e.dirty.lines = e.progress() != before || holdsChanged
 }
 
 // progress has a count for each kind of decision that can help a blocked line.
