@@ -28,6 +28,7 @@ const (
 	LessThan     Operator = "Lt"
 )
 
+// Matches reports whether the labels meet every requirement.
 func (s Selector) Matches(labels map[string]string) bool {
 	for _, r := range s {
 		value, present := labels[r.Key]
@@ -55,6 +56,7 @@ func (r Requirement) accepts(value string, present bool) bool {
 	return false
 }
 
+// Matches reports whether the term takes the node.
 func (t NodeTerm) Matches(n *Node) bool {
 	for _, r := range t.Name {
 		if !r.accepts(n.Name, true) {
@@ -64,6 +66,7 @@ func (t NodeTerm) Matches(n *Node) bool {
 	return len(t.Labels)+len(t.Name) > 0 && t.Labels.Matches(n.Labels)
 }
 
+// Matches reports whether the term selects the pod, by its labels and its namespace.
 func (t *PodTerm) Matches(p *PodInfo) bool {
 	inScope := slices.Contains(t.Namespaces, p.Namespace) ||
 		t.NamespaceLabels != nil && t.NamespaceLabels.Matches(p.NamespaceLabels)
@@ -87,11 +90,13 @@ func (r *NodeRules) BarredBy(taints []Taint) *Taint {
 	return nil
 }
 
+// Selects reports whether the node meets the selector and the required affinity.
 func (r *NodeRules) Selects(n *Node) bool {
 	return r.Selector.Matches(n.Labels) &&
 		(len(r.Required) == 0 || slices.ContainsFunc(r.Required, func(t NodeTerm) bool { return t.Matches(n) }))
 }
 
+// Reaches reports whether the pod's volumes and claims can all be reached from the node.
 func (r *NodeRules) Reaches(n *Node) bool {
 	return !slices.ContainsFunc(r.Reach, func(terms []NodeTerm) bool {
 		return !slices.ContainsFunc(terms, func(t NodeTerm) bool { return t.Matches(n) })

@@ -11,9 +11,10 @@ import (
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
-func (r *rig) bounds(queue, patience, grace string) {
+// bounds sets the two eviction bounds of the queue "borrower".
+func (r *rig) bounds(patience, grace string) {
 	r.Helper()
-	r.Apply("{apiVersion: allot.sh/v1alpha1, kind: QueuePolicy, metadata: {name: $-%s}, spec: {eviction: {disruptionPatience: %s, maxGracePeriod: %s}}}", queue, patience, grace)
+	r.Apply("{apiVersion: allot.sh/v1alpha1, kind: QueuePolicy, metadata: {name: $-borrower}, spec: {eviction: {disruptionPatience: %s, maxGracePeriod: %s}}}", patience, grace)
 }
 
 // guard adds a disruption budget that no controller has looked at, so that the Eviction API refuses.
@@ -27,7 +28,7 @@ func disruptionBudgetsYieldAndGracePeriodsAreCut(r *rig) {
 	r.node("a")
 	r.Queue("borrower", 0, -1, "")
 	r.Queue("lender", 8, -1, "")
-	r.bounds("borrower", "1h", "45s")
+	r.bounds("1h", "45s")
 	r.submit(job{name: "once", queue: "borrower", gpus: 4, on: "a"})
 	r.submit(job{name: "twice", queue: "borrower", gpus: 4, on: "a"})
 	r.guard("only", "once")
@@ -38,7 +39,7 @@ func disruptionBudgetsYieldAndGracePeriodsAreCut(r *rig) {
 	r.expectVerdict("owed", "[DisruptionBudget]", "That holds until")
 	r.expect("once-0@a owed-0 twice-0@a")
 
-	r.bounds("borrower", "1s", "45s")
+	r.bounds("1s", "45s")
 	r.expect("once-0! owed-0>a twice-0!")
 	for _, name := range []string{"once-0", "twice-0"} {
 		if pod := r.Pod(name); *pod.DeletionGracePeriodSeconds != 45 || translate.Condition(pod, corev1.DisruptionTarget) == nil {
@@ -76,7 +77,7 @@ func anotherNamespacesWorkloadIsNotNamed(r *rig) {
 	r.node("a")
 	r.Queue("borrower", 0, -1, "")
 	r.Queue("lender", 8, -1, "")
-	r.bounds("borrower", "1h", "10m")
+	r.bounds("1h", "10m")
 	r.submit(job{name: "victim", queue: "borrower", gpus: 8, on: "a"})
 	r.guard("private", "victim")
 	r.Apply(`{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: secret, namespace: %s, labels: {kai.scheduler/node-pool: $}},
@@ -99,7 +100,7 @@ func anotherNamespacesWorkloadIsNotNamed(r *rig) {
 	if text := readable(other, "guarded by a PodDisruptionBudget in another namespace"); strings.Contains(text, "private") {
 		r.Errorf("the claimant is told the victim's disruption budget: %s", text)
 	}
-	r.bounds("borrower", "1s", "10m")
+	r.bounds("1s", "10m")
 	if text := readable(r.ID, "preempted by workload of queue $-lender"); strings.Contains(text, "secret") || strings.Contains(text, other) {
 		r.Errorf("the victim is told the claimant's name: %s", text)
 	}

@@ -19,11 +19,11 @@ func policyManifest(name, spec string) string {
 func courses(result Result) string {
 	var jobs []string
 	for _, job := range result.Jobs {
-		text := job.Name + " " + job.Reason
+		var runs []string
 		for _, run := range job.Runs {
-			text += fmt.Sprintf("[%.0f-%.0f %s]", run.Start.Seconds(), run.End.Seconds(), run.Outcome)
+			runs = append(runs, fmt.Sprintf("[%.0f-%.0f %s]", run.Start.Seconds(), run.End.Seconds(), run.Outcome))
 		}
-		jobs = append(jobs, text)
+		jobs = append(jobs, job.Name+" "+job.Reason+strings.Join(runs, ""))
 	}
 	return strings.Join(jobs, ", ")
 }
