@@ -12,8 +12,8 @@ import (
 // which is why nothing about the choice needs to be stored. If nodes change pools
 // under it, its home is where most of its pods are.
 
-// roamCost is what trying one further home counts as, in pods visited.
-const roamCost = 200
+// shareCost is what cutting one queue's share counts as, in pods visited: one for each resource.
+const shareCost = len(model.Resources)
 
 // Home returns the queue and pool that a group is charged to.
 func (e *Engine) Home(id model.GroupID) model.Home {
@@ -98,7 +98,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			}
 			if evict && e.dirty.shares {
 				e.cutShares() // its demand here gives it its claim here
-				e.rest.wasted += roamCost
+				e.rest.wasted += shareCost * len(e.queues)
 			}
 			served = e.trySteps(g, l, evict)
 		}
