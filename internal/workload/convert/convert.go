@@ -43,7 +43,8 @@ func Converts(kind schema.GroupVersionKind) bool {
 }
 
 type workload struct {
-	fields
+	fields         // of its spec
+	object  fields // its top level
 	meta    metav1.ObjectMeta
 	active  bool
 	service *corev1.ServiceSpec
@@ -53,38 +54,55 @@ type workload struct {
 // field that they do not carry over.
 func Convert(object manifest.Object) (manifests []Manifest, dropped []string, err error) {
 	var read struct {
-		Metadata metav1.ObjectMeta          `json:"metadata"`
-		Spec     map[string]json.RawMessage `json:"spec"`
+		Metadata metav1.ObjectMeta `json:"metadata"`
 	}
-	if err := json.Unmarshal(object.JSON(), &read); err != nil {
+	w := &workload{}
+	if err := cmp.Or(json.Unmarshal(object.JSON(), &read), json.Unmarshal(object.JSON(), &w.object.unread)); err != nil {
 		return nil, nil, object.Errorf("%w", manifest.Plainly(err))
 	}
-	w := &workload{fields: fields{unread: read.Spec}}
+	w.object.discard("apiVersion", "kind", "status")
+	w.fields = w.object.nested("spec")
 	w.readMetadata(read.Metadata)
 	manifests = []Manifest{converters[object.Kind.Kind](w)}
 	if w.service != nil {
 		manifests = append(manifests, Manifest{"v1", "Service", metav1.ObjectMeta{Namespace: w.meta.Namespace, Name: w.selector()[selectorLabel]}, w.service})
 	}
-	if w.err != nil {
-		return nil, nil, object.Errorf("%w", w.err)
+	if w.object.absorb(&w.fields); w.object.err != nil {
+		return nil, nil, object.Errorf("%w", w.object.err)
 	}
-	return manifests, w.leftovers(), nil
+	return manifests, w.object.leftovers(), nil
 }
 
 func (w *workload) readMetadata(from metav1.ObjectMeta) {
 	w.meta = metav1.ObjectMeta{Namespace: from.Namespace, Name: w.text("name"), Labels: from.Labels, Annotations: from.Annotations}
 	delete(w.meta.Annotations, corev1.LastAppliedConfigAnnotation)
-	if prefix := w.text("namePrefix"); w.meta.Name == "" && prefix != "" {
+	switch prefix := w.text("namePrefix"); {
+	case w.meta.Name != "" && prefix != "":
+		w.drop("namePrefix", "name is given too")
+	case w.meta.Name != "":
+	case prefix != "":
 		w.meta.GenerateName = prefix + "-"
-	} else if w.meta.Name = cmp.Or(w.meta.Name, from.Name); w.meta.Name == "" {
+	case from.Name != "":
+		w.meta.Name = from.Name
+	case from.GenerateName != "":
+		w.meta.GenerateName = from.GenerateName
+	default:
 		w.fail("name", "is required")
 	}
+	metadata := w.object.nested("metadata")
+	metadata.discard("namespace", "name", "generateName", "labels", "annotations")
+	metadata.discard("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink") // the API server's own
+	w.object.absorb(&metadata)
 	// Run:ai calls a project's namespace runai-PROJECT.
 	if project, ok := strings.CutPrefix(from.Namespace, "runai-"); ok && from.Labels[api.ProjectLabel] == "" {
 		metav1.SetMetaDataLabel(&w.meta, api.ProjectLabel, project)
 	}
-	if pool := w.text("nodePool"); pool != "" || w.unread["nodePools"] != nil {
-		metav1.SetMetaDataAnnotation(&w.meta, api.NodePoolsAnnotation, cmp.Or(w.text("nodePools"), pool))
+	pools, pool := w.text("nodePools"), w.text("nodePool")
+	if pools != "" && pool != "" && pools != pool {
+		w.drop("nodePool", "nodePools is given too")
+	}
+	if pools = cmp.Or(pools, pool); pools != "" {
+		metav1.SetMetaDataAnnotation(&w.meta, api.NodePoolsAnnotation, pools)
 	}
 	if w.bare("usage") == "Template" {
 		w.drop("usage", "a template becomes a workload of its own")
@@ -96,10 +114,20 @@ func (w *workload) selector() map[string]string {
 	return map[string]string{selectorLabel: cmp.Or(w.meta.Name, strings.TrimSuffix(w.meta.GenerateName, "-"))}
 }
 
+// selected returns the pod template that a spec describes, with the workload's selector.
+func (w *workload) selected(spec *fields, container string) *corev1.PodTemplateSpec {
+	t, name := spec.template(container), w.selector()[selectorLabel]
+	if stated, has := t.Labels[selectorLabel]; has && stated != name {
+		spec.drop("labels.items."+selectorLabel, "the workload's selector needs this label")
+	}
+	t.Labels[selectorLabel] = name
+	return t
+}
+
 // pods returns the pod template, and gives the workload a Service if it has ports.
 func (w *workload) pods(container string, restart corev1.RestartPolicy) corev1.PodTemplateSpec {
-	t := w.template(container)
-	t.Spec.RestartPolicy, t.Labels[selectorLabel] = restart, w.selector()[selectorLabel]
+	t := w.selected(&w.fields, container)
+	t.Spec.RestartPolicy = restart
 	serviceType := w.text("serviceType")
 	for _, it := range w.items("ports") {
 		port := decode[struct {
@@ -111,6 +139,9 @@ func (w *workload) pods(container string, restart corev1.RestartPolicy) corev1.P
 		}
 		t.Spec.Containers[0].Ports = append(t.Spec.Containers[0].Ports, corev1.ContainerPort{ContainerPort: port.Container})
 		w.expose(serviceType, port.Container, port.External)
+	}
+	if serviceType != "" && w.service == nil {
+		w.drop("serviceType", "it needs ports")
 	}
 	return *t
 }
@@ -215,10 +246,16 @@ func (w *workload) distributed() Manifest {
 		Suspend      bool   `json:"suspend,omitempty"`
 	}
 	w.protectIfAsked()
-	f := w.framework()
+	f, image := w.framework(), w.unread["image"]
 	worker := role{*cmp.Or(w.count("workers"), new(int32(1))), w.pods(f.container, "")}
 	leader := role{1, *worker.Template.DeepCopy()}
-	if f.kind == "MPIJob" { // the launcher only runs mpirun, and the workers only wait for it
+	if master := w.object.nested("masterSpec"); len(master.unread) > 0 {
+		if empty(master.unread["image"]) {
+			master.unread["image"] = image
+		}
+		leader.Template = *w.selected(&master, f.container)
+		w.object.absorb(&master)
+	} else if f.kind == "MPIJob" { // the launcher only runs mpirun, and the workers only wait for it
 		withoutGPUs(&leader.Template)
 		worker.Template.Spec.Containers[0].Command, worker.Template.Spec.Containers[0].Args = nil, nil
 	}

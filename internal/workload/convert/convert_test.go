@@ -115,6 +115,65 @@ func TestWhatIsNotCarriedOverIsNamed(t *testing.T) {
 	}
 }
 
+func convertedWhole(t *testing.T, text string) (manifests string, dropped []string) {
+	t.Helper()
+	objects, err := manifest.Load([]string{"-"}, strings.NewReader("apiVersion: run.ai/v2alpha1\n"+text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	made, dropped, err := convert.Convert(objects[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, line := range dropped {
+		dropped[i], _, _ = strings.Cut(line, ":")
+	}
+	encoded, _ := json.Marshal(made)
+	return strings.ReplaceAll(string(encoded), `"`, ""), dropped
+}
+
+func TestTheLeaderHasASpecOfItsOwn(t *testing.T) {
+	for _, c := range []struct{ jobType, master, want string }{
+		{"PyTorchJob", "image: {value: lead}, cpu: {value: 2}", "{name:pytorch,image:lead,command:[steer],resources:{requests:{cpu:2}}}"},
+		{"MPIJob", "gpuDevices: {value: 1}", "{name:main,image:rank,command:[steer],resources:{limits:{nvidia.com/gpu:1}}}"},
+	} {
+		got, dropped := convertedWhole(t, fmt.Sprintf(`kind: DistributedWorkload
+metadata: {name: a}
+spec: {jobType: %s, image: {value: rank}, command: {value: row}, gpuDevices: {value: 4}}
+masterSpec: {%s, command: {value: steer}, s3: {value: x}}`, c.jobType, c.master))
+		const worker = "image:rank,command:[row],resources:{limits:{nvidia.com/gpu:4}}}"
+		if !strings.Contains(got, c.want) || !strings.Contains(got, worker) || !slices.Equal(dropped, []string{"masterSpec.s3"}) {
+			t.Errorf("%s: got %s and dropped %q", c.jobType, got, dropped)
+		}
+	}
+}
+
+func TestNoFieldGoesUnnamed(t *testing.T) {
+	_, dropped := convertedWhole(t, `kind: TrainingWorkload
+metadata: {name: a, uid: u, finalizers: [keep], lables: {a: b}}
+status: {phase: Running}
+masterSpec: {image: {value: lead}}
+policy: strict
+spec:
+  name: {value: b}
+  namePrefix: {value: c}
+  image: {value: train, locked: true}
+  environment: {items: {A: {value: 1, deleted: true}}}
+  labels: {items: {app.kubernetes.io/instance: {value: mine}}}
+  nodePool: {value: t4}
+  nodePools: {value: h100}
+  serviceType: {value: NodePort}
+  gpu: {value: 0.5}
+  gpuDevices: {value: 0}`)
+	want := []string{
+		"masterSpec", "metadata.finalizers", "metadata.lables", "policy", "spec.environment.items.A.deleted", "spec.gpuDevices", "spec.image.locked",
+		"spec.labels.items.app.kubernetes.io/instance", "spec.namePrefix", "spec.nodePool", "spec.serviceType",
+	}
+	if !slices.Equal(dropped, want) {
+		t.Errorf("got %q, want %q", dropped, want)
+	}
+}
+
 func TestBadFieldsAreNamed(t *testing.T) {
 	for spec, want := range map[string]string{
 		``:                                    "spec.image: is required",

@@ -20,6 +20,7 @@ import (
 // fields is a workload's spec. Reading a field removes it, so what is left at
 // the end is exactly what was not carried over.
 type fields struct {
+	path    string // of the spec in its object, with a final dot; empty for the object itself
 	unread  map[string]json.RawMessage
 	dropped []string
 	err     error // the first
@@ -32,18 +33,44 @@ type setting struct {
 }
 
 func (f *fields) fail(name, format string, args ...any) {
-	f.err = cmp.Or(f.err, fmt.Errorf("spec.%s: %s", name, fmt.Sprintf(format, args...)))
+	f.err = cmp.Or(f.err, fmt.Errorf("%s%s: %s", f.path, name, fmt.Sprintf(format, args...)))
 }
 
-func (f *fields) drop(name, why string) { f.dropped = append(f.dropped, "spec."+name+": "+why) }
+func (f *fields) drop(name, why string) { f.dropped = append(f.dropped, f.path+name+": "+why) }
 
 func (f *fields) take(name string) (s setting) {
 	raw, ok := f.unread[name]
 	delete(f.unread, name)
-	if ok && (json.Unmarshal(raw, &s) != nil || s.Value == nil && s.Items == nil && !empty(raw)) {
+	if !ok {
+		return s
+	}
+	unknown, err := strictjson.UnmarshalStrict(raw, &s)
+	if err != nil || s.Value == nil && s.Items == nil && !empty(raw) {
 		f.fail(name, "expected {value: ...} or {items: ...}")
 	}
+	f.dropUnknown(name+".", unknown)
 	return s
+}
+
+// nested takes a field that is an object with fields of its own. They count once they are given back to [fields.absorb].
+func (f *fields) nested(name string) fields {
+	inner := fields{path: f.path + name + "."}
+	if raw := f.unread[name]; raw != nil && json.Unmarshal(raw, &inner.unread) != nil {
+		f.fail(name, "expected an object")
+	}
+	delete(f.unread, name)
+	return inner
+}
+
+func (f *fields) absorb(inner *fields) {
+	f.dropped, f.err = append(f.dropped, inner.leftovers()...), cmp.Or(f.err, inner.err)
+}
+
+// discard takes fields that say nothing about the work.
+func (f *fields) discard(names ...string) {
+	for _, name := range names {
+		delete(f.unread, name)
+	}
 }
 
 func empty(raw json.RawMessage) bool { return slices.Contains([]string{"", "null", "{}"}, string(raw)) }
@@ -145,7 +172,11 @@ func (f *fields) items(name string) (items []item) {
 		f.fail(name, "expected {items: ...}")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Items)) {
-		items = append(items, item{key, name + ".items." + key, s.Items[key].Value})
+		it := item{key, name + ".items." + key, s.Items[key].Value}
+		if s.Items[key].Items != nil {
+			f.fail(it.field, "expected {value: ...}")
+		}
+		items = append(items, it)
 	}
 	return items
 }
@@ -168,12 +199,16 @@ func decode[T any](f *fields, it item) (value T) {
 	if err != nil {
 		f.fail(it.field, "%v", manifest.Plainly(err))
 	}
+	f.dropUnknown(it.field+".value.", unknown)
+	return value
+}
+
+func (f *fields) dropUnknown(prefix string, unknown []error) {
 	for _, fault := range unknown {
 		if field, ok := fault.(strictjson.FieldError); ok { //nolint:errorlint // never wrapped
-			f.drop(it.field+".value."+field.FieldPath(), noCounterpart)
+			f.drop(prefix+field.FieldPath(), noCounterpart)
 		}
 	}
-	return value
 }
 
 const noCounterpart = "Allot knows no counterpart"

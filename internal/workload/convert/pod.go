@@ -109,6 +109,8 @@ func (f *fields) gpus(t *corev1.PodTemplateSpec) {
 		f.fail("gpu", "only one of gpu, gpuMemory and migProfile may be given")
 	case share > 1 && (float64(whole) != share || devices != nil && count != whole):
 		f.fail("gpu", "%v is neither a share of one GPU nor the whole number of devices", share)
+	case count == 0 && (share > 0 || memory != nil || profile != ""):
+		f.drop("gpuDevices", "it is 0, so gpu, gpuMemory and migProfile ask for nothing")
 	case count == 0:
 	case isShare:
 		t.Annotations[api.GPUFractionAnnotation] = decimal(gpu)
