@@ -15,13 +15,16 @@ import (
 )
 
 // SacctCommand prints what the format sacct needs.
-const SacctCommand = "sacct --allusers --allocations --parsable2 --starttime DATE --format JobID,User,Account,Submit,Elapsed,Timelimit,AllocTRES"
+const SacctCommand = "sacct --allusers --allocations --duplicates --parsable2 --starttime DATE --format JobID,User,Account,Submit,Elapsed,Timelimit,AllocTRES"
 
 // sacctProse lists the fields in which users can write anything.
 var sacctProse = []string{"jobname", "submitline", "comment", "admincomment", "systemcomment", "constraints", "workdir", "extra", "stdin", "stdout", "stderr"}
 
 // sacctColumns says which of the fields that tell the same thing a file has.
-type sacctColumns struct{ id, queue, elapsed, limit string }
+type sacctColumns struct {
+	id, queue, elapsed, limit string
+	clock                     *slurmClock
+}
 
 // readSacct reads Slurm's accounting records. Each allocation that held GPUs is a
 // job, however it ended. Time counts from the first submission.
@@ -30,18 +33,20 @@ func readSacct(file string, r io.Reader, warn Warn) ([]Job, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; use: %s", err, SacctCommand)
 	}
-	columns := sacctColumns{t.FirstOf("jobid", "jobidraw"), t.FirstOf("account", "partition"), t.FirstOf("elapsed", "elapsedraw"), t.FirstOf("timelimit", "timelimitraw")}
+	columns := sacctColumns{
+		t.FirstOf("jobid", "jobidraw"), t.FirstOf("account", "partition"), t.FirstOf("elapsed", "elapsedraw"), t.FirstOf("timelimit", "timelimitraw"), &slurmClock{},
+	}
 	if columns.id == "" || columns.queue == "" || columns.elapsed == "" {
 		return nil, fmt.Errorf("%s: the header lacks JobID, Account or Elapsed; use: %s", file, SacctCommand)
 	}
 	type attempt struct {
-		id              string
+		id, start       string
 		submit, elapsed time.Duration
 	}
 	all, seen, attempts, withoutGPUs := collection{file: file}, map[attempt]bool{}, map[string]int{}, 0
 	for row := range t.Rows() {
 		job, row := columns.settle(row)
-		this := attempt{job.Name, job.Submit, job.Duration}
+		this := attempt{job.Name, strings.Clone(row.Text("start")), job.Submit, job.Duration}
 		switch {
 		case row.Err() != nil:
 			return nil, row.Err()
@@ -99,67 +104,48 @@ func (c sacctColumns) job(row *table.Row) Job {
 	if !slurmID.MatchString(job.Name) {
 		row.Fail(c.id, "%.40q is not the ID of a job", job.Name)
 	}
-	job.Submit = slurmMoment(row, "submit")
 	gpus, nodes := slurmAllocation(row)
-	if gpus == 0 {
+	isEmpty := gpus == 0 || c.neverRan(row, nodes)
+	if !isEmpty || !slurmUnset(row, "submit") {
+		job.Submit = c.clock.moment(row, "submit")
+	}
+	if isEmpty {
+		return job
+	}
+	if nodes < 1 || nodes > maxJobPods || gpus > nodes*maxGPUs {
+		row.Fail("alloctres", "has %d GPUs on %d nodes; a job has 1 to %d nodes of at most %d GPUs", gpus, nodes, maxJobPods, maxGPUs)
 		return job
 	}
 	job.spread(gpus, nodes)
-	job.Queue = row.Name(c.queue)
+	if row.Has(c.queue) || !row.Has("partition") {
+		job.Queue = row.Name(c.queue)
+	} else {
+		job.Queue = row.Name("partition")
+	}
 	if row.Has("user") {
 		job.User = row.Name("user")
 	}
 	job.Duration = slurmLength(row, c.elapsed, time.Second)
-	if c.limit != "" && !slices.Contains([]string{"", "unlimited", "partition_limit", "invalid"}, strings.ToLower(row.Text(c.limit))) {
+	if c.limit != "" && !slurmUnset(row, c.limit) {
 		job.RunLimit = slurmLength(row, c.limit, time.Minute)
 	}
 	return job
 }
 
-var (
-	slurmID            = regexp.MustCompile(`^\d+([_+].*)?$`)
-	slurmLengthPattern = regexp.MustCompile(`^(?:(\d{1,5})-)?(?:(\d{1,5}):)?(\d{1,2}):(\d\d)$`)
-	slurmLayouts       = []string{"2006-01-02T15:04:05", "2006-01-02 15:04:05", "2006-01-02T15:04", "2006-01-02 15:04", time.RFC3339, "2006/01/02 15:04:05"}
-)
-
-// slurmMoment returns the time since 1970. sacct prints no zone, so a change of the clocks goes unseen.
-func slurmMoment(row *table.Row, column string) time.Duration {
-	text, unix := row.Text(column), time.Unix(0, 0)
-	for _, layout := range slurmLayouts {
-		if at, err := time.Parse(layout, text); err == nil && at.After(unix) && at.Sub(unix) <= MaxTime {
-			return at.Sub(unix)
-		}
-	}
-	// Fewer digits would be a spreadsheet's count of days.
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds > 1e8 && seconds <= int64(MaxTime/time.Second) {
-		return time.Duration(seconds) * time.Second
-	}
-	row.Fail(column, "%.40q is neither a time such as 2026-01-31T09:00:00 nor seconds since 1970", text)
-	return 0
+// neverRan reports whether a record that names GPUs took no time, and had no node or no start.
+func (c sacctColumns) neverRan(row *table.Row, nodes int) bool {
+	neverStarted := row.Has("start") && slurmUnset(row, "start")
+	return (nodes == 0 || neverStarted) && (slurmUnset(row, c.elapsed) || slurmLength(row, c.elapsed, time.Second) == 0)
 }
 
-// slurmLength reads [days-][hours:]minutes:seconds or, in a raw field, a number of units.
-func slurmLength(row *table.Row, column string, rawUnit time.Duration) (length time.Duration) {
-	if strings.HasSuffix(column, "raw") {
-		return timeIn(row, column, rawUnit)
-	}
-	parts := slurmLengthPattern.FindStringSubmatch(row.Text(column))
-	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
-		if parts != nil {
-			number, _ := strconv.Atoi(parts[i+1]) // zero for a part that is left out
-			length += time.Duration(number) * unit
-		}
-	}
-	if parts == nil || length > MaxTime || length < 0 {
-		row.Fail(column, "%.40q is not a length of time such as 1-02:30:00", row.Text(column))
-		return 0
-	}
-	return length
-}
+var slurmID = regexp.MustCompile(`^\d+([_+].*)?$`)
 
 // slurmAllocation reads a list such as cpu=96,gres/gpu:a100=8,gres/gpu=8,node=1.
 func slurmAllocation(row *table.Row) (gpus, nodes int) {
 	const column = "alloctres"
+	if slurmUnset(row, column) {
+		return 0, 0
+	}
 	typed := 0
 	for item := range strings.FieldsFuncSeq(strings.ToLower(row.Text(column)), func(r rune) bool { return r == ',' }) {
 		name, text, paired := strings.Cut(strings.TrimSpace(item), "=")
@@ -176,11 +162,7 @@ func slurmAllocation(row *table.Row) (gpus, nodes int) {
 		}
 	}
 	if gpus = cmp.Or(gpus, typed); gpus > 0 && nodes == 0 && row.Has("nnodes") {
-		nodes = row.Int("nnodes", 1, maxJobPods)
-	}
-	if gpus > 0 && (nodes < 1 || nodes > maxJobPods || gpus > nodes*maxGPUs) {
-		row.Fail(column, "has %d GPUs on %d nodes; a job has 1 to %d nodes of at most %d GPUs", gpus, nodes, maxJobPods, maxGPUs)
-		return 0, 0
+		nodes = row.Int("nnodes", 0, maxJobPods)
 	}
 	return gpus, nodes
 }

@@ -60,6 +60,49 @@ func TestSacctFromASpreadsheetWithRawFields(t *testing.T) {
 	}
 }
 
+func TestEmptyRecordsAndRequeuedAttempts(t *testing.T) {
+	const text = `JobID|Account|Partition|Submit|Start|Elapsed|NNodes|AllocTRES
+5|lab|gpu|2026-04-02T08:00:00|2026-04-02T08:00:00|00:10:00|1|gres/gpu=4
+5|lab|gpu|2026-04-02T08:00:00|2026-04-02T09:00:00|00:10:00|1|gres/gpu=4
+6|lab|gpu|2026-04-02T08:01:00|2026-04-02T08:01:00|00:00:00|0|gres/gpu=4
+7|lab|gpu|2026-04-02T08:02:00|None|00:00:00|2|gres/gpu=4,node=2
+8|||Unknown|Unknown|INVALID|0|
+9||gpu|2026-04-02T08:03:00|2026-04-02T08:03:00|00:01:00|1|gres/gpu=1
+`
+	want := []string{"5 lab  at 0s for 10m0s of 0s, 4 GPUs in 1", "5#2 lab  at 0s for 10m0s of 0s, 4 GPUs in 1", "9 gpu  at 3m0s for 1m0s of 0s, 1 GPUs in 1"}
+	var warnings []string
+	jobs, err := readSacct("f", strings.NewReader(text), func(m string) { warnings = append(warnings, m) })
+	if got := describe(jobs); err != nil || !slices.Equal(got, want) || len(warnings) != 1 || !strings.Contains(warnings[0], "left out (3)") {
+		t.Errorf("got %q, %v, %q", got, err, warnings)
+	}
+}
+
+func TestSpellingsOfTimes(t *testing.T) {
+	second := func(submit, elapsed string) Job {
+		text := "JobID|Account|Submit|Elapsed|AllocTRES\n1|a|2026-04-02T12:00:00|01:00|gres/gpu=1,node=1\n2|a|" + submit + "|" + elapsed + "|gres/gpu=1,node=1\n"
+		jobs, err := readSacct("f", strings.NewReader(text), noWarning(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return jobs[1]
+	}
+	for _, submit := range []string{
+		"2026-04-02T15:05:00+0200", "2026-04-02 13:05:00 UTC", "2026-04-02T13:05:00.000Z", "2026/4/2 13:05", "02.04.2026 13:05:00",
+		"Thu Apr  2 13:05:00 2026", "2 Apr 2026 1:05 PM", "20260402130500",
+	} {
+		if got := second(submit, "01:00").Submit.String(); got != "1h5m0s" {
+			t.Errorf("%s is %s after noon", submit, got)
+		}
+	}
+	for elapsed, want := range map[string]string{
+		"02:30": "2m30s", "1-02:30": "26h30m0s", "2-12": "60h0m0s", "26:30:00": "26h30m0s", "00:01.500": "1.5s", "1 day, 2:30:00": "26h30m0s",
+	} {
+		if got := second("2026-04-02T12:00:00", elapsed).Duration.String(); got != want {
+			t.Errorf("%s is %s, want %s", elapsed, got, want)
+		}
+	}
+}
+
 func TestBadSacct(t *testing.T) {
 	const good = "1|n|u|a|2026-03-01T10:00:00|00:01:00|00:02:00|gres/gpu=1,node=1|s\n"
 	changed := func(old, replacement string) string { return sacctHeader + strings.Replace(good, old, replacement, 1) }
