@@ -110,7 +110,7 @@ func TestTakingTurnsGoesOnWhileAJobCanFinish(t *testing.T) {
 }
 
 func TestFaultsOfAPolicyAreWarnedOfOnce(t *testing.T) {
-	_, warnings := load(t, Sources{Trace: "jobs.csv", Nodes: "nodes.csv", Manifests: []string{"budgets.yaml"}}, map[string]string{
+	_, warnings := load(t, Sources{Trace: "jobs.csv", Nodes: "nodes.csv", Manifests: []string{"budgets.yaml"}, Contract: new(time.Duration)}, map[string]string{
 		"jobs.csv": jobsHeader + "1,A,0,1,1,1\n2,b,0,1,1,1", "nodes.csv": "node,gpus,pool\nx,8,\ny,8,spare",
 		"budgets.yaml": budgetManifest("a", "70") + budgetManifest("b", "50") + budgetManifest("c", "5"),
 	})

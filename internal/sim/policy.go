@@ -26,7 +26,7 @@ const (
 // NamedPolicies lists the policies that need no file.
 var NamedPolicies = []string{Given, Quota, FairShare, Budgets}
 
-// DefaultContract is what the policy Budgets gives the jobs of a trace that has no contracts.
+// DefaultContract is what the jobs of a trace that has no contracts get, where budgets are tried.
 const DefaultContract = time.Hour
 
 // derive makes the allocations quotas, weights or budgets.
@@ -39,7 +39,7 @@ func (s *Scenario) derive(policy string) {
 			quota, allocation := &q.Quota[model.GPU], s.Allocations[q.Name]
 			switch {
 			case policy == Quota && !stated:
-				*quota = int64(math.Floor(allocation+1e-9)) * model.OneGPU
+				*quota = wholeGPUs(allocation)
 			case policy != Quota && *quota != model.Unlimited && !needQuota[q.Name]:
 				*quota = 0
 			}
@@ -54,6 +54,21 @@ func (s *Scenario) derive(policy string) {
 		s.Settings.HistoryWeight = 0
 	}
 }
+
+// yieldToBudgets takes back the GPU quotas that were made up for the queues, since a quota outranks
+// any budget. Work that can start only within quota gets its queue's allocation as one.
+func (s *Scenario) yieldToBudgets() {
+	allocations, needQuota := s.Allocations, s.queuesWithProtectedWork()
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		q.Quota[model.GPU], q.Weight[model.GPU] = 0, allocations[q.Name]
+		if needQuota[q.Name] {
+			q.Quota[model.GPU] = wholeGPUs(allocations[q.Name])
+		}
+	}
+}
+
+func wholeGPUs(allocation float64) int64 { return int64(math.Floor(allocation+1e-9)) * model.OneGPU }
 
 // budgetsUnder keeps the budgets that there are, and gives every other queue its allocation as one.
 func (s *Scenario) budgetsUnder(policy string) []model.Budget {

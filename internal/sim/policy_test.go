@@ -105,3 +105,28 @@ func TestAQueueIsOneInAnyCase(t *testing.T) {
 		t.Errorf("got the queues %+v and the warnings %q", s.Queues, warnings)
 	}
 }
+
+func TestBudgetsDecideWhereQueuesAreMadeUp(t *testing.T) {
+	files := map[string]string{"jobs.csv": "job,queue,submit,duration,pods,gpus,priority\nserve,green,0,60,1,1,100\n"}
+	for i := range 400 {
+		files["jobs.csv"] += fmt.Sprintf("r%d,red,0,3600,1,1,\nb%[1]d,blue,0,3600,1,1,\n", i)
+	}
+	const budget = "---\n{apiVersion: allot.sh/v1alpha1, kind: Budget, metadata: {name: %s}, spec: {percent: %d}}\n"
+	for name, red := range map[string]int{"today": 80, "cut": 60} {
+		files[name] = fmt.Sprintf(budget+budget, "red", red, "blue", 90-red)
+	}
+	scenarios, warnings := load(t, Sources{Trace: "jobs.csv", Nodes: "1x10", Policies: []string{"today", "cut"}}, files)
+	if len(warnings) > 0 {
+		t.Errorf("got warnings %q", warnings)
+	}
+	for i, want := range []float64{80.0 / 90, 60.0 / 90} {
+		scenarios[i].Until = 30 * time.Hour
+		started := map[string]float64{}
+		for _, job := range Replay(t.Context(), scenarios[i]).Jobs {
+			started[job.Queue] += float64(min(1, len(job.Runs)))
+		}
+		if got := started["red"] / (started["red"] + started["blue"]); got < want-0.03 || got > want+0.03 || started["green"] != 1 {
+			t.Errorf("%s: started %v, want %.2f for red, and green's non-preemptible job", scenarios[i].Policy, started, want)
+		}
+	}
+}

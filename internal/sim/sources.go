@@ -64,32 +64,59 @@ func (s Sources) Load(stdin io.Reader, warn trace.Warn) ([]Scenario, error) {
 			return nil, err
 		}
 	}
-	// Contracts count only under budgets, but are given in every policy so that each is measured on the same jobs.
-	if s.Contract != nil {
-		giveContracts(base.Jobs, *s.Contract)
-	} else if slices.Contains(s.Policies, Budgets) && !slices.ContainsFunc(base.Jobs, hasContract) && !common.givesContracts() && !base.givesContracts() {
-		giveContracts(base.Jobs, DefaultContract)
-	}
 	if len(s.Policies) == 0 {
 		s.Policies = []string{""}
 	}
+	objects, err := s.objectsByPolicy(common, stdin, warnOnce)
+	if err != nil {
+		return nil, err
+	}
+	// Contracts count only under budgets, but are given in every policy so that each is measured on the same jobs.
+	if s.Contract != nil {
+		giveContracts(base.Jobs, *s.Contract)
+	} else if s.lacksContracts(&base, objects) {
+		giveContracts(base.Jobs, DefaultContract)
+	}
 	scenarios := make([]Scenario, len(s.Policies))
 	for i, policy := range s.Policies {
-		scenario, objects := base, common
-		if scenario.Policy = policy; isFile(policy) {
-			objects, err = common.with([]string{policy}, stdin, warnOnce)
-			if errors.Is(err, os.ErrNotExist) {
-				err = fmt.Errorf("policy %q is neither a file nor one of %s", policy, strings.Join(NamedPolicies, ", "))
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		s.complete(&scenario, &objects, warnOnce)
+		scenario := base
+		scenario.Policy = policy
+		s.complete(&scenario, &objects[i], warnOnce)
 		scenario.warnOfFaults(warnOnce)
 		scenarios[i] = scenario
 	}
 	return scenarios, nil
+}
+
+// objectsByPolicy lays each policy that is a file over the manifests that all have in common.
+func (s Sources) objectsByPolicy(common written, stdin io.Reader, warn trace.Warn) (objects []written, err error) {
+	objects = slices.Repeat([]written{common}, len(s.Policies))
+	for i, policy := range s.Policies {
+		if !isFile(policy) {
+			continue
+		}
+		objects[i], err = common.with([]string{policy}, stdin, warn)
+		if errors.Is(err, os.ErrNotExist) {
+			err = fmt.Errorf("policy %q is neither a file nor one of %s", policy, strings.Join(NamedPolicies, ", "))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// lacksContracts reports whether budgets are being tried, and would be charged for nothing.
+func (s Sources) lacksContracts(base *Scenario, objects []written) bool {
+	triesBudgets := false
+	for i, w := range objects {
+		hasBudgets := s.Policies[i] == Budgets || len(w.budgets) > 0
+		if hasBudgets && w.givesContracts() {
+			return false
+		}
+		triesBudgets = triesBudgets || hasBudgets
+	}
+	return triesBudgets && !slices.ContainsFunc(base.Jobs, hasContract) && !base.givesContracts()
 }
 
 func isFile(policy string) bool { return policy != "" && !slices.Contains(NamedPolicies, policy) }
@@ -154,8 +181,9 @@ func (s Sources) complete(scenario *Scenario, objects *written, warn trace.Warn)
 		facts[i] = translate.Queue(queue)
 	}
 	scenario.Queues, scenario.Classes = overlay(scenario.Queues, facts, queueName), objects.allClasses()
+	madeUp := len(scenario.Queues) == 0 && scenario.Cluster == nil
 	switch {
-	case len(scenario.Queues) > 0 || scenario.Cluster != nil:
+	case !madeUp:
 	case s.IsExample():
 		scenario.Queues = example().Queues
 	default:
@@ -170,6 +198,9 @@ func (s Sources) complete(scenario *Scenario, objects *written, warn trace.Warn)
 	}
 	objects.cover(scenario, chart.HoldingsIn(queues), warn)
 	scenario.Allocations = scenario.allocate()
+	if madeUp && slices.ContainsFunc(scenario.Budgets, func(b model.Budget) bool { return poolsOf(scenario.Queues).has(b.Queue) }) {
+		scenario.yieldToBudgets()
+	}
 	if policy := scenario.Policy; policy == Quota || policy == FairShare || policy == Budgets {
 		scenario.derive(policy)
 	}

@@ -15,7 +15,7 @@ type Comparison struct {
 // Text returns the policies side by side, laid out for a terminal.
 func (c Comparison) Text() string {
 	var rows [][]string
-	for _, section := range [][][]string{c.summaryRows(), c.deliveryRows(), c.waitRows()} {
+	for _, section := range [][][]string{c.summaryRows(), c.deliveryRows(), c.teamWaitRows(), c.waitRows()} {
 		if len(section) > 1 {
 			rows = append(append(rows, section...), make([]string, len(section[0])))
 		}
@@ -99,6 +99,24 @@ func (c Comparison) deliveryRows() [][]string {
 	rows := [][]string{c.heading("DELIVERED, OF GPU-HOURS OWED")}
 	for _, name := range c.teams() {
 		rows = append(rows, c.row(name, func(r Report) string { return r.team(name).text() }))
+	}
+	return rows
+}
+
+// waitingTeams returns the names of those that submitted a job under any policy.
+func (c Comparison) waitingTeams() (names []string) {
+	for _, r := range c.Policies {
+		names = slices.AppendSeq(names, maps.Keys(r.teamWaits))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// teamWaitRows show what a cut in a team's allocation costs it. The part delivered hides that, since less is then owed.
+func (c Comparison) teamWaitRows() [][]string {
+	rows := [][]string{c.heading("WAIT BY TEAM, MEDIAN / P90")}
+	for _, name := range c.waitingTeams() {
+		rows = append(rows, c.row(name, func(r Report) string { return r.teamWaits[name].text() }))
 	}
 	return rows
 }

@@ -38,6 +38,7 @@ type page struct {
 	Summary         [][]string
 	Occupancy       lineChart
 	Delivery, Waits barChart
+	TeamWaits       barChart
 	Changes         []listing
 }
 
@@ -90,7 +91,9 @@ func WriteHTML(w io.Writer, reports []Report) error {
 			p.Changes = append(p.Changes, listing{r.Policy, r.changeRows(pageChanges), max(0, len(r.Changes)-pageChanges)})
 		}
 	}
-	p.Summary, p.Occupancy, p.Delivery, p.Waits = c.summaryRows(), c.occupancyChart(), c.deliveryChart(), c.waitChart()
+	p.Summary, p.Occupancy, p.Delivery = c.summaryRows(), c.occupancyChart(), c.deliveryChart()
+	p.Waits = c.waitChart(c.classes(), classLabel, Report.size)
+	p.TeamWaits = c.waitChart(c.waitingTeams(), func(name string) string { return name }, func(r Report, name string) Size { return r.teamWaits[name] })
 	return pageTemplate.Execute(w, p)
 }
 
@@ -164,16 +167,16 @@ func (c Comparison) deliveryChart() barChart {
 }
 
 // waitChart has a logarithmic axis, since waits run from seconds to weeks.
-func (c Comparison) waitChart() barChart {
+func (c Comparison) waitChart(keys []string, name func(string) string, waitsUnder func(Report, string) Size) barChart {
 	most := time.Hour.Seconds()
 	for _, r := range c.Policies {
-		for _, size := range r.Sizes {
-			most = max(most, size.WaitSeconds.P90)
+		for _, key := range keys {
+			most = max(most, waitsUnder(r, key).WaitSeconds.P90)
 		}
 	}
 	part := func(seconds float64) float64 { return math.Log1p(seconds) / math.Log1p(most) }
-	chart := c.bars(c.classes(), classLabel, func(r Report, class string) (float64, float64, string) {
-		size := r.size(class)
+	chart := c.bars(keys, name, func(r Report, key string) (float64, float64, string) {
+		size := waitsUnder(r, key)
 		return part(size.WaitSeconds.P50), part(size.WaitSeconds.P90), size.text()
 	})
 	for _, at := range []float64{0, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400} {

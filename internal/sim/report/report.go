@@ -33,6 +33,8 @@ type Report struct {
 	period    period
 	occupancy []float64 // in percent, for equal parts of the period
 	teams     []Queue   // those that were owed anything
+	// teamWaits counts, as Sizes do, the jobs that never started.
+	teamWaits map[string]Size
 }
 
 // Queue is the part of a report about one queue and all below it.
@@ -79,6 +81,7 @@ func New(scenario sim.Scenario, result sim.Result, warmUp time.Duration) Report 
 		Queues:           []Queue{},
 		NeverStarted:     causes(jobs),
 		period:           period,
+		teamWaits:        waitsBy(jobs, result.End, func(job *sim.Record) string { return job.Queue }),
 		occupancy:        occupancyOver(period, jobs, capacity.GPUs),
 	}
 	if scenario.Cluster != nil {

@@ -136,7 +136,7 @@ func TestUsersTextStaysTextInThePage(t *testing.T) {
 			t.Errorf("the page holds %s", unwanted)
 		}
 	}
-	if strings.Count(got, "<svg") != 3 || !strings.Contains(got, "&lt;script&gt;") {
+	if strings.Count(got, "<svg") != 4 || !strings.Contains(got, "&lt;script&gt;") {
 		t.Errorf("got %s", got)
 	}
 }

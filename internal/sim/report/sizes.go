@@ -45,9 +45,21 @@ func classOf(job *sim.Record, largestNode int64) string {
 }
 
 func sizesOf(jobs []*sim.Record, largestNode int64, end time.Duration) []Size {
+	byClass := waitsBy(jobs, end, func(job *sim.Record) string { return classOf(job, largestNode) })
+	sizes := []Size{}
+	for _, class := range classes {
+		if size, has := byClass[class]; has {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
+}
+
+// waitsBy sorts the jobs into classes, and sums up the waits of each.
+func waitsBy(jobs []*sim.Record, end time.Duration, classify func(*sim.Record) string) map[string]Size {
 	waits, neverStarted := map[string][]time.Duration{}, map[string]int{}
 	for _, job := range jobs {
-		switch class := classOf(job, largestNode); {
+		switch class := classify(job); {
 		case job.Resident:
 		case len(job.Runs) == 0:
 			waits[class] = append(waits[class], end-job.Submit)
@@ -56,11 +68,9 @@ func sizesOf(jobs []*sim.Record, largestNode int64, end time.Duration) []Size {
 			waits[class] = append(waits[class], job.Runs[0].Start-job.Submit)
 		}
 	}
-	sizes := []Size{}
-	for _, class := range classes {
-		if jobs := len(waits[class]); jobs > 0 {
-			sizes = append(sizes, Size{Class: class, Jobs: jobs, NeverStarted: neverStarted[class], WaitSeconds: waitsOf(waits[class])})
-		}
+	byClass := map[string]Size{}
+	for class, all := range waits {
+		byClass[class] = Size{Class: class, Jobs: len(all), NeverStarted: neverStarted[class], WaitSeconds: waitsOf(all)}
 	}
-	return sizes
+	return byClass
 }
