@@ -61,6 +61,11 @@ func (s *Scheduler) hurry(pod *corev1.Pod, grace time.Duration) (hurried bool) {
 	// The API server counts a grace period from the first deletion.
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	options.GracePeriodSeconds = new(max(1, *pod.DeletionGracePeriodSeconds-excess))
+	return s.shortenGrace(pod, options)
+}
+
+// shortenGrace deletes a terminating pod again, which can only bring its deadline forward.
+func (s *Scheduler) shortenGrace(pod *corev1.Pod, options *metav1.DeleteOptions) (shortened bool) {
 	err := s.writer.request(func(ctx context.Context) error {
 		return s.Cluster.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
 	})

@@ -39,9 +39,8 @@ func (s *Scheduler) suspend(victims []victim, rule model.Rule, guarded bool) []v
 			for _, pod := range s.Suspend(s.writer.ctx, pods, rule == model.RuleRunLimit, byPod[pods[0]].Insist) {
 				stopped.Store(pod, true)
 				v := byPod[pod]
-				// Its controller has given it its whole grace period.
-				if now := s.Cluster.Pods.Get(pod.Namespace, pod.Name); now != nil && now.UID == pod.UID && deletion(pod, v.Grace).GracePeriodSeconds != nil {
-					s.hurry(now, v.Grace)
+				if options := deletion(pod, v.Grace); options.GracePeriodSeconds != nil {
+					s.shortenGrace(pod, options) // its controller has given it all that it asks for
 				}
 				if rule == model.RuleRunLimit {
 					v.message += ". The workload is suspended; to go on, raise the limit and resume it"

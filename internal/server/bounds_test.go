@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -69,6 +70,20 @@ func aLingeringPodIsHurriedOnceItsRoomIsNeeded(r *rig) {
 	if grace := *r.Pod("slow-1").DeletionGracePeriodSeconds; grace != week {
 		r.Errorf("the pod that is in nobody's way has %d s", grace)
 	}
+}
+
+func aSuspendedJobsGraceIsCutToo(r *rig) {
+	r.node("a")
+	r.Queue("borrower", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
+	r.start()
+	r.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: slow, namespace: $, labels: {kai.scheduler/queue: $-borrower, kai.scheduler/node-pool: $}},
+		spec: {template: {metadata: {annotations: {allot.sh/simulated-stop-time: 168h}}, spec: {schedulerName: $, restartPolicy: Never,
+			terminationGracePeriodSeconds: 604800, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}}}}`)
+	name := r.expectBound("slow", 1)[0].Name
+	r.ExpectText(func() string { return string(r.Pod(name).Status.Phase) }, "Running")
+	r.submit(job{name: "owed", queue: "lender", gpus: 8})
+	r.ExpectExactly(func() string { return fmt.Sprint(*cmp.Or(r.Pod(name).DeletionGracePeriodSeconds, new(int64))) }, "600")
 }
 
 func anotherNamespacesWorkloadIsNotNamed(r *rig) {

@@ -28,6 +28,7 @@ func TestWorkloadKinds(t *testing.T) {
 		"jobset":   aJobSetStartsWholeOrNotAtAll,
 		"hosts":    aGangOfMultiHostReplicasWaitsForAllItsPods,
 		"segments": neighbouringRanksSharePlaces,
+		"grace":    aSuspendedJobsGraceIsCutToo,
 		"retries":  anEvictionCostsAJobNoRetry,
 		"restless": aPodThatKeepsChangingIsEvictedAllTheSame,
 		"limit":    aRunLimitOutlastsSuspensionAndEndsTheJob,
