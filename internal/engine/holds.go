@@ -149,7 +149,24 @@ func (e *Engine) seatAmongWishes(g *group, s step) bool {
 		e.trial.undo(mark{})
 		return false
 	}
+	for _, seat := range e.trial.seats {
+		seat.keepDeviceNames()
+	}
 	return true
+}
+
+// keepDeviceNames gives the new devices of a seat the names that they had while its pod was held there.
+func (s seat) keepDeviceNames() {
+	if s.node != s.pod.wish || len(s.pod.devices) != len(s.pod.wishedDevices) {
+		return
+	}
+	for i, d := range s.pod.devices {
+		was := s.pod.wishedDevices[i]
+		inUse := slices.ContainsFunc(s.node.devices, func(other *device) bool { return other.id == was.id })
+		if d.id == "" && !was.closed && !inUse {
+			d.id = was.id
+		}
+	}
 }
 
 // seatWhereHeld seats the pod on the node on which it was held, if it fits. A fraction keeps
