@@ -90,13 +90,11 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 	if g.queue.overLimit(s) != nil || g.queue.overQuota(s) != nil || e.overPolicy(g, s) {
 		return false
 	}
-	elsewhere := *s
-	elsewhere.within = e.unplanned(g.queue.pool)
-	if g.mayStart(s) && (e.seatAsWished(g, s, bothViews) || !s.byMemory && e.placeInFreeRoom(g, &elsewhere, bothViews) == nil) {
+	if g.mayStart(s) && e.seatNow(g, s) {
 		e.start(g)
 		return true
 	}
-	if !e.seatAsWished(g, s, laterOnly) && !e.seatAmongWishes(g, *s) {
+	if !e.seatAsWished(g, s, laterOnly) && !e.seatAmongWishes(g, *s, laterOnly) {
 		return false
 	}
 	seats, _ := e.trial.finish()
@@ -106,6 +104,19 @@ func (e *Engine) settleStep(g *group, s *step) bool {
 		e.nameDevices(seat.pod)
 	}
 	return true
+}
+
+// seatNow seats a held step where it can start: in its own room if that has come free, or else in any other.
+func (e *Engine) seatNow(g *group, s *step) bool {
+	if e.seatAsWished(g, s, bothViews) {
+		return true
+	}
+	elsewhere := *s
+	elsewhere.within = e.unplanned(g.queue.pool)
+	if !s.byMemory && e.placeInFreeRoom(g, &elsewhere, bothViews) == nil {
+		return true
+	}
+	return e.seatAmongWishes(g, *s, bothViews)
 }
 
 // seatAsWished seats every pod of the step where it was held, or none.
@@ -131,7 +142,7 @@ func (e *Engine) seatAsWished(g *group, s *step, views []view) bool {
 
 // seatAmongWishes places a step anew on the nodes that were held for it. Pods with rules
 // about each other may fit only in the order in which they were first placed.
-func (e *Engine) seatAmongWishes(g *group, s step) bool {
+func (e *Engine) seatAmongWishes(g *group, s step, views []view) bool {
 	if !s.mingles() {
 		return false
 	}
@@ -141,7 +152,7 @@ func (e *Engine) seatAmongWishes(g *group, s step) bool {
 			s.within.Add(p.wish.index)
 		}
 	}
-	if culprit := e.placeInFreeRoom(g, &s, laterOnly); culprit != nil {
+	if culprit := e.placeInFreeRoom(g, &s, views); culprit != nil {
 		return false
 	}
 	repriced := func(x seat) bool { return e.chargeOf(x.pod, x.node) != e.chargeOf(x.pod, x.pod.wish) }
