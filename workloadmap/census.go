@@ -40,7 +40,29 @@ func (m *Map) census(workload jq.Value) (census, error) {
 			return nil, err
 		}
 	}
+	for _, c := range m.components {
+		if all.borrowsCount(c) {
+			all[c][0].replicas, all[c][0].min = 0, 0
+		}
+	}
 	return all, nil
+}
+
+// borrowsCount reports whether a role has no template, and only seems to have pods because it reads the count of a sibling that has one.
+func (all census) borrowsCount(c *component) bool {
+	if c.parent == nil || c.ids != nil || len(c.fragments) == 0 || !all[c][0].blank() {
+		return false
+	}
+	fields := c.countFields()
+	return len(fields) > 0 && slices.ContainsFunc(c.parent.children, func(sibling *component) bool {
+		hasTemplate := slices.ContainsFunc(all[sibling], func(in instance) bool { return !in.blank() })
+		return hasTemplate && slices.ContainsFunc(sibling.countFields(), func(field string) bool { return slices.Contains(fields, field) })
+	})
+}
+
+// countFields returns the fields of the workload from which the component's replicas are computed.
+func (c *component) countFields() []string {
+	return fieldPath.FindAllString(c.ScaleDefinition.ReplicasPath, -1)
 }
 
 func (c *component) instances(workload jq.Value) ([]instance, error) {
@@ -201,13 +223,13 @@ var fieldPath = regexp.MustCompile(`(\.\w+)+`)
 // scaling tells the meanings apart by which children compute their count from
 // the parent's own field: none, all or some.
 func (c *component) scaling() scaling {
-	fields := fieldPath.FindAllString(c.ScaleDefinition.ReplicasPath, -1)
+	fields := c.countFields()
 	if c.ids != nil || len(fields) != 1 {
 		return byCopies
 	}
 	sharing := 0
 	for _, child := range c.children {
-		if slices.Contains(fieldPath.FindAllString(child.ScaleDefinition.ReplicasPath, -1), fields[0]) {
+		if slices.Contains(child.countFields(), fields[0]) {
 			sharing++
 		}
 	}

@@ -147,6 +147,10 @@ var (
 	twoRoles    = role("leader", "root", ".spec.leader.replicas // 1") + role("worker", "root", ".spec.worker.replicas // 1")
 	sharedKey   = definition{children: twoRoles, gangs: `podGroups: [{name: g, members: [
 		{componentName: leader, groupByKeyPaths: [.metadata.labels.owner]}, {componentName: worker, groupByKeyPaths: [.metadata.labels.owner]}]}]`}
+	sharedCount = definition{
+		children: strings.ReplaceAll(role("leader", "root", ".spec.copies")+role("worker", "root", ".spec.copies"), ".template}", "}"),
+		gangs:    sharedKey.gangs,
+	}
 	oneAndThree = thing("spec: {leader: {template: " + gpuPod + "}, worker: {replicas: 3, template: " + gpuPod + "}}")
 	listed      = definition{
 		children: `{name: job, ownerRef: root, instanceIdPath: ".spec.jobs[].name", specDefinition: {podTemplateSpecPath: ".spec.jobs[].template"},
@@ -172,6 +176,8 @@ func TestCounts(t *testing.T) {
 		{"the parent counts one copy's pods", sizeFirst, threeOfFour, "12 pods, 24 GPUs; 4"},
 		{"members that share a key", sharedKey, oneAndThree, "4 pods, 8 GPUs; 4"},
 		{"a role that is left out", sharedKey, thing("spec: {leader: {template: " + gpuPod + "}}"), "1 pods, 2 GPUs; 1"},
+		{"a role that is left out, and reads another's count", sharedCount, thing("spec: {copies: 2, leader: " + gpuPod + "}"), "2 pods, 4 GPUs; 2"},
+		{"two roles with one count", sharedCount, thing("spec: {copies: 2, leader: " + gpuPod + ", worker: " + gpuPod + "}"), "4 pods, 8 GPUs; 4"},
 		{"factors that are not yet defaulted", listed, twoJobs, "7 pods, 14 GPUs; 1 6"},
 		{"elastic, in strings", plain, thing(`spec: {count: "5", min: "2"}`), "5 pods, 0 GPUs; 2"},
 		{"shares", plain, thing(`spec: {count: 3, template: {metadata: {annotations: {gpu-fraction: "0.1"}}}}`), "3 pods, 0.3 GPUs; 3"},
