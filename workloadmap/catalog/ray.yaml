@@ -54,17 +54,20 @@ items:
     grouping: &own-cluster
       # A RayJob's submitter is in no Ray group, and is made once the cluster is ready.
       traitPath: .metadata.labels["ray.io/group"] == null
+      # The autoscaler's replicas are a wish, which the cluster may never be able to meet.
       shapePath: |
         def near: .template.metadata.annotations | topology("");
         .spec | .rayClusterSpec // .rayClusterConfig // . | select(.headGroupSpec)
+        | .enableInTreeAutoscaling as $autoscales
         | { priorityClassName: $workload.metadata.labels["ray.io/priority-class-name"],
             subGroups: [
               {name: "headgroup", minMember: 1, topologyConstraint: (.headGroupSpec | near)},
               ( .workerGroupSpecs // [] | to_entries[] | .key as $i | .value | select(.suspend | not)
                 | { name: (.groupName // "worker-group-\($i)"),
-                    minMember: ((if .minReplicas > 0 then .minReplicas else .replicas // 0 end) * (.numOfHosts // 1)),
+                    minMember: ((if $autoscales or .minReplicas > 0 then .minReplicas // 0
+                                 else [.replicas // 0, .maxReplicas // empty] | min end) * (.numOfHosts // 1)),
                     topologyConstraint: near }
-                | select(.minMember > 0) ),
+                | select($autoscales or .minMember > 0) ),
               (select($traits | any) | {name: "submitter", minMember: 1}) ] }
       subGroupPath: .metadata.labels["ray.io/group"] // "submitter"
 

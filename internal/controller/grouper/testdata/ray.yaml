@@ -81,3 +81,35 @@
   groups: |
     pg-rl-<RayCluster> default-queue train min=1
       headgroup min=1 near=/rack/: head
+
+- name: RayCluster that autoscales
+  workload:
+    apiVersion: ray.io/v1
+    kind: RayCluster
+    metadata: {name: rl}
+    spec:
+      enableInTreeAutoscaling: true
+      headGroupSpec: *head
+      workerGroupSpecs: [{groupName: gpu, replicas: 3, minReplicas: 0, template: *gpus}, {groupName: base, replicas: 2, minReplicas: 1, template: *gpus}]
+  described: 6 pods, 5 GPUs, 41 CPU, 162Gi; gang of 2; Undefined
+  children:
+  - {name: gpu-a, labels: {ray.io/group: gpu}}
+  groups: |
+    pg-rl-<RayCluster> default-queue train min=2
+      headgroup min=1
+      gpu min=0 near=dc/rack/: gpu-a
+      base min=1 near=dc/rack/
+
+- name: RayCluster that asks for more than its maximum
+  workload:
+    apiVersion: ray.io/v1
+    kind: RayCluster
+    metadata: {name: rl}
+    spec: {headGroupSpec: *head, workerGroupSpecs: [{groupName: gpu, replicas: 5, maxReplicas: 2, template: *gpus}]}
+  described: 3 pods, 2 GPUs, 17 CPU, 66Gi; gang of 3; Undefined
+  children:
+  - {name: gpu-a, labels: {ray.io/group: gpu}}
+  groups: |
+    pg-rl-<RayCluster> default-queue train min=3
+      headgroup min=1
+      gpu min=2 near=dc/rack/: gpu-a
