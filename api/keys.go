@@ -92,7 +92,7 @@ const (
 func GroupRecords() []string {
 	return []string{
 		LastStartAnnotation, LastEvictionAnnotation, StaleSinceAnnotation, MovesAnnotation,
-		HistoryAnnotation, LatestStartAnnotation, VerdictAnnotation, DefaultClassAnnotation,
+		HistoryAnnotation, LatestStartAnnotation, VerdictAnnotation, DefaultClassAnnotation, FollowersAnnotation,
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/workload/jq"
 )
@@ -29,6 +30,8 @@ type Group struct {
 	// if the map overrides them, the class and the topology constraint.
 	Spec    v2alpha2.PodGroupSpec
 	Members []Member
+	// Followers are the members that are made only once others have nodes.
+	Followers []api.Followers
 }
 
 // Member is a pod in a group.
@@ -188,7 +191,8 @@ func (g *Grouping) finish(workload *unstructured.Unstructured, f *forming, faile
 			failed[member.Pod] = s.subGroup.err
 			continue
 		}
-		members, f.Spec = append(members, Member{member.Pod, s.subGroup.value}), shape.spec
+		members = append(members, Member{member.Pod, s.subGroup.value})
+		f.Spec, f.Followers = shape.spec, shape.followers
 	}
 	f.Members = members
 	return f.Group

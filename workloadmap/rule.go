@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/workload/jq"
 )
@@ -60,9 +61,10 @@ func (v *view) count(m *Map) (all census, err error) {
 
 // shape is the part of a PodGroup's spec that a map decides.
 type shape struct {
-	spec  v2alpha2.PodGroupSpec
-	value jq.Value              // what shapePath yielded
-	id    unique.Handle[string] // equal for shapes that give pods the same subgroups
+	spec      v2alpha2.PodGroupSpec
+	followers []api.Followers
+	value     jq.Value              // what shapePath yielded
+	id        unique.Handle[string] // equal for shapes that give pods the same subgroups
 }
 
 // newShape makes the names of subgroups legal, and fills in minMember.

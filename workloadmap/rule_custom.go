@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"allot.sh/allot/api"
 	"allot.sh/allot/api/karta/v1alpha1"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/workload/jq"
@@ -63,10 +64,27 @@ func (r *customRule) shape(workload, source *view, traits []jq.Value) (*shape, e
 	if err := jq.Into(value, &spec); err != nil {
 		return nil, r.shapeOf.Errorf("%w", manifest.Plainly(err))
 	}
-	return newShape(v2alpha2.PodGroupSpec{
+	s := newShape(v2alpha2.PodGroupSpec{
 		MinMember: spec.MinMember, MinSubGroup: spec.MinSubGroup, SubGroups: spec.SubGroups,
 		PriorityClassName: spec.PriorityClassName, TopologyConstraint: spec.TopologyConstraint,
-	}, value), nil
+	}, value)
+	if s.followers, err = followersIn(value); err != nil {
+		return nil, r.shapeOf.Errorf("followers: %w", manifest.Plainly(err))
+	}
+	return s, nil
+}
+
+func followersIn(shape jq.Value) (followers []api.Followers, err error) {
+	value := jq.Get(shape, "followers")
+	if err = checkQuantities(value, false); err == nil {
+		err = jq.Into(value, &followers)
+	}
+	for _, f := range followers {
+		for i, name := range f.SubGroups {
+			f.SubGroups[i] = dnsLabel(name)
+		}
+	}
+	return followers, err
 }
 
 func (r *customRule) subGroup(pod podInput, s *shape) (string, error) {

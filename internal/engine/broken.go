@@ -7,22 +7,21 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
-// A gang is broken while it has pods running and fewer than its minimum. Once
-// one of its pods has succeeded it is taken to be finishing, not broken.
+// A gang is broken while it has pods running and fewer than its running minimum (life.go).
 
 // confirmed and expected are the censuses of a gang's members without and with those still to be bound.
 func confirmed(x *part) int { return x.count(bound, leaving) }
-func expected(x *part) int  { return x.count(held, binding, bound, leaving) }
+func expected(x *part) int  { return x.count(held, binding, bound, leaving) - x.vacant }
 
 // watchGang keeps the time since when the gang is broken, and returns when to look again.
 // Only a confirmed bind mends a gang, so one that fails each time does not restart the clock.
 func (e *Engine) watchGang(g *group) (wake time.Time) {
 	since := g.History.Broken
-	judged := g.known && g.problem == "" && g.counts[bound] > 0 && g.counts[done] == 0
+	judged := g.valid() && g.counts[bound] > 0
 	switch {
-	case !judged || g.root.satisfied(confirmed):
+	case !judged || g.root.intact(confirmed):
 		since = time.Time{}
-	case since.IsZero() && !g.root.satisfied(expected):
+	case since.IsZero() && !g.root.intact(expected):
 		since = e.stamp()
 	}
 	if !since.Equal(g.History.Broken) {
@@ -36,7 +35,7 @@ func (e *Engine) watchGang(g *group) (wake time.Time) {
 	}
 	onTheClock := !since.IsZero() && grace >= 0
 	inGrace := onTheClock && e.now.Before(since.Add(grace))
-	e.overdue.set(g, onTheClock && !inGrace && !g.root.satisfied(expected))
+	e.overdue.set(g, onTheClock && !inGrace && !g.root.intact(expected))
 	if inGrace {
 		return since.Add(grace)
 	}

@@ -70,7 +70,7 @@ func (w *world) do(command string, args []string) {
 		w.sayUsage()
 	case "drains":
 		w.sayDrains()
-	case "succeed", "fail", "ungate", "delete":
+	case "succeed", "fail", "crash", "ungate", "delete":
 		w.changePods(command, name)
 	case "drop":
 		w.drop(name, rest[0])
@@ -95,6 +95,8 @@ func (w *world) do(command string, args []string) {
 		w.checkExplained()
 	case "holders":
 		w.sayHolders(model.GroupID(name))
+	case "vacancies":
+		w.sayVacancies(model.GroupID(name))
 	case "forge":
 		w.forge(name, rest)
 	default:
@@ -177,7 +179,7 @@ func (w *world) createPods(name string, group model.GroupID, spec *jobSpec) {
 	for i := range spec.pods {
 		p := spec.pod
 		p.Group, p.Index, p.Name = group, first+i, name
-		if spec.pods > 1 || p.Index > 0 {
+		if spec.pods > 1 || p.Index > 0 || spec.numbered {
 			p.Name = fmt.Sprintf("%s-%d", name, p.Index)
 		}
 		if !spec.ownerless {
@@ -217,6 +219,8 @@ func (w *world) changePods(command, name string) {
 		case command == "fail" && p.running():
 			w.remove(p)
 			w.replace(*p)
+		case command == "crash" && p.running():
+			w.remove(p)
 		case command == "delete" && p.running():
 			p.recreate = "never"
 			w.terminate(p, p.Grace)

@@ -55,7 +55,10 @@ func (e *Engine) claim(g *group, rule model.Rule) {
 func (e *Engine) give(seats []seat, s state) []model.Placement {
 	placements := make([]model.Placement, 0, len(seats))
 	for _, seat := range seats {
-		if p := seat.pod; p.state == waiting {
+		switch p := seat.pod; {
+		case p.standIn:
+			e.setState(p, held, seat.node)
+		case p.state == waiting:
 			e.setState(p, s, seat.node)
 			placements = append(placements, model.Placement{Pod: p.ID, Node: seat.node.Name, Devices: e.nameDevices(p)})
 			if p.awaited() {
@@ -71,9 +74,16 @@ func (e *Engine) release(pods []*pod) {
 	for _, p := range pods {
 		e.unseat(p, waiting)
 		p.untold = false
-		e.out.Released = append(e.out.Released, p.ID)
+		e.tellReleased(p)
 	}
 	e.retryAll()
+}
+
+// tellReleased reports the end of a hold, if the caller has heard of it.
+func (e *Engine) tellReleased(p *pod) {
+	if !p.standIn && !p.untold {
+		e.out.Released = append(e.out.Released, p.ID)
+	}
 }
 
 func (e *Engine) evict(to []model.Eviction, victims []*pod, guardsYield time.Time) []model.Eviction {

@@ -45,7 +45,7 @@ func (g *group) hasCore() bool { return g.preemptibility == model.SemiPreemptibl
 func (e *Engine) Core(id model.GroupID) (core []model.PodID) {
 	if g := e.groups[id]; g != nil && g.hasCore() {
 		for _, p := range g.podsInOrder() {
-			if p.core {
+			if p.core && !p.standIn {
 				core = append(core, p.ID)
 			}
 		}

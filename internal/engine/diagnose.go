@@ -34,8 +34,8 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 		return v
 	}
 	v.Reasons = e.faults(g)
-	if g.counts[held] > 0 {
-		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: g.counts[held], Most: g.cutGrace()})
+	if holds := g.counts[held] - g.vacant; holds > 0 {
+		v.Reasons = append(v.Reasons, model.Reason{Code: model.AwaitingRoom, Have: holds, Most: g.cutGrace()})
 	}
 	switch b := g.History.Backoff; {
 	case g.line != nil:
@@ -48,7 +48,7 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 			r.Pod = p.name()
 		}
 		v.Reasons = append(v.Reasons, r)
-	case g.problem == "" && g.counts[waiting]+g.counts[gated] > 0 && len(g.nextStep(waitingPods).pods) == 0:
+	case g.problem == "" && g.counts[waiting]+g.counts[gated] > 0 && len(g.waitingStep().pods) == 0:
 		v.Reasons = append(v.Reasons, g.notReady())
 	}
 	v.Senior = g.queue != nil && g.queue.senior == g
@@ -59,7 +59,11 @@ func (e *Engine) verdictOf(g *group) model.Verdict {
 	return v
 }
 
+// name gives a follower's stand-in the name of its leader, which waits for it.
 func (p *pod) name() model.PodName {
+	if p.leader != nil {
+		p = p.leader
+	}
 	return model.PodName{ID: p.ID, Namespace: p.Namespace, Name: p.Name}
 }
 
@@ -121,7 +125,7 @@ func (e *Engine) faults(g *group) (reasons []model.Reason) {
 
 // notReady describes the first leaf that has too few pods for a step.
 func (g *group) notReady() model.Reason {
-	ready := func(x *part) int { return active(x) + x.count(waiting) }
+	ready := func(x *part) int { return active(x) + x.count(waiting) - x.vacant }
 	x := &g.root
 	for len(x.children) > 0 {
 		i := slices.IndexFunc(x.children, func(child *part) bool { return !child.satisfied(ready) })

@@ -70,6 +70,8 @@ type indexes struct {
 	allowances  map[allowanceKey]*allowance
 	ghosts      map[model.Home]*queue
 
+	labelTopologies map[string]*labelTopology // by label
+
 	byMemory   map[*pod]struct{} // the pods whose charge depends on largestCard
 	roaming    groupSet          // those with fallbacks, whose home depends on their pods' nodes
 	homeless   groupSet          // those whose home has no queue, so that their ghost depends on their pods' nodes
@@ -113,6 +115,7 @@ func New(settings model.Settings) *Engine {
 			samples: map[string]*sample{}, debugQuotas: map[debugUser]*debugQuota{}, byMemory: map[*pod]struct{}{},
 			allowances: map[allowanceKey]*allowance{}, ghosts: map[model.Home]*queue{}, homeless: groupSet{}, semis: groupSet{},
 			roaming: groupSet{}, holding: groupSet{}, overdue: groupSet{}, expired: groupSet{}, unreported: groupSet{},
+			labelTopologies: map[string]*labelTopology{},
 		},
 		dirty: dirty{nodes: true},
 	}

@@ -35,7 +35,7 @@ func (e *Engine) Leftovers() map[string]int {
 		"nodes": len(e.nodes) + len(e.index), "queues": len(e.queues), "groups": len(e.groups), "pods": len(e.pods),
 		"guards": len(e.guards), "pools": len(e.pools), "shapes": len(e.shapes), "filters": len(e.filters), "terms": len(e.terms),
 		"lines": len(e.lines), "holding": len(e.holding), "moves": len(e.moves),
-		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies),
+		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies) + len(e.labelTopologies),
 		"samples": len(e.samples), "stopping": len(e.overdue) + len(e.expired), "debugQuotas": len(e.debugQuotas),
 		"allowances": len(e.allowances), "ghosts": len(e.ghosts), "homeless": len(e.homeless), "semis": len(e.semis), "plans": len(e.plans), "draining": len(e.draining),
 		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
@@ -55,8 +55,16 @@ func (a *audit) equal(what string, kept, rebuilt any) {
 	}
 }
 
-func (a *audit) checkNodes() {
+func (a *audit) podsAndStandIns() []*pod {
 	pods := slices.Collect(maps.Values(a.pods))
+	for _, g := range a.groups {
+		pods = append(pods, g.standIns...)
+	}
+	return pods
+}
+
+func (a *audit) checkNodes() {
+	pods := a.podsAndStandIns()
 	for _, m := range a.moves {
 		pods = append(pods, m.standIn)
 	}
@@ -266,10 +274,11 @@ func (a *audit) checkTerms() {
 }
 
 func (a *audit) checkQueues() {
+	pods := a.podsAndStandIns()
 	for _, q := range slices.AppendSeq(slices.Collect(maps.Values(a.queues)), maps.Values(a.ghosts)) {
 		name := q.Name
 		var allocated, protected, asked, evicted model.Amounts
-		for _, p := range a.pods {
+		for _, p := range pods {
 			switch g := p.group; {
 			case g == nil || !q.contains(g.queue):
 			case p.state == waiting && g.schedulable():
@@ -321,7 +330,9 @@ func (a *audit) checkGroup(g *group) {
 	_, holding := a.holding[g]
 	a.equal(id+" is holding", holding, counts[held] > 0)
 
-	next := g.nextStep(waitingPods)
+	a.equal("vacancies of "+id, [2]int{g.vacant, len(g.History.Vacancies)}, [2]int{g.root.total(func(x *part) int { return x.vacant }), len(g.heldVacancies())})
+
+	next := g.waitingStep()
 	a.equal(id+" is in line", g.line != nil, len(next.pods) > 0 && g.schedulable() && !a.now.Before(g.History.Backoff.Until))
 	if l := g.line; l != nil {
 		a.equal("step of "+id, slices.Equal(g.step.pods, next.pods), true)

@@ -26,6 +26,12 @@ type group struct {
 	size      int // all its pods
 	fixed     int // its bound pods that are not movable
 
+	// Its members that have no pod yet.
+	standIns        []*pod // which are among its pods
+	vacant          int    // how many of them are held
+	recordIsAhead   bool   // the History's vacancies are newer than they
+	labelTopologies []*labelTopology
+
 	asked, allocated model.Amounts // by waiting pods, and by those whose state is allocated
 	leaving          model.Amounts // by leaving pods
 	evicted          model.Amounts // by those of them whose eviction may yet be refused
@@ -123,7 +129,7 @@ func (e *Engine) redefineGroup(g *group, fact model.Group, known bool) {
 	if slices.ContainsFunc(pods, func(p *pod) bool { return p.node != nil }) {
 		e.retryAll() // its pods may have become victims
 	}
-	g.Group, g.known, g.size = fact, known, 0
+	g.Group, g.known, g.size, g.recordIsAhead = fact, known, 0, true
 	e.buildParts(g)
 	g.listHomes()
 	e.roaming.set(g, len(g.homes) > 1)
@@ -161,6 +167,8 @@ func (e *Engine) refreshGroups() {
 
 func (e *Engine) refresh(g *group) {
 	e.leaveLine(g)
+	e.countFinished(g)
+	wake := e.reviewVacancies(g)
 	e.inheritMoves(g)
 	g.touched = false
 
@@ -175,8 +183,9 @@ func (e *Engine) refresh(g *group) {
 	e.followHeldDevices(g)
 	e.limitMoves(g)
 	e.forgiveFailedBinds(g)
+	e.noteMinimums(g)
 
-	wake := model.Sooner(e.watchGang(g), e.watchTenure(g))
+	wake = model.Sooner(wake, model.Sooner(e.watchGang(g), e.watchTenure(g)))
 	for _, t := range [...]time.Time{g.History.Respite, g.History.Backoff.Until} {
 		if t.After(e.now) {
 			wake = model.Sooner(wake, t)
@@ -204,25 +213,28 @@ func (e *Engine) queueUp(g *group) {
 	if g.counts[waiting] == 0 || !g.schedulable() || e.now.Before(g.History.Backoff.Until) {
 		return
 	}
-	g.step = g.nextStep(waitingPods)
+	g.step = g.waitingStep()
 	if len(g.step.pods) > 0 {
 		e.joinLine(g)
 	}
 }
 
+// valid reports whether the group has a fact from which its parts could be built.
+func (g *group) valid() bool { return g.known && g.problem == "" }
+
 func (g *group) schedulable() bool {
 	inLeaf := g.queue != nil && len(g.queue.children) == 0 && !g.forsaken()
-	valid := g.problem == "" && g.fault == nil && !g.classIsClosed()
+	sound := g.problem == "" && g.fault == nil && !g.classIsClosed()
 	mayRun := g.placed() > 0 || (!g.Parked && g.breach == nil)
-	return inLeaf && valid && mayRun && !g.expired
+	return inLeaf && sound && mayRun && !g.expired
 }
 
 // placed counts the pods that are bound, or about to be, and are staying.
 func (g *group) placed() int { return g.counts[binding] + g.counts[bound] }
 
-// unplaced counts the pods that have yet to be given a node.
+// unplaced counts the real pods that have yet to be given a node.
 func (g *group) unplaced() int {
-	return g.counts[gated] + g.counts[refused] + g.counts[waiting] + g.counts[held]
+	return g.counts[gated] + g.counts[refused] + g.counts[waiting] + g.counts[held] - len(g.standIns)
 }
 
 // delayEnds returns when the group may first evict others; zero if it has no delay.
@@ -265,6 +277,12 @@ func (g *group) tally(p *pod, sign int) {
 	leaf, amounts := p.part, p.charge.Times(sign)
 	g.counts[p.state] += sign
 	leaf.counts[p.state] += int32(sign)
+	if p.standIn {
+		leaf.standIns += sign
+	}
+	if p.standIn && p.state == held {
+		leaf.vacant, g.vacant = leaf.vacant+sign, g.vacant+sign
+	}
 	if p.state.allocated() {
 		g.allocated = g.allocated.Plus(amounts)
 	}

@@ -78,6 +78,7 @@ func (g *group) runIsOpen() bool { return g.History.Started.After(g.History.Coun
 func (e *Engine) beginRun(g *group) {
 	g.History.Started, g.History.Counted = e.stamp(), time.Time{}
 	g.awaitsFirstBind = true
+	g.forgetMinimums()
 	e.historyChanged(g)
 }
 

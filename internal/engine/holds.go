@@ -68,9 +68,9 @@ func (e *Engine) settle(g *group) bool {
 	for _, p := range pods {
 		switch {
 		case p.state == waiting:
-			e.out.Released = append(e.out.Released, p.ID)
+			e.tellReleased(p)
 			kept = false
-		case p.state == held && p.untold:
+		case p.state == held && p.untold && !p.standIn:
 			untold = append(untold, model.Placement{Pod: p.ID, Node: p.node.Name})
 		}
 		if leftItsPlace := p.node != p.wish || !slices.Equal(p.devices, p.wishedDevices); leftItsPlace {
@@ -82,7 +82,11 @@ func (e *Engine) settle(g *group) bool {
 	if len(untold) > 0 {
 		e.addClaim(model.Claim{Group: g.ID, Holds: untold})
 	}
+	realHolds := g.counts[held] - g.vacant
 	e.refreshGroups()
+	if followersWereWaiting := g.counts[held]-g.vacant > realHolds; followersWereWaiting {
+		return e.settle(g) && kept // they have just inherited the vacancies of a leader that has started
+	}
 	return kept
 }
 

@@ -12,13 +12,14 @@ import (
 // facts and the decisions, and are made after every pass of every script.
 type outcome struct {
 	*world
-	starting, held map[*pod]string // and on which node
+	pods           map[model.PodID]*pod // the world's, and the vacancies
+	starting, held map[*pod]string      // and on which node
 	evicted        map[*pod]bool
 	decided        model.Decisions
 }
 
 func (w *world) judge(d model.Decisions) {
-	o := outcome{w, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}, d}
+	o := outcome{w, w.pods, map[*pod]string{}, map[*pod]string{}, map[*pod]bool{}, d}
 	for _, p := range w.pods {
 		if p.Nominated != "" && !slices.Contains(d.Released, p.ID) {
 			o.held[p] = p.Nominated
@@ -37,11 +38,12 @@ func (w *world) judge(d model.Decisions) {
 			o.starting[w.pods[to.Pod]] = to.Node
 		}
 	}
+	o.addVacancies()
 	for p, node := range o.starting {
 		if why := cmp.Or(o.misfit(p, node, o.presentNode), o.overdraft(p, o.unevictedNode), o.overdraft(p, o.laterNode)); why != "" {
 			failf("%s starts on %s: %s", p.Name, node, why)
 		}
-		if !o.meetsMinimum(w.jobs[p.Group], "", o.stays) {
+		if !o.meetsMinimum(w.jobs[p.Group], "", o.staysOrFollows) {
 			failf("only part of %s starts", p.Group)
 		}
 		o.judgePolicies(p, node)
@@ -52,13 +54,15 @@ func (w *world) judge(d model.Decisions) {
 	o.judgeBounds()
 	for _, s := range d.Starts {
 		o.judgeLocality(o.jobs[s.Group])
+		o.judgeVacancies(o.jobs[s.Group])
 	}
 	for _, c := range d.Claims {
+		c.Holds = slices.Concat(c.Holds, o.newVacancies(c.Group))
 		o.judgeClaim(c)
 		o.judgeFairness(c)
-	}
-	if len(d.Claims) == 1 && len(d.Released) == 0 {
-		o.judgeThrift(d.Claims[0])
+		if len(d.Claims) == 1 && len(o.decided.Released) == 0 {
+			o.judgeThrift(c)
+		}
 	}
 }
 
@@ -193,7 +197,7 @@ func (o *outcome) meetsMinimum(j *job, part string, counts func(*pod) bool) bool
 			have++
 		}
 	}
-	return have >= least
+	return have+o.goneFrom(j, part, least) >= least
 }
 
 func (o *outcome) judgeClaim(c model.Claim) {
@@ -220,6 +224,7 @@ func (o *outcome) judgeClaim(c model.Claim) {
 func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	victim, claimant := new(*o.jobs[p.Group]), new(*o.jobs[c.Group])
 	victim.Queue, claimant.Queue = o.runningIn(victim).Queue, o.engine.Home(c.Group).Queue
+	victim.gone = nil // TestOperators judges what those are worth to a broken gang
 	switch {
 	case !p.running():
 		return "it does not run"

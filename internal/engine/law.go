@@ -197,7 +197,7 @@ func (b *bid) ruleWithin(side *side, g *group) model.Rule {
 // mayMove reports whether the group may be moved for the claimant. Work with a
 // contract is never moved, since its new start would give it a new one.
 func (b *bid) mayMove(g *group) bool {
-	if !g.schedulable() || g.root.located || g.contract > 0 || g.pastAllowance() {
+	if !g.schedulable() || g.root.located || len(g.Followers) > 0 || g.contract > 0 || g.pastAllowance() {
 		return false
 	}
 	fair := !g.queue.guaranteed() || b.claimant.queue.guarantees(b.step)

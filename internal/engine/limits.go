@@ -27,6 +27,9 @@ func (g *group) mayStart(s *step) bool {
 	if g.counts[held] > 0 || g.evicting || g.leavingPassesLimit(s.amounts, s.amounts) {
 		return false
 	}
+	if len(g.standIns) > 0 && s.awaitsPods() {
+		return false
+	}
 	for q := g.queue; q != nil && s.protected; q = q.parent {
 		if !q.protected.Plus(q.evicted).Plus(s.amounts).Within(q.Quota, s.amounts) {
 			return false

@@ -86,7 +86,7 @@ func (e *Engine) lineKey(g *group) key {
 func (e *Engine) waitsAlone(g *group) bool {
 	hasRoom := g.placed()+g.counts[held] > 0
 	restrained := e.now.Before(g.delayEnds()) || g.History.Setbacks > 0
-	intricate := g.root.hasOptions() || (g.root.located && len(g.Subgroups) > 0)
+	intricate := g.root.hasOptions() || (g.root.located && len(g.Subgroups)+len(g.Followers) > 0)
 	stocked := slices.ContainsFunc(g.step.pods, func(p *pod) bool { return p.shape.stocked })
 	return hasRoom || restrained || intricate || stocked
 }

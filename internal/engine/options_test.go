@@ -3,6 +3,7 @@ package engine_test
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -110,6 +111,7 @@ type jobSpec struct {
 	pod                pod
 	copies, pods       int
 	foreign, ownerless bool
+	numbered           bool     // even a single pod has its index in its name
 	on                 []string // the nodes that its pods are on from the start, in rotation
 	placed             int
 }
@@ -151,8 +153,23 @@ var jobOptions = map[string]func(*jobSpec, string){
 		}
 		j.Subgroups = append(j.Subgroups, model.Subgroup{Name: name, Parent: parent, Min: number(least)})
 	},
+	"need": func(j *jobSpec, v string) {
+		name, least := pair(v)
+		j.Subgroups = slices.Clone(j.Subgroups)
+		j.Subgroups[slices.IndexFunc(j.Subgroups, func(s model.Subgroup) bool { return s.Name == name })].Min = number(least)
+	},
+
+	// Its followers, given as subgroup:GPUs.
+	"followers": func(j *jobSpec, v string) {
+		name, gpus := pair(v)
+		j.Followers = []model.Followers{{Subgroups: []string{name}, Size: model.Size{Amounts: model.Amounts{model.GPU: amount(gpus, model.OneGPU)}}}}
+	},
+	"own-leader":    func(j *jobSpec, _ string) { j.Followers[0].OwnLeader = true },
+	"at-least":      func(j *jobSpec, v string) { j.Followers[0].AtLeast = number(v) },
+	"follow-within": func(j *jobSpec, v string) { j.Followers[0].Near = v },
 
 	// Its pods.
+	"numbered":    func(j *jobSpec, _ string) { j.numbered = true },
 	"pods":        func(j *jobSpec, v string) { j.pods = number(v) },
 	"in":          func(j *jobSpec, v string) { j.pod.Subgroup = v },
 	"leader":      func(j *jobSpec, _ string) { j.pod.Leader = true },

@@ -22,6 +22,11 @@ type part struct {
 
 	counts  [states]int32
 	running model.Amounts // of its bound pods
+	// Among its pods are so many stand-ins, and of those so many are held.
+	standIns, vacant int
+
+	life
+	followers *model.Followers // of a leaf that has some
 
 	// In the current trial:
 	doomed       bool // all of it is a victim
@@ -37,6 +42,13 @@ type part struct {
 // buildParts makes the tree of parts anew, with no pods. An invalid or unknown
 // group has no leaves, so all its pods are strays.
 func (e *Engine) buildParts(g *group) {
+	e.releaseLabelTopologies(g)
+	e.buildTree(g)
+	e.expectFollowers(g)
+	g.recallLife()
+}
+
+func (e *Engine) buildTree(g *group) {
 	g.root, g.strays, g.leafParts, g.problem, g.fault = part{min: g.Min}, nil, nil, g.Problem, nil
 	if g.Barred != "" {
 		g.fault = &model.Reason{Code: model.Barred, Text: g.Barred}
@@ -104,7 +116,7 @@ func (g *group) leafFor(subgroup string) *part {
 	if leaf := g.leafParts[subgroup]; leaf != nil {
 		return leaf
 	}
-	if g.known && g.problem == "" && len(g.Subgroups) == 0 && (subgroup == "" || subgroup == "default") {
+	if g.valid() && len(g.Subgroups) == 0 && (subgroup == "" || subgroup == "default") {
 		return &g.root
 	}
 	if g.strays == nil {
@@ -127,6 +139,28 @@ func (x *part) eachPod(yield func(*pod) bool) bool {
 	return true
 }
 
+func (x *part) eachPart(visit func(*part)) {
+	visit(x)
+	for _, child := range x.children {
+		child.eachPart(visit)
+	}
+}
+
+func (x *part) eachLeaf(visit func(*part)) {
+	x.eachPart(func(below *part) {
+		if len(below.children) == 0 {
+			visit(below)
+		}
+	})
+}
+
+// partsByName has the root under the empty name.
+func (g *group) partsByName() map[string]*part {
+	parts := make(map[string]*part, len(g.Subgroups)+1)
+	g.root.eachPart(func(x *part) { parts[x.name] = x })
+	return parts
+}
+
 func (x *part) contains(other *part) bool {
 	for ; other != nil; other = other.parent {
 		if other == x {
@@ -147,14 +181,14 @@ func (x *part) count(of ...state) (n int) {
 }
 
 // active is the census of pods that need no place found for them.
-func active(x *part) int { return x.count(held, binding, bound, done) }
+func active(x *part) int { return x.count(held, binding, bound) + finished(x) }
 
 // staying is the census of pods that would still run after the current trial's evictions.
 func staying(x *part) int {
 	if x.doomed {
 		return 0
 	}
-	return x.count(binding, bound, done) - x.taken
+	return x.count(binding, bound) + finished(x) - x.taken
 }
 
 // progress returns how much the part has of what its minimum counts.

@@ -50,6 +50,8 @@ type pod struct {
 	state   state
 	taken   bool // a victim, by itself, in the current trial
 	core    bool // within the minimum of a semi-preemptible group
+	standIn bool // for a member of its group that has no pod yet: see vacancy.go
+	leader  *pod // of a stand-in for a follower, until the leader has a node
 	shape   *shape
 	node    *node  // nil unless the state has views
 	group   *group // nil for another scheduler's pod
@@ -75,7 +77,7 @@ type pod struct {
 
 // Compare gives the order in which a group's pods start. They go in the reverse order.
 func (p *pod) Compare(other *pod) int {
-	if order := cmp.Or(compareFlags(other.Leader, p.Leader), cmp.Compare(other.Rank, p.Rank), cmp.Compare(p.Index, other.Index)); order != 0 {
+	if order := cmp.Or(compareFlags(p.standIn, other.standIn), compareFlags(other.Leader, p.Leader), cmp.Compare(other.Rank, p.Rank), cmp.Compare(p.Index, other.Index)); order != 0 {
 		return order
 	}
 	if order := p.Created.Compare(other.Created); order != 0 {
@@ -105,6 +107,9 @@ func (e *Engine) SetPod(fact model.Pod) {
 		p = &pod{}
 	}
 	before, at := p.state, p.node
+	if !fact.Deadline.IsZero() {
+		e.noteDeparture(p)
+	}
 	if heldByEarlierEngine := p.shape == nil && fact.Nominated != ""; heldByEarlierEngine {
 		before, at = held, e.nodeNamed(fact.Nominated)
 	}
@@ -161,6 +166,7 @@ func (e *Engine) RemovePod(id model.PodID) {
 	if p == nil {
 		return
 	}
+	e.noteDeparture(p)
 	at := p.node
 	for _, d := range p.devices {
 		// The GPU is the kubelet's again, and a new reservation pod might get another.
@@ -170,6 +176,17 @@ func (e *Engine) RemovePod(id model.PodID) {
 	if at != nil {
 		e.retryAll()
 		e.forgetIfUnused(at)
+	}
+}
+
+// noteDeparture lets a gang keep what it needs of a pod that has failed, or that someone else is deleting.
+func (e *Engine) noteDeparture(p *pod) {
+	switch {
+	case p.group == nil:
+	case p.state == bound:
+		e.openVacancy(p)
+	case p.state == done:
+		e.countFinished(p.group) // it may have finished since the last pass
 	}
 }
 
@@ -185,6 +202,8 @@ func sameRole(a, b *model.PodInfo) bool {
 func (p *pod) stateAfter(before state) state {
 	terminating := !p.Deadline.IsZero()
 	switch {
+	case p.Phase == model.Succeeded && terminating:
+		return absent // a pod that is told to stop often exits with 0
 	case p.Phase == model.Succeeded:
 		return done
 	case p.Node != "" && before == stuck:

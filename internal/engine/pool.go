@@ -149,7 +149,7 @@ func (e *Engine) capacity(p *pool) (total model.Amounts) {
 // countTolerant keeps count of the live pods that may bring tainted nodes into their pool's capacity.
 func (e *Engine) countTolerant(p *pod, sign int) {
 	f := p.shape.filter
-	if len(f.Tolerations) == 0 || p.state == done || p.state == refused {
+	if len(f.Tolerations) == 0 || p.state == done || p.state == refused || p.standIn {
 		return
 	}
 	for _, home := range p.group.homes {

@@ -33,7 +33,7 @@ func TestRandomScripts(t *testing.T) {
 					t.Fatalf("%v, after:\n%s", err, script)
 				}
 			}
-			a := author{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+			a := author{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), lively: seed%3 == 2}
 			play(a.write())
 
 			// Left alone, a cluster comes to rest. Contracts do take turns for ever, so after
@@ -95,6 +95,7 @@ type author struct {
 	flaky    bool // the cluster may refuse something
 	timed    bool // the script has budgets, contracts, run limits and drains
 	governed bool // it has policies
+	lively   bool // its gangs have followers, lose pods for good and are resized
 }
 
 func (a *author) line(format string, args ...any) {
@@ -156,6 +157,10 @@ func (a *author) write() string {
 }
 
 func (a *author) event() {
+	if a.lively && a.IntN(4) == 0 {
+		a.gangEvent()
+		return
+	}
 	switch a.IntN(25) {
 	case 0, 1:
 		a.node(a.IntN(6))
@@ -188,6 +193,22 @@ func (a *author) event() {
 		a.line("%s %s%s", a.oneOf("succeed", "delete"), job, a.oneOf("", "-0", "-1"))
 	default:
 		a.job()
+	}
+}
+
+func (a *author) gangEvent() {
+	job := a.anyJob()
+	switch a.IntN(4) {
+	case 0:
+		a.line("crash %s-%d", job, a.IntN(3))
+	case 1:
+		a.line("edit %s min=%d", job, 1+a.IntN(2))
+	case 2:
+		a.line("pods %s pods=%d %s %s", job, 1+a.IntN(2), a.maybe(2, "in=v"), a.pod(job))
+	default:
+		a.job()
+		a.line("edit j%d followers=%s:%s %s %s %s", a.jobs-1, a.oneOf("", "", "v"), a.oneOf("1", "2", "4"),
+			a.maybe(1, "own-leader", "own-leader", ""), a.maybe(2, "at-least=1", "at-least=4"), a.maybe(3, "follow-within=rack"))
 	}
 }
 

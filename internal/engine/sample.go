@@ -48,7 +48,7 @@ func roundCount(n int32) int64 {
 
 // countInSamples adds one of a group's pods to the sample of each pool that it may run in, or with a negative sign takes it out.
 func (e *Engine) countInSamples(p *pod, sign int) {
-	if !p.shape.asksGPU() {
+	if !p.shape.asksGPU() || p.standIn {
 		return
 	}
 	for _, home := range p.group.homes {

@@ -109,7 +109,7 @@ func (s *search) mayHave(pc *piece) bool {
 	case pc.holds && g.evicting && s.horizon == rightNow:
 		s.line.searchAgain = true
 		return false // its evictions must first be stored as being for it
-	case !pc.holds && g.counts[binding] > 0:
+	case g.counts[binding] > 0 && (!pc.holds || g.vacant > 0):
 		s.meetBinding(g)
 		return false
 	case s.inReach(pc.ruling):

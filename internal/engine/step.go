@@ -36,7 +36,7 @@ var (
 		return drawWaiting(to, leaf, n, func(p *pod) bool { return p.wish != nil })
 	}}
 	// allocatedPods draws a minimum out of the pods that have their places.
-	allocatedPods = source{func(x *part) int { return x.count(done) }, func(to []*pod, leaf *part, n int) []*pod {
+	allocatedPods = source{finished, func(to []*pod, leaf *part, n int) []*pod {
 		pods := slices.DeleteFunc(slices.Clone(leaf.pods), func(p *pod) bool { return !p.state.allocated() })
 		slices.SortFunc(pods, (*pod).Compare)
 		return append(to, pods[:min(n, len(pods))]...)
@@ -67,6 +67,9 @@ func (g *group) nextStep(from source) (s step) {
 	} else {
 		s.pods, _ = g.root.complete(nil, from)
 	}
+	if len(g.standIns) > 0 {
+		s.pods = g.withFollowers(s.pods)
+	}
 	s.protected = g.protectsNextStep(from)
 	for _, p := range s.pods {
 		charge := p.charge
@@ -76,6 +79,14 @@ func (g *group) nextStep(from source) (s step) {
 		s.amounts, s.gpus, s.byMemory = s.amounts.Plus(charge), s.gpus+p.shape.Amounts[model.GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}
 	return s
+}
+
+// waitingStep returns the step for which the group waits in line. It has none while it has vacancies: its pods get those.
+func (g *group) waitingStep() step {
+	if g.vacant > 0 {
+		return step{}
+	}
+	return g.nextStep(waitingPods)
 }
 
 func (g *group) protectsNextStep(from source) bool {

@@ -76,6 +76,10 @@ func (e *Engine) locate(g *group, x *part, spec model.Locality) {
 		}
 		return
 	}
+	x.setLocality(l)
+}
+
+func (x *part) setLocality(l *locality) {
 	for x.locality = l; x != nil; x = x.parent {
 		x.located = true
 	}

@@ -57,6 +57,7 @@ type job struct {
 	excused bool
 	losses  int       // the passes in which it has lost pods
 	lostAt  time.Time // the last of them
+	gone    []string  // the subgroup of each pod that has succeeded and been deleted
 }
 
 type pod struct {
@@ -66,6 +67,7 @@ type pod struct {
 	recreate string        // "now", "late" (once it has gone) or "never"
 	gone     time.Time
 	terms    *model.Terms // that it was bound with
+	vacant   bool         // it is only how the judges see a vacancy
 }
 
 type guard struct {
@@ -169,6 +171,7 @@ func (w *world) replace(p pod) {
 func (w *world) terminate(p *pod, grace time.Duration) {
 	p.Deadline, p.gone = w.now.Add(grace), w.now.Add(min(p.stop, grace+max(0, p.stop-p.Grace)))
 	w.engine.SetPod(p.Pod)
+	w.noteDeparture(p)
 	if p.recreate == "now" {
 		w.replace(*p)
 	}
@@ -177,6 +180,7 @@ func (w *world) terminate(p *pod, grace time.Duration) {
 func (w *world) remove(p *pod) {
 	delete(w.pods, p.ID)
 	w.engine.RemovePod(p.ID)
+	w.noteDeparture(p)
 }
 
 func (p *pod) occupies() bool { return p.Node != "" && p.Phase != model.Succeeded }

@@ -152,6 +152,7 @@ type Group struct {
 	Min       int
 	Subgroups []Subgroup
 	Locality  Locality
+	Followers []Followers
 
 	// Fallbacks are tried in order when Queue has no room. A group never spans pools.
 	Fallbacks []Home
@@ -186,10 +187,17 @@ type Subgroup struct {
 type History struct {
 	Started time.Time // when it last went from nothing to running
 	Evicted time.Time // when it last lost a pod to other work, or to a drain
-	Broken  time.Time // since when it has been below its minimum; zero if it is not
+	Broken  time.Time // since when it has been below its running minimum; zero if it is not
 	Moves   []Move
 	// Held lists its held pods that are fractions, with the shared GPUs that are held for them.
 	Held []Placement
+
+	// Met has the minimum that each part last met in this run.
+	Met      []Minimum
+	Finished []Finished
+	// Vacancies are held for a bounded time from Vacant, which is since when it has run with some.
+	Vacancies []Vacancy
+	Vacant    time.Time
 
 	// Counted is when the run that began at Started ended. It is earlier, or zero, while that run lasts.
 	Counted time.Time

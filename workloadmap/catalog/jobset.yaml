@@ -34,21 +34,36 @@ items:
           componentInstanceSelector:
             idPath: .metadata.labels["jobset.sigs.k8s.io/replicatedjob-name"]
     grouping:
-      # Jobs that are made only once others run cannot be waited for.
+      traitPath: .metadata.labels["jobset.sigs.k8s.io/replicatedjob-name"]
+      # The gang is the jobs that have been made so far. Each of those has pods, or starts with one that has, or is
+      # what one of them depended on. That last kind has done its part, and needs no pods if it has none left.
       shapePath: |
         def stated: "kai.scheduler/batch-min-member" as $key | .metadata.annotations[$key] | whole($key; 1);
-        [.spec.replicatedJobs[]? | select(.replicas != 0)] as $jobs
-        | (if .spec.startupPolicy.startupPolicyOrder == "InOrder" then 1
-           else $jobs | map(select(.dependsOn | length == 0)) | length end) as $first
-        | { minSubGroup: ([stated // $first, ($jobs | length)] | min),
+        def among($names): . as $name | any($names[]; . == $name);
+        . as $set
+        | [.spec.replicatedJobs[]? | select(.replicas != 0)] as $listed
+        | [ $listed | to_entries[] | .key as $i | .value
+            | . + {needs: (if $set.spec.startupPolicy.startupPolicyOrder == "InOrder" then [$listed[$i - 1].name | select($i > 0)]
+                       else [.dependsOn[]?.name] end)} ] as $jobs
+        | [$jobs[] | select(.name | among($traits)) | [.needs, .dependsOn]] as $stages
+        | [$jobs[] | select(.needs == [] or ([.needs, .dependsOn] | among($stages))) | .name] as $current
+        | (reduce ($jobs | reverse[]) as $job ([]; ($current + .) as $made | if $job.name | among($made) then . + $job.needs else . end)) as $earlier
+        | { minSubGroup: ([stated // ([$jobs[].name | select(among($current + $earlier))] | length), ($jobs | length)] | min),
             subGroups: [
               $jobs[] | .name as $name | (.replicas // 1) as $replicas
+              | ($name | among($earlier) and (among($traits) | not) and ($set | stated) == null) as $over
               | {name, minSubGroup: $replicas},
                 ( .template
                   | { parent: $name,
-                      minMember: (stated // (.spec | [.parallelism // 1, .completions // empty] | min)),
+                      minMember: (if $over then 0 else stated // (.spec | [.parallelism // 1, .completions // empty] | min) end),
                       topologyConstraint: (.metadata.annotations | topology("")) }
-                  | . + {name: "\($name)-replica-\($replicas | indexes)"} ) ] }
+                  | . + {name: "\($name)-replica-\($replicas | indexes)"} ) ],
+            # With an exclusive topology, the webhook refuses a job's other pods until its first has a node.
+            followers: [
+              $jobs[] | ($set.metadata.annotations + .template.metadata.annotations) as $asked
+              | $asked["alpha.jobset.sigs.k8s.io/exclusive-topology"] as $near
+              | select($near and $asked["alpha.jobset.sigs.k8s.io/node-selector"] == null)
+              | {subGroups: [.name], ownLeader: true, $near, spec: .template.spec.template.spec} ] }
       subGroupPath: |
         "jobset.sigs.k8s.io/job-index" as $key
         | .metadata.labels

@@ -19,6 +19,11 @@ items:
     grouping:
       # A Spark driver and the executors that it owns are named for their application.
       namePath: .metadata.labels | select(.["spark-app-name"]) | .["spark-app-selector"]
+      # A driver is no use without an executor. Its pod does not say how large one is, so this is Spark's default.
+      shapePath: |
+        { followers: [
+            select(.metadata.labels["spark-role"] == "driver")
+            | {ownLeader: true, atLeast: 1, spec: {containers: [{resources: {requests: {cpu: 1, memory: "1408Mi"}}}]}} ] }
 
 - apiVersion: run.ai/v1alpha1
   kind: Karta

@@ -44,10 +44,10 @@ items:
       # During a rolling update a replica keeps the size that its pods were made with.
       traitPath: |
         .metadata
-        | { worker: (.labels["leaderworkerset.sigs.k8s.io/worker-index"] != "0"),
-            size: .annotations["leaderworkerset.sigs.k8s.io/size"],
+        | { size: .annotations["leaderworkerset.sigs.k8s.io/size"],
             placement: (.annotations // {} | with_entries(select(.key | test("^kai.scheduler/(topology$|segment-topology)")))) }
       # The leader counts toward segment 0, unless the workers alone fill whole segments.
+      # Under LeaderReady or an exclusive topology, the workers are made only once the leader has a node.
       shapePath: |
         "kai.scheduler/segment-size" as $key
         | .spec.leaderWorkerTemplate as $replica
@@ -56,8 +56,10 @@ items:
         | ($replica.subGroupPolicy.subGroupSize // .metadata.annotations[$key] // $onWorker[$key] | whole($key; 1)) as $segment
         | (.metadata.annotations + $onWorker + ($traits | map(.placement) | add) | topology("segment-")) as $near
         | ($replica.subGroupPolicy.subGroupPolicyType == "LeaderExcluded") as $excluded
+        | .metadata.annotations["leaderworkerset.sigs.k8s.io/exclusive-topology"] as $exclusive
+        | ($size > 1 and ($exclusive or .spec.startupPolicy == "LeaderReady")) as $staged
         | {name: "leader", minMember: 1} as $leader
-        | if $size == 1 or (.spec.startupPolicy == "LeaderReady" and ($traits | any(.worker) | not)) then
+        | if $size == 1 then
             {subGroups: [$leader]}
           elif $segment == null then
             {subGroups: [$leader, {name: "workers", minMember: ($size - 1)}]}
@@ -75,6 +77,8 @@ items:
                          {name: "workers", parent: "segment-0", minMember: ($segment - 1 + $offset)} ] + .[1:]
                   end) }
           end
+        | [.subGroups[] | select(.minMember and .name != "leader") | .name] as $workers
+        | . + {followers: [select($staged) | {subGroups: $workers, near: $exclusive, spec: $replica.workerTemplate.spec}]}
       subGroupPath: |
         "leaderworkerset.sigs.k8s.io/worker-index" as $key
         | .metadata.labels[$key] // empty | whole($key; 0)

@@ -81,3 +81,12 @@ items:
         podSelector:
           componentInstanceSelector:
             idPath: .metadata.labels["spark-role"]
+    grouping:
+      # A driver is no use without an executor. The overhead is left out of its memory.
+      shapePath: |
+        def heap: ascii_upcase | capture("^(?<n>[0-9]+)(?<unit>[MGT]?)B?$") | "\(.n)\(if .unit == "" then "M" else .unit end)i";
+        .spec | .nodeSelector as $common | .executor
+        | { requests: {cpu: (.coreRequest // .cores // 1), memory: (.memory // "1g" | heap // 0)},
+            limits: (if .gpu then {(.gpu.name): .gpu.quantity} else null end) } as $resources
+        | { followers: [
+              {ownLeader: true, atLeast: 1, spec: {containers: [{$resources}], nodeSelector: ($common + .nodeSelector), affinity, tolerations}} ] }

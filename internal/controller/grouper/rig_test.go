@@ -26,6 +26,8 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/model"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/test/e2e"
 )
 
@@ -206,6 +208,11 @@ func (r *rig) render() string {
 		line(fmt.Sprint(g.Name, " ", g.Spec.Queue, " ", g.Spec.PriorityClassName), members[[2]string{g.Name}], g.Spec.MinMember, g.Spec.MinSubGroup, g.Spec.TopologyConstraint)
 		for _, s := range g.Spec.SubGroups {
 			line("  "+strings.TrimPrefix(s.Parent+"/"+s.Name, "/"), members[[2]string{g.Name, s.Name}], s.MinMember, s.MinSubGroup, s.TopologyConstraint)
+		}
+		for _, f := range translate.Group(&g, nil).Followers {
+			a := f.Size.Amounts
+			lines = append(lines, fmt.Sprintf("  followers in %q ownLeader=%t atLeast=%d near=%s need %d GPUs, %dm, %dMi",
+				f.Subgroups, f.OwnLeader, f.AtLeast, f.Near, a[model.GPU]/model.OneGPU, a[model.CPU], a[model.Memory]>>20))
 		}
 	}
 	if used[""] {

@@ -17,10 +17,17 @@ func group(g *model.Group) value {
 		{"moves", choice(&g.Mobility, []string{model.MoveIfFair: "if-fair", model.MoveAlways: "always", model.MoveNever: "never"})},
 		{"neverPreempts", plain(&g.NeverPreempts)}, {"preemptionDelay", length(&g.PreemptionDelay)}, {"brokenGrace", optional(&g.BrokenGrace, length)},
 		{"user", name(&g.User)}, {"minRuntime", length(&g.Contract)}, {"noMinRuntime", plain(&g.NoContract)}, {"maxRuntime", length(&g.RunLimit)},
-		{"min", plain(&g.Min)}, {"subgroups", list(&g.Subgroups, subgroup)}, {"locality", locality(&g.Locality)},
+		{"min", plain(&g.Min)}, {"subgroups", list(&g.Subgroups, subgroup)}, {"locality", locality(&g.Locality)}, {"followers", list(&g.Followers, followers)},
 		{"fallbacks", list(&g.Fallbacks, home)}, {"barred", prose(&g.Barred)}, {"history", history(&g.History)},
 		{"began", optional(&g.Began, terms)}, {"orphaned", plain(&g.Orphaned)},
 		{"waited", plain(&g.Waited)}, {"parked", plain(&g.Parked)}, {"problem", prose(&g.Problem)},
+	}
+}
+
+func followers(f *model.Followers) value {
+	return object{
+		{"subgroups", list(&f.Subgroups, name)}, {"ownLeader", plain(&f.OwnLeader)}, {"atLeast", count(&f.AtLeast, math.MaxInt32)}, {"near", name(&f.Near)},
+		{"size", size(&f.Size)}, {"otherMicroGPUs", amount(&f.OtherGPUs)}, {"nodes", nodeRules(&f.Nodes)},
 	}
 }
 
@@ -49,6 +56,15 @@ func history(h *model.History) value {
 	hold := func(p *model.Placement) value {
 		return object{{"pod", name(&p.Pod)}, {"node", name(&p.Node)}, {"devices", list(&p.Devices, name)}}
 	}
+	minimum := func(m *model.Minimum) value {
+		return object{{"subgroup", name(&m.Subgroup)}, {"min", count(&m.Min, math.MaxInt32)}}
+	}
+	finished := func(f *model.Finished) value {
+		return object{{"subgroup", name(&f.Subgroup)}, {"listed", count(&f.Listed, math.MaxInt32)}, {"gone", count(&f.Gone, math.MaxInt32)}}
+	}
+	vacancy := func(v *model.Vacancy) value {
+		return object{{"subgroup", name(&v.Subgroup)}, {"node", name(&v.Node)}, {"size", size(&v.Size)}, {"otherMicroGPUs", amount(&v.OtherGPUs)}}
+	}
 	b := &h.Backoff
 	return object{
 		{"started", moment(&h.Started)}, {"evicted", moment(&h.Evicted)}, {"broken", moment(&h.Broken)}, {"moves", list(&h.Moves, move)},
@@ -56,6 +72,7 @@ func history(h *model.History) value {
 		{"plan", object{{"nodes", list(&h.Plan.Nodes, name)}, {"due", moment(&h.Plan.Due)}, {"start", moment(&h.Plan.Start)}}},
 		{"held", list(&h.Held, hold)}, {"won", moment(&h.Won)}, {"setbacks", count(&h.Setbacks, math.MaxInt32)}, {"setback", moment(&h.Setback)},
 		{"rival", name(&h.Rival)}, {"respite", moment(&h.Respite)},
+		{"met", list(&h.Met, minimum)}, {"finished", list(&h.Finished, finished)}, {"vacancies", list(&h.Vacancies, vacancy)}, {"vacant", moment(&h.Vacant)},
 		{"backoff", object{{"pod", name(&b.Pod)}, {"cause", prose(&b.Cause)}, {"delay", length(&b.Delay)}, {"until", moment(&b.Until)}}},
 	}
 }

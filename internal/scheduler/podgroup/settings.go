@@ -13,6 +13,7 @@ import (
 	"allot.sh/allot/api/scheduling"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/objects"
+	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -35,7 +36,7 @@ var notCopied = append(api.GroupRecords(),
 var terms = []string{api.MinRuntimeAnnotation, api.MaxRuntimeAnnotation}
 
 // Followed are the annotations that a group loses once its workload no longer gives them.
-var Followed = append([]string{api.DefaultClassAnnotation, api.GroupSubmitterAnnotation}, terms...)
+var Followed = append([]string{api.DefaultClassAnnotation, api.GroupSubmitterAnnotation, api.FollowersAnnotation}, terms...)
 
 // Complete makes a PodGroup of what a workload map has decided.
 func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
@@ -46,6 +47,9 @@ func (s Settings) Complete(group workloadmap.Group) *v2alpha2.PodGroup {
 	if spec.PriorityClassName = cmp.Or(spec.PriorityClassName, s.class()); spec.PriorityClassName == "" {
 		spec.PriorityClassName = cmp.Or(s.DefaultClass, api.PriorityClassTrain)
 		noted[api.DefaultClassAnnotation] = spec.PriorityClassName
+	}
+	if len(group.Followers) > 0 {
+		noted[api.FollowersAnnotation] = translate.FollowersAnnotation(group.Followers)
 	}
 	spec.Preemptibility = v2alpha2.Preemptibility(s.first(labels, api.PreemptibilityLabel, isPreemptibility))
 	spec.PreemptionDelay = scheduling.Duration(s.first(annotations, api.PreemptionDelayAnnotation, isDelay))

@@ -101,6 +101,7 @@ func Group(group *v2alpha2.PodGroup, classes Classes) model.Group {
 	p.readTerms(group, &g)
 	g.Min, g.Subgroups = p.minimums(spec)
 	g.Locality = p.locality("spec.topologyConstraint", spec.TopologyConstraint)
+	g.Followers = p.followers(group.Annotations[api.FollowersAnnotation])
 	g.Problem = p.first
 	return g
 }

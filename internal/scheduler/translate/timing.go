@@ -13,7 +13,7 @@ import (
 
 const (
 	timingVersion = 1
-	// maxTiming bounds the annotation, in bytes. A plan or holds too large for it are made again after a restart.
+	// maxTiming bounds the annotation, in bytes. A plan, holds or a gang's life too large for it are made again after a restart, or lost.
 	maxTiming = 64 << 10
 	// maxCause bounds the text of a failed bind, in characters.
 	maxCause = 500
@@ -33,6 +33,8 @@ type storedTiming struct {
 	Rival      model.GroupID `json:"rival,omitzero"`
 	Respite    time.Time     `json:"respite,omitzero"`
 	Backoff    storedBackoff `json:"backoff,omitzero"`
+	Vacant     time.Time     `json:"vacant,omitzero"`
+	storedLife
 }
 
 type storedHold struct {
@@ -66,6 +68,8 @@ func readTiming(text string, h *model.History) {
 	for _, hold := range stored.Held {
 		h.Held = append(h.Held, model.Placement(hold))
 	}
+	h.Vacant = stored.Vacant
+	stored.readInto(h)
 	h.Ran = fromSeconds(stored.RanSeconds)
 	if p := stored.Plan; !p.Due.IsZero() && !p.Start.Before(p.Due) {
 		slices.Sort(p.Nodes)
@@ -82,7 +86,7 @@ func timingText(h *model.History) string {
 		Overtook: h.Overtook.UTC(), RanSeconds: ran.Seconds(), Counted: h.Counted.UTC(),
 		Plan: storedPlan{h.Plan.Nodes, h.Plan.Due.UTC(), h.Plan.Start.UTC()},
 		Won:  h.Won.UTC(), Setbacks: uint16(min(h.Setbacks, math.MaxUint16)), Setback: h.Setback.UTC(), Rival: h.Rival,
-		Respite: h.Respite.UTC(),
+		Respite: h.Respite.UTC(), Vacant: h.Vacant.UTC(), storedLife: storeLife(h),
 		Backoff: storedBackoff{b.Pod, fmt.Sprintf("%.*s", maxCause, b.Cause), uint16(b.Delay / time.Second), b.Until.UTC()},
 	}
 	for _, hold := range h.Held {
@@ -94,7 +98,11 @@ func timingText(h *model.History) string {
 	stored.Version = timingVersion
 	text, _ := json.Marshal(stored) // only a year past 9999 fails, and leaves nothing
 	if len(text) > maxTiming {
-		stored.Plan, stored.Held = storedPlan{}, nil
+		stored.Plan, stored.Held, stored.Vacancies = storedPlan{}, nil, nil
+		text, _ = json.Marshal(stored)
+	}
+	if len(text) > maxTiming {
+		stored.storedLife = storedLife{}
 		text, _ = json.Marshal(stored)
 	}
 	return string(text)

@@ -14,11 +14,13 @@
   workload:
     apiVersion: v1
     kind: Pod
-    metadata: {name: driver, labels: &spark {spark-app-name: etl, spark-app-selector: spark-41ab}}
+    metadata: {name: driver, labels: {spark-app-name: etl, spark-app-selector: spark-41ab, spark-role: driver}}
     spec: {containers: [{name: main, image: none}]}
   described: 1 pods, 0 GPUs, 0 CPU, 0; gang of 1; Undefined
-  children: [{name: exec-1, labels: *spark}]
-  groups: "spark-41ab default-queue train min=1: driver exec-1"
+  children: [{name: exec-1, labels: {spark-app-name: etl, spark-app-selector: spark-41ab, spark-role: executor}}]
+  groups: |
+    spark-41ab default-queue train min=1: driver exec-1
+      followers in [""] ownLeader=true atLeast=1 near= need 0 GPUs, 1000m, 1408Mi
 
 - name: Job as a gang
   workload:

@@ -32,7 +32,9 @@
     status: {applicationState: {state: RUNNING}}
   described: 3 pods, 2 GPUs, 9 CPU, 23Gi; gang of 1; Running
   children: [{name: driver}, {name: exec-1, owner: Pod/driver}]
-  groups: "pg-etl-<SparkApplication> default-queue train min=1: driver exec-1"
+  groups: |
+    pg-etl-<SparkApplication> default-queue train min=1: driver exec-1
+      followers in [""] ownLeader=true atLeast=1 near= need 1 GPUs, 4000m, 10240Mi
 
 - name: TrainingWorkload
   also:

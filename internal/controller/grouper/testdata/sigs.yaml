@@ -50,12 +50,79 @@
   children:
   - {name: workers-1-0, labels: {jobset.sigs.k8s.io/replicatedjob-name: workers, jobset.sigs.k8s.io/job-index: "1"}}
   groups: |
-    pg-train-<JobSet> default-queue train minSubGroup=1
+    pg-train-<JobSet> default-queue train minSubGroup=2
       driver minSubGroup=1
-      driver/driver-replica-0 min=1
+      driver/driver-replica-0 min=0
       workers minSubGroup=2
       workers/workers-replica-0 min=3
       workers/workers-replica-1 min=3: workers-1-0
+
+- name: JobSet whose trainer has followed its initializers
+  workload:
+    apiVersion: jobset.x-k8s.io/v1alpha2
+    kind: JobSet
+    metadata: {name: train}
+    spec:
+      replicatedJobs:
+      - {name: data, template: {spec: {template: *gpus}}}
+      - {name: model, template: {spec: {template: *gpus}}}
+      - {name: node, dependsOn: &both [{name: data, status: Complete}, {name: model, status: Complete}], template: {spec: {parallelism: 2, template: *gpus}}}
+      - {name: reader, dependsOn: *both, template: {spec: {template: *gpus}}}
+      - {name: export, dependsOn: [{name: node, status: Complete}], template: {spec: {template: *gpus}}}
+  described: 6 pods, 24 GPUs, 48 CPU, 192Gi; gang of 2; Undefined
+  children:
+  - {name: model-0-0, labels: {jobset.sigs.k8s.io/replicatedjob-name: model, jobset.sigs.k8s.io/job-index: "0"}}
+  - {name: node-0-0, labels: {jobset.sigs.k8s.io/replicatedjob-name: node, jobset.sigs.k8s.io/job-index: "0"}}
+  groups: |
+    pg-train-<JobSet> default-queue train minSubGroup=4
+      data minSubGroup=1
+      data/data-replica-0 min=0
+      model minSubGroup=1
+      model/model-replica-0 min=1: model-0-0
+      node minSubGroup=1
+      node/node-replica-0 min=2: node-0-0
+      reader minSubGroup=1
+      reader/reader-replica-0 min=1
+      export minSubGroup=1
+      export/export-replica-0 min=1
+
+- name: JobSet with an exclusive topology
+  workload:
+    apiVersion: jobset.x-k8s.io/v1alpha2
+    kind: JobSet
+    metadata: {name: train, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}
+    spec:
+      replicatedJobs:
+      - {name: w, template: {spec: {parallelism: 2, template: *gpus}}}
+      - name: labelled
+        template:
+          metadata: {annotations: {alpha.jobset.sigs.k8s.io/node-selector: "true"}}
+          spec: {parallelism: 2, template: *gpus}
+  described: 4 pods, 16 GPUs, 32 CPU, 128Gi; gang of 4; Undefined
+  children:
+  - {name: w-0-0, labels: {jobset.sigs.k8s.io/replicatedjob-name: w, jobset.sigs.k8s.io/job-index: "0"}}
+  groups: |
+    pg-train-<JobSet> default-queue train minSubGroup=2
+      w minSubGroup=1
+      w/w-replica-0 min=2: w-0-0
+      labelled minSubGroup=1
+      labelled/labelled-replica-0 min=2
+      followers in ["w"] ownLeader=true atLeast=0 near=rack need 4 GPUs, 8000m, 32768Mi
+
+- name: LeaderWorkerSet with an exclusive topology
+  workload:
+    apiVersion: leaderworkerset.x-k8s.io/v1
+    kind: LeaderWorkerSet
+    metadata: {name: llm, annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: rack}}
+    spec: {leaderWorkerTemplate: {size: 3, workerTemplate: *gpus}}
+  described: 3 pods, 12 GPUs, 24 CPU, 96Gi; gang of 3; Undefined
+  children:
+  - {name: llm-0-0, labels: {leaderworkerset.sigs.k8s.io/group-index: "0", leaderworkerset.sigs.k8s.io/worker-index: "0"}}
+  groups: |
+    pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=3
+      leader min=1: llm-0-0
+      workers min=2
+      followers in ["workers"] ownLeader=false atLeast=0 near=rack need 4 GPUs, 8000m, 32768Mi
 
 - name: LeaderWorkerSet
   workload:
@@ -96,17 +163,20 @@
     kind: LeaderWorkerSet
     metadata: {name: llm}
     spec: {replicas: 2, startupPolicy: LeaderReady, leaderWorkerTemplate: {size: 3, workerTemplate: *gpus}}
-  described: 6 pods, 24 GPUs, 48 CPU, 192Gi; gang of 1; Undefined
+  described: 6 pods, 24 GPUs, 48 CPU, 192Gi; gang of 3; Undefined
   children:
   - {name: llm-0-0, labels: {leaderworkerset.sigs.k8s.io/group-index: "0", leaderworkerset.sigs.k8s.io/worker-index: "0"}}
   - {name: llm-1-0, labels: {leaderworkerset.sigs.k8s.io/group-index: "1", leaderworkerset.sigs.k8s.io/worker-index: "0"}}
   - {name: llm-1-1, labels: {leaderworkerset.sigs.k8s.io/group-index: "1", leaderworkerset.sigs.k8s.io/worker-index: "1"}}
   groups: |
-    pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=1
+    pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=3
       leader min=1: llm-0-0
+      workers min=2
+      followers in ["workers"] ownLeader=false atLeast=0 near= need 4 GPUs, 8000m, 32768Mi
     pg-llm-<LeaderWorkerSet>-group-1 default-queue train min=3
       leader min=1: llm-1-0
       workers min=2: llm-1-1
+      followers in ["workers"] ownLeader=false atLeast=0 near= need 4 GPUs, 8000m, 32768Mi
 
 - name: LeaderWorkerSet in segments
   workload:
