@@ -36,8 +36,8 @@ const (
 	// SkipGrouperAnnotation, set to "true" on a pod or any owner, says that
 	// someone else writes the PodGroup.
 	SkipGrouperAnnotation = "kai.scheduler/skip-podgrouper"
-	// BatchMinMemberAnnotation, on a Job or JobSet, is how many of its pods
-	// must start together.
+	// BatchMinMemberAnnotation, on a Job, JobSet, Deployment or StatefulSet, is how
+	// many of its pods must start together.
 	BatchMinMemberAnnotation = "kai.scheduler/batch-min-member"
 	// PreemptionDelayAnnotation, on an owner or a pod, sets its group's
 	// spec.preemptionDelay.

@@ -79,6 +79,7 @@ type forming struct {
 	Group
 	seats  []*seat
 	traits map[string]jq.Value
+	perPod bool
 }
 
 // NewGrouping returns a grouping for one workload of the map's kind.
@@ -98,17 +99,18 @@ func (g *Grouping) Groups(workload *unstructured.Unstructured, pods []*corev1.Po
 		}
 		return found.value, found.err
 	}
+	perPod := g.isPerPod(workload, pods)
 	var order []*forming
 	byName := map[string]*forming{}
 	for _, pod := range pods {
-		s, source, err := g.seat(workload, pod, findOnce)
+		s, source, err := g.seat(workload, pod, perPod, findOnce)
 		if err != nil {
 			failed[pod] = err
 			continue
 		}
 		f := byName[s.group.value]
 		if f == nil {
-			f = &forming{Group: Group{Name: s.group.value, Owner: s.owner}, traits: map[string]jq.Value{}}
+			f = &forming{Group: Group{Name: s.group.value, Owner: s.owner}, perPod: perPod, traits: map[string]jq.Value{}}
 			byName[f.Name], order = f, append(order, f)
 		}
 		f.Source, f.Members, f.seats = cmp.Or(f.Source, source), append(f.Members, Member{Pod: pod}), append(f.seats, s)
@@ -125,8 +127,27 @@ func (g *Grouping) Groups(workload *unstructured.Unstructured, pods []*corev1.Po
 	return groups, failed
 }
 
+// isPerPod reports whether each pod has a group of its own. Where the map's shape can put them together, pods stay as they
+// are: a rolling update makes too few at a time for a new gang, and the old ones would wait for it.
+func (g *Grouping) isPerPod(workload *unstructured.Unstructured, pods []*corev1.Pod) bool {
+	custom, _ := g.m.rule.(*customRule)
+	if custom == nil || !custom.PerPod {
+		return false
+	}
+	shared, runsApart := v2alpha2.NameFor(workload), false
+	for _, pod := range pods {
+		group := pod.Annotations[api.PodGroupAnnotation]
+		if group == shared {
+			return false
+		}
+		runsApart = runsApart || (group != "" && pod.Spec.NodeName != "")
+	}
+	shape, err := g.shape(workload, &forming{})
+	return runsApart || err != nil || !shape.together
+}
+
 // seat finds a pod's source and the name of its group.
-func (g *Grouping) seat(workload *unstructured.Unstructured, pod *corev1.Pod, find Finder) (s *seat, source *unstructured.Unstructured, err error) {
+func (g *Grouping) seat(workload *unstructured.Unstructured, pod *corev1.Pod, perPod bool, find Finder) (s *seat, source *unstructured.Unstructured, err error) {
 	custom, _ := g.m.rule.(*customRule)
 	custom = cmp.Or(custom, &customRule{})
 	input := podInput{Pod: pod}
@@ -148,7 +169,7 @@ func (g *Grouping) seat(workload *unstructured.Unstructured, pod *corev1.Pod, fi
 
 	owner, kind := metav1.Object(workload), workload.GroupVersionKind()
 	switch {
-	case custom.PerPod:
+	case perPod:
 		owner, kind = pod, corev1.SchemeGroupVersion.WithKind("Pod")
 	case source != nil && custom.Source.OwnsGroup:
 		owner, kind = source, source.GroupVersionKind()
@@ -169,6 +190,9 @@ func (g *Grouping) seat(workload *unstructured.Unstructured, pod *corev1.Pod, fi
 // finish gives a group its shape and each of its pods a subgroup.
 func (g *Grouping) finish(workload *unstructured.Unstructured, f *forming, failed map[*corev1.Pod]error) Group {
 	shape, err := g.shape(workload, f)
+	if err == nil && f.perPod && shape.together {
+		shape = newShape(v2alpha2.PodGroupSpec{}, nil) // its minimum is not one pod's
+	}
 	members := f.Members[:0]
 	for i, member := range f.Members {
 		s := f.seats[i]

@@ -94,7 +94,13 @@ items:
             degraded: &too-few-ready [{byExpression: {expression: '.status.readyReplicas > 0 and .status.readyReplicas < .spec.replicas', expectedResult: "true"}}]
             failed: [{byConditions: [{type: Progressing, status: "False"}]}]
       additionalChildKinds: [{group: apps, version: v1, kind: ReplicaSet}]
-    grouping: {perPod: true, defaultPriorityClass: inference}
+    grouping:
+      perPod: true
+      defaultPriorityClass: inference
+      shapePath: |
+        "kai.scheduler/batch-min-member" as $key
+        | (.metadata.annotations[$key] | whole($key; 0)) as $stated
+        | {together: ($stated != null), minMember: ($stated // 1)}
 
 - apiVersion: run.ai/v1alpha1
   kind: Karta
@@ -107,3 +113,9 @@ items:
         scaleDefinition: {replicasPath: .spec.replicas}
         statusDefinition:
           statusMappings: {running: *some-ready, pending: *none-ready, degraded: *too-few-ready}
+    grouping:
+      # Unless its policy is Parallel, a pod is made only once the one before it is ready.
+      shapePath: |
+        "kai.scheduler/batch-min-member" as $key
+        | (.metadata.annotations[$key] // 1 | whole($key; 0)) as $stated
+        | {minMember: (if .spec.podManagementPolicy == "Parallel" then $stated else [$stated, 1] | min end)}

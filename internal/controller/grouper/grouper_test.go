@@ -29,6 +29,8 @@ var behaviours = map[string]func(*rig){
 	"a Karta takes effect at once":                kartaLifecycle,
 	"an unreadable owner ends the chain":          unreadableOwner,
 	"a switch stops one group and no other":       switches,
+	"a Deployment keeps the groups that it has":   deploymentsKeepTheirGroups,
+	"a minimum that is not honoured is told":      unmetMinimums,
 }
 
 func settingsPrecedence(r *rig) {
@@ -105,6 +107,7 @@ func restartWritesNothing(r *rig) {
 		pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=2
 		  leader min=1: leader
 		  workers min=1: worker
+		  followers in ["workers"] ownLeader=false atLeast=0 near= need 0 GPUs, 0m, 0Mi
 		pg-lone-<Pod> default-queue train min=1: lone`
 	r.define("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "v1")
 	r.addYAML(`

@@ -1,9 +1,11 @@
 package grouper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -196,4 +198,21 @@ func (g *Grouper) add(p *plan, set *mapSet, w *workload, group workloadmap.Group
 	}
 	s.Owners = append(s.Owners, s.Top)
 	p.groups = append(p.groups, plannedGroup{s.Complete(group), group.Members})
+	if note := unmetMinimum(s.Top, &group.Spec); note != "" {
+		for _, member := range group.Members {
+			p.notes[member.Pod] = cmp.Or(p.notes[member.Pod], note)
+		}
+	}
+}
+
+// unmetMinimum says so if a workload states a minimum that its group does not have.
+func unmetMinimum(top *objects.Object, spec *v2alpha2.PodGroupSpec) string {
+	text, stated := top.Annotations[api.BatchMinMemberAnnotation]
+	given := *cmp.Or(spec.MinSubGroup, spec.MinMember, new(int32(1)))
+	if asked, err := strconv.ParseFloat(text, 64); !stated || (err == nil && asked == float64(given)) {
+		return ""
+	}
+	return fmt.Sprintf("The %s %s cannot honour %s: %.20q, and its group's minimum is %d. The annotation is for a Job, a JobSet, "+
+		"a StatefulSet whose podManagementPolicy is Parallel, or a Deployment that had it before its running pods were made.",
+		top.Kind.Kind, top.Name, api.BatchMinMemberAnnotation, text, given)
 }

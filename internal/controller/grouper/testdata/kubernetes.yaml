@@ -88,3 +88,23 @@
   described: 1 pods, 0.1 GPUs, 500m CPU, 1Gi; gang of 1; Undefined
   children: [{name: index-0}, {name: index-1}]
   groups: "pg-index-<StatefulSet> default-queue train min=1: index-0 index-1"
+
+- name: Deployment as a gang
+  workload:
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: chat, annotations: &pair {kai.scheduler/batch-min-member: "2"}}
+    spec: {replicas: 2, selector: {matchLabels: {app: chat}}, template: *server}
+  described: 2 pods, 0.2 GPUs, 1 CPU, 2Gi; gang of 2; Undefined
+  children: [{name: chat-a}, {name: chat-b}]
+  groups: "pg-chat-<Deployment> default-queue inference min=2: chat-a chat-b"
+
+- name: StatefulSet as a gang
+  workload:
+    apiVersion: apps/v1
+    kind: StatefulSet
+    metadata: {name: index, annotations: *pair}
+    spec: {replicas: 2, podManagementPolicy: Parallel, selector: {matchLabels: {app: chat}}, template: *server}
+  described: 2 pods, 0.2 GPUs, 1 CPU, 2Gi; gang of 2; Undefined
+  children: [{name: index-0}, {name: index-1}]
+  groups: "pg-index-<StatefulSet> default-queue train min=2: index-0 index-1"

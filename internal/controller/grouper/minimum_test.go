@@ -1,0 +1,34 @@
+package grouper_test
+
+import (
+	"allot.sh/allot/api"
+	"allot.sh/allot/api/scheduling/v2alpha2"
+)
+
+func deploymentsKeepTheirGroups(r *rig) {
+	r.addYAML(`
+- {apiVersion: apps/v1, kind: Deployment, name: shared}
+- {apiVersion: apps/v1, kind: Deployment, name: apart, annotations: {kai.scheduler/batch-min-member: "2"}}
+- {name: a-new, owner: Deployment/apart}
+- {name: s-new, owner: Deployment/shared}`)
+	inGroup := func(name string) map[string]string { return map[string]string{api.PodGroupAnnotation: name} }
+	r.add(child{Name: "s-old", Owner: "Deployment/shared", Annotations: inGroup(v2alpha2.NameFor(r.made["Deployment/shared"]))})
+	r.add(child{Name: "a-old", Owner: "Deployment/apart", Annotations: inGroup("its-own"), Spec: map[string]any{
+		"nodeName": "n", "containers": []any{map[string]any{"name": "main", "image": "none"}},
+	}})
+	r.start()
+	r.expect(`
+		pg-a-new-<Pod> default-queue inference min=1: a-new
+		pg-a-old-<Pod> default-queue inference min=1: a-old
+		pg-shared-<Deployment> default-queue inference min=1: s-new s-old`)
+	r.expectWarning("a-new", "The Deployment apart cannot honour kai.scheduler/batch-min-member")
+}
+
+func unmetMinimums(r *rig) {
+	r.start()
+	r.addYAML(`
+- {apiVersion: apps/v1, kind: StatefulSet, name: ordered, annotations: {kai.scheduler/batch-min-member: "3"}}
+- {name: first, owner: StatefulSet/ordered}`)
+	r.expect("pg-ordered-<StatefulSet> default-queue train min=1: first")
+	r.expectWarning("first", `The StatefulSet ordered cannot honour kai.scheduler/batch-min-member: "3", and its group's minimum is 1`)
+}
