@@ -26,6 +26,7 @@ type sums struct {
 	overtakers int
 	gpuless    int // groups under budgets that could be evicted, but would free no GPU
 	bounded    int // running groups that have a run limit or are under contract
+	unfollowed int // groups whose leaders have room, and their followers none
 }
 
 func (s *sums) add(other *sums, sign int) {
@@ -48,6 +49,7 @@ func (s *sums) add(other *sums, sign int) {
 	s.overtakers += sign * other.overtakers
 	s.gpuless += sign * other.gpuless
 	s.bounded += sign * other.bounded
+	s.unfollowed += sign * other.unfollowed
 }
 
 // charge is what one group adds to its queues, its user and the debug lane.
@@ -102,6 +104,9 @@ func (e *Engine) recharge(g *group) {
 func (e *Engine) chargeFor(g *group) charge {
 	c := charge{sums: sums{allocated: g.allocated, leaving: g.leaving, evicted: g.evicted, occupied: g.occupied}, priority: g.priority}
 	c.hasRoom = g.placed()+g.counts[held] > 0
+	if c.hasRoom && g.isUnfollowed() {
+		c.unfollowed = 1
+	}
 	if g.schedulable() {
 		c.asked = g.asked
 	}

@@ -144,9 +144,9 @@ func (x *part) followerNeeds(leader *pod) model.Needs {
 
 // withFollowers adds to a step the stand-ins that its leaders need beyond their minimum.
 // Stand-ins alone may keep their room, but take none.
-func (g *group) withFollowers(pods []*pod) []*pod {
+func (g *group) withFollowers(pods []*pod) (_ []*pod, extras int) {
 	if len(pods) == 0 || (pods[0].wish == nil && !slices.ContainsFunc(pods, isReal)) {
-		return nil
+		return nil, 0
 	}
 	inStep := make(map[*pod]bool, len(pods))
 	for _, p := range pods {
@@ -155,8 +155,29 @@ func (g *group) withFollowers(pods []*pod) []*pod {
 	for _, p := range g.standIns {
 		follows := p.state == waiting && inStep[p.leader] && p.part == p.leader.part
 		if follows && !inStep[p] && (p.wish == nil) == (p.leader.wish == nil) {
-			pods = append(pods, p)
+			pods, extras = append(pods, p), extras+1
 		}
 	}
-	return pods
+	return pods, extras
+}
+
+// mayGoAhead reports whether a leader may start without its extras. Only nodes may be lacking, which an autoscaler
+// adds once the followers exist. And a queue has one such leader at a time, or leaders could take all the nodes.
+func (e *Engine) mayGoAhead(g *group, s *step) bool {
+	q := g.queue
+	return s.extras > 0 && q.unfollowed == 0 && q.overLimit(s) == nil && q.overQuota(s) == nil && !e.overPolicy(g, s)
+}
+
+func (s *step) withoutExtras() *step {
+	lean := &step{pods: s.pods[:len(s.pods)-s.extras], protected: s.protected}
+	lean.addUp()
+	return lean
+}
+
+// isUnfollowed reports whether the group has a leader with room, and none for the followers beyond its minimum.
+func (g *group) isUnfollowed() (lacks bool) {
+	if len(g.Followers) > 0 {
+		g.root.eachLeaf(func(x *part) { lacks = lacks || (x.satisfied(active) && active(x) < x.strength()) })
+	}
+	return lacks
 }

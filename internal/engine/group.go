@@ -95,6 +95,7 @@ func (e *Engine) addGroup(g *group, fact model.Group) {
 		e.addMove(&move{Move: m, group: g.ID})
 	}
 	fact.History.Moves = nil
+	fact.History.Vacancies = slices.Clip(fact.History.Vacancies) // so that no append writes to the caller's
 	e.redefineGroup(g, fact, true)
 	if !g.History.Plan.Due.IsZero() {
 		e.adoptPlan(g)

@@ -104,17 +104,24 @@ func (e *Engine) noteMinimums(g *group) {
 		return
 	}
 	// A run's first minimums are stored in the same write as its start. A later one is not met by a bind that may yet fail.
-	have := func(x *part) int { return x.count(bound) + finished(x) }
-	if len(g.History.Met) == 0 {
-		have = staying
+	// Followers are due as soon as they have all been made.
+	isFirst := len(g.History.Met) == 0
+	have := func(x *part) int {
+		switch {
+		case x.followers != nil && !x.hasMet && !g.awaitsLeader(x):
+			return living(x) + finished(x)
+		case isFirst:
+			return staying(x)
+		}
+		return x.count(bound) + finished(x)
 	}
 	changed := false
 	g.root.eachPart(func(x *part) {
-		if x.hasMet && x.met == x.min {
-			return
-		}
-		followersAreMade := x.followers != nil && !x.hasMet && living(x)+finished(x) >= x.min
-		if followersAreMade || x.satisfied(have) {
+		isNew := !x.hasMet || x.met != x.min
+		switch {
+		case g.awaitsLeader(x): // its followers will have to be made again
+			x.hasMet, changed = false, changed || x.hasMet
+		case isNew && x.satisfied(have):
 			x.met, x.hasMet, changed = x.min, true, true
 		}
 	})

@@ -69,7 +69,7 @@ func (e *Engine) lineKey(g *group) key {
 	if e.waitsAlone(g) {
 		return k.flag(true).text(string(g.ID))
 	}
-	k = k.flag(false).text(g.Locality.Topology).text(g.Locality.Required).text(g.Locality.Preferred).count(len(g.homes))
+	k = k.flag(false).text(g.Locality.Topology).text(g.Locality.Required).text(g.Locality.Preferred).count(len(g.homes)).count(g.step.extras)
 	for _, home := range g.homes {
 		k = k.text(home.Queue).text(home.Pool)
 	}
@@ -96,7 +96,7 @@ func (g *group) asksForLane() bool { return !g.running && g.History.Started.IsZe
 func (e *Engine) newLine(g *group, key string) *line {
 	l := &line{
 		queue: g.queue, key: key, blocked: !e.sweeping,
-		step: g.step, priority: g.priority, options: g.root.hasOptions() || g.roams(), contract: g.contract, free: g.free,
+		step: g.step, priority: g.priority, options: g.root.hasOptions() || g.roams() || g.step.extras > 0, contract: g.contract, free: g.free,
 	}
 	l.step.pods = nil
 	if e.settings.UserFairness {

@@ -188,9 +188,10 @@ type groupTurn struct {
 	created  time.Time
 }
 
+// currentTurn counts a leader without its followers as below its minimum, or new leaders would always come before them.
 func (g *group) currentTurn() groupTurn {
 	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created}
-	if g.root.satisfied(active) {
+	if g.root.satisfied(active) && !g.isUnfollowed() {
 		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}
 	return t

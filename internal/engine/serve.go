@@ -49,7 +49,13 @@ func (e *Engine) serve(l *line) bool {
 
 // trySteps attempts the group's step, and then those that could stand in for it.
 func (e *Engine) trySteps(g *group, l *line, evict bool) bool {
-	return g.tryOptions(&g.step, waitingPods, func(s *step) (bool, *pod) { return e.attempt(g, s, l, evict) })
+	return g.tryOptions(&g.step, waitingPods, func(s *step) (served bool, culprit *pod) {
+		served, culprit = e.attempt(g, s, l, evict)
+		if !served && e.mayGoAhead(g, s) {
+			return e.attempt(g, s.withoutExtras(), l, evict)
+		}
+		return served, culprit
+	})
 }
 
 // attempt tries each way of placing a step, cheapest first, and commits to the

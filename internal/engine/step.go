@@ -16,6 +16,7 @@ type step struct {
 	byMemory  bool          // its charge depends on the size of the GPUs
 	within    bitset.Set    // the nodes on which it is charged no more than that; nil for all
 	protected bool          // they may not be evicted once they run
+	extras    int           // how many of its pods, at the end, are stand-ins beyond the minimum
 }
 
 // mingles reports whether the step has several pods, and some have rules about other pods. Where one goes then decides whether the next fits.
@@ -68,9 +69,14 @@ func (g *group) nextStep(from source) (s step) {
 		s.pods, _ = g.root.complete(nil, from)
 	}
 	if len(g.standIns) > 0 {
-		s.pods = g.withFollowers(s.pods)
+		s.pods, s.extras = g.withFollowers(s.pods)
 	}
 	s.protected = g.protectsNextStep(from)
+	s.addUp()
+	return s
+}
+
+func (s *step) addUp() {
 	for _, p := range s.pods {
 		charge := p.charge
 		if p.wish != nil {
@@ -78,7 +84,6 @@ func (g *group) nextStep(from source) (s step) {
 		}
 		s.amounts, s.gpus, s.byMemory = s.amounts.Plus(charge), s.gpus+p.shape.Amounts[model.GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}
-	return s
 }
 
 // waitingStep returns the step for which the group waits in line. It has none while it has vacancies: its pods get those.

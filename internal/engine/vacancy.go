@@ -41,7 +41,7 @@ func (e *Engine) openVacancy(p *pod) {
 	if p.part.satisfied(left) || g.root.satisfied(left) || len(g.History.Vacancies) >= maxStandIns {
 		return
 	}
-	g.History.Vacancies = append(slices.Clip(g.History.Vacancies), p.vacancy())
+	g.History.Vacancies = append(g.History.Vacancies, p.vacancy())
 	g.recordIsAhead = true
 	e.historyChanged(g)
 }

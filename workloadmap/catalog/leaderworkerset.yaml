@@ -44,10 +44,12 @@ items:
       # During a rolling update a replica keeps the size that its pods were made with.
       traitPath: |
         .metadata
-        | { size: .annotations["leaderworkerset.sigs.k8s.io/size"],
+        | { worker: (.labels["leaderworkerset.sigs.k8s.io/worker-index"] != "0"),
+            size: .annotations["leaderworkerset.sigs.k8s.io/size"],
             placement: (.annotations // {} | with_entries(select(.key | test("^kai.scheduler/(topology$|segment-topology)")))) }
       # The leader counts toward segment 0, unless the workers alone fill whole segments.
       # Under LeaderReady or an exclusive topology, the workers are made only once the leader has a node.
+      # Without the latter the leader may start alone, so that an autoscaler gets to see its workers.
       shapePath: |
         "kai.scheduler/segment-size" as $key
         | .spec.leaderWorkerTemplate as $replica
@@ -59,7 +61,7 @@ items:
         | .metadata.annotations["leaderworkerset.sigs.k8s.io/exclusive-topology"] as $exclusive
         | ($size > 1 and ($exclusive or .spec.startupPolicy == "LeaderReady")) as $staged
         | {name: "leader", minMember: 1} as $leader
-        | if $size == 1 then
+        | if $size == 1 or ($staged and $exclusive == null and ($traits | any(.worker) | not)) then
             {subGroups: [$leader]}
           elif $segment == null then
             {subGroups: [$leader, {name: "workers", minMember: ($size - 1)}]}
@@ -78,7 +80,7 @@ items:
                   end) }
           end
         | [.subGroups[] | select(.minMember and .name != "leader") | .name] as $workers
-        | . + {followers: [select($staged) | {subGroups: $workers, near: $exclusive, spec: $replica.workerTemplate.spec}]}
+        | . + {followers: [select($staged and $workers != []) | {subGroups: $workers, near: $exclusive, spec: $replica.workerTemplate.spec}]}
       subGroupPath: |
         "leaderworkerset.sigs.k8s.io/worker-index" as $key
         | .metadata.labels[$key] // empty | whole($key; 0)

@@ -163,16 +163,14 @@
     kind: LeaderWorkerSet
     metadata: {name: llm}
     spec: {replicas: 2, startupPolicy: LeaderReady, leaderWorkerTemplate: {size: 3, workerTemplate: *gpus}}
-  described: 6 pods, 24 GPUs, 48 CPU, 192Gi; gang of 3; Undefined
+  described: 6 pods, 24 GPUs, 48 CPU, 192Gi; gang of 1; Undefined
   children:
   - {name: llm-0-0, labels: {leaderworkerset.sigs.k8s.io/group-index: "0", leaderworkerset.sigs.k8s.io/worker-index: "0"}}
   - {name: llm-1-0, labels: {leaderworkerset.sigs.k8s.io/group-index: "1", leaderworkerset.sigs.k8s.io/worker-index: "0"}}
   - {name: llm-1-1, labels: {leaderworkerset.sigs.k8s.io/group-index: "1", leaderworkerset.sigs.k8s.io/worker-index: "1"}}
   groups: |
-    pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=3
+    pg-llm-<LeaderWorkerSet>-group-0 default-queue train min=1
       leader min=1: llm-0-0
-      workers min=2
-      followers in ["workers"] ownLeader=false atLeast=0 near= need 4 GPUs, 8000m, 32768Mi
     pg-llm-<LeaderWorkerSet>-group-1 default-queue train min=3
       leader min=1: llm-1-0
       workers min=2: llm-1-1
