@@ -193,12 +193,13 @@ func (pl *placer) span(x *part, pods []*pod, in area, wide *domain) (culprit *po
 	return pl.placeChildren(x, pods, in) // its other pods may fit where that kind does not
 }
 
-// placeChildren seats the pods of each child that has constraints, the largest first, and then all the others.
+// placeChildren seats the pods of each child that has constraints, and then all the others. Those that have begun go first, and then the largest.
 func (pl *placer) placeChildren(x *part, pods []*pod, in area) (culprit *pod) {
 	type share struct {
 		child *part
 		pods  []*pod
 		gpus  int64
+		begun bool // it has pods with places, and so no choice of domain
 	}
 	var shares []share
 	var rest []*pod
@@ -213,12 +214,14 @@ func (pl *placer) placeChildren(x *part, pods []*pod, in area) (culprit *pod) {
 			continue
 		}
 		if _, seen := at[child]; !seen {
-			at[child], shares = len(shares), append(shares, share{child: child})
+			at[child], shares = len(shares), append(shares, share{child: child, begun: child.total(seated) > 0})
 		}
 		s := &shares[at[child]]
 		s.pods, s.gpus = append(s.pods, p), s.gpus+p.charge[model.GPU]
 	}
-	slices.SortStableFunc(shares, func(a, b share) int { return cmp.Or(cmp.Compare(b.gpus, a.gpus), a.pods[0].Compare(b.pods[0])) })
+	slices.SortStableFunc(shares, func(a, b share) int {
+		return cmp.Or(compareFlags(b.begun, a.begun), cmp.Compare(b.gpus, a.gpus), a.pods[0].Compare(b.pods[0]))
+	})
 
 	start := pl.trial.mark()
 	for _, s := range shares {

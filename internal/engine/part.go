@@ -181,7 +181,10 @@ func (x *part) count(of ...state) (n int) {
 }
 
 // active is the census of pods that need no place found for them.
-func active(x *part) int { return x.count(held, binding, bound) + finished(x) }
+func active(x *part) int { return seated(x) + finished(x) }
+
+// seated is the census of pods that have their places.
+func seated(x *part) int { return x.count(held, binding, bound) }
 
 // staying is the census of pods that would still run after the current trial's evictions.
 func staying(x *part) int {
