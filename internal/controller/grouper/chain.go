@@ -32,7 +32,7 @@ type chain struct {
 // parentOf is equal for pods with the same chain.
 func parentOf(pod *corev1.Pod) types.UID {
 	if len(pod.OwnerReferences) == 0 {
-		return pod.UID
+		return "none/" + pod.UID // not its UID alone, which is the parent of the pods that it owns
 	}
 	return pod.OwnerReferences[0].UID
 }

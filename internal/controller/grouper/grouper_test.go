@@ -19,18 +19,19 @@ import (
 )
 
 var behaviours = map[string]func(*rig){
-	"settings come from the nearest valid source": settingsPrecedence,
-	"others' groups are left alone":               othersGroups,
-	"groups follow the workload":                  followsTheWorkload,
-	"a restart writes nothing":                    restartWritesNothing,
-	"the submitter reaches the group":             submitters,
-	"a bound pod stays in its group":              boundPodsStay,
-	"a bad workload harms only itself":            badWorkloads,
-	"a Karta takes effect at once":                kartaLifecycle,
-	"an unreadable owner ends the chain":          unreadableOwner,
-	"a switch stops one group and no other":       switches,
-	"a Deployment keeps the groups that it has":   deploymentsKeepTheirGroups,
-	"a minimum that is not honoured is told":      unmetMinimums,
+	"settings come from the nearest valid source":   settingsPrecedence,
+	"others' groups are left alone":                 othersGroups,
+	"groups follow the workload":                    followsTheWorkload,
+	"a restart writes nothing":                      restartWritesNothing,
+	"the submitter reaches the group":               submitters,
+	"a bound pod stays in its group":                boundPodsStay,
+	"a bad workload harms only itself":              badWorkloads,
+	"a Karta takes effect at once":                  kartaLifecycle,
+	"an unreadable owner ends the chain":            unreadableOwner,
+	"a switch stops one group and no other":         switches,
+	"a pod and those that it owns are one workload": podsThatOwnPods,
+	"a Deployment keeps the groups that it has":     deploymentsKeepTheirGroups,
+	"a minimum that is not honoured is told":        unmetMinimums,
 }
 
 func settingsPrecedence(r *rig) {

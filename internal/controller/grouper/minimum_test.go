@@ -1,6 +1,9 @@
 package grouper_test
 
 import (
+	"fmt"
+	"strings"
+
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 )
@@ -31,4 +34,23 @@ func unmetMinimums(r *rig) {
 - {name: first, owner: StatefulSet/ordered}`)
 	r.expect("pg-ordered-<StatefulSet> default-queue train min=1: first")
 	r.expectWarning("first", `The StatefulSet ordered cannot honour kai.scheduler/batch-min-member: "3", and its group's minimum is 1`)
+}
+
+func podsThatOwnPods(r *rig) {
+	const executors = 8
+	labels := func(role string) map[string]string {
+		return map[string]string{"spark-app-name": "etl", "spark-app-selector": "app", "spark-role": role}
+	}
+	r.start()
+	r.add(child{Name: "driver", Labels: labels("driver")})
+	pods := []string{"driver"}
+	for i := range executors {
+		name := fmt.Sprint("exec-", i)
+		r.add(child{Name: name, Owner: "Pod/driver", Labels: labels("executor")})
+		pods = append(pods, name)
+		r.expect("app default-queue train min=1: " + strings.Join(pods, " ") + "\n" + `  followers in [""] ownLeader=true atLeast=1 near= need 0 GPUs, 1000m, 1408Mi`)
+	}
+	if got := r.writes.Load(); got != 1+1+executors {
+		r.Errorf("%d writes for one group and %d pods", got, 1+executors)
+	}
 }
