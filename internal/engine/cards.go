@@ -35,14 +35,23 @@ func (e *Engine) indexCards() {
 }
 
 func (e *Engine) chargeOf(p *pod, on *node) model.Amounts {
-	if on != nil && on.GPUMiB > 0 {
-		return p.shape.chargeOn(on.GPUMiB)
+	if on == nil {
+		return p.shape.chargeOn(e.largestCard)
 	}
-	return p.shape.chargeOn(e.largestCard)
+	return on.discounted(p.shape.chargeOn(cmp.Or(on.GPUMiB, e.largestCard)), p.shape)
 }
 
-// priced returns the step as it would be charged on each size of GPU, from the smallest up.
-func (e *Engine) priced(s *step, in *pool) (steps []step) {
+// priced returns the step as it would be charged on each kind of node, from the dearest down.
+func (e *Engine) priced(s *step, in *pool) []step {
+	steps := e.pricedByMemory(s, in)
+	if in.discounts(s) {
+		return e.pricedByReplicas(steps, in)
+	}
+	return steps
+}
+
+// pricedByMemory returns the step as it would be charged on each size of GPU, from the smallest up.
+func (e *Engine) pricedByMemory(s *step, in *pool) (steps []step) {
 	if !s.byMemory || len(in.cards) == 0 {
 		return []step{*s}
 	}

@@ -160,7 +160,7 @@ func nameOf(n *node) string {
 
 func (a *audit) offerOf(n *node) (offered model.Amounts) {
 	tolerated := (&model.NodeRules{}).BarredBy(n.Taints) == nil
-	offered = n.Size.Amounts.Plus(model.Amounts{model.GPU: n.OtherGPUs})
+	offered = n.Capacity()
 	for _, p := range a.pods {
 		if p.group == nil && p.node == n && p.state != leaving && p.Reserves == "" {
 			offered = offered.Minus(a.chargeOf(p, p.node))

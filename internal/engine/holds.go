@@ -117,7 +117,8 @@ func (e *Engine) seatNow(g *group, s *step) bool {
 	}
 	elsewhere := *s
 	elsewhere.within = e.unplanned(g.queue.pool)
-	if !s.byMemory && e.placeInFreeRoom(g, &elsewhere, bothViews) == nil {
+	costsTheSame := !s.byMemory && !slices.ContainsFunc(s.pods, func(p *pod) bool { return p.wish.timeSliced() })
+	if costsTheSame && e.placeInFreeRoom(g, &elsewhere, bothViews) == nil {
 		return true
 	}
 	return e.seatAmongWishes(g, *s, bothViews)

@@ -45,6 +45,7 @@ func (w *world) partOfGPU(p *pod, node string) float64 {
 
 func (w *world) charge(p *pod, node string) model.Amounts {
 	charge := p.Needs.Size.Amounts
+	charge[model.GPU] /= max(1, w.nodes[node].Replicas)
 	hundredths := int64(math.Ceil(100*w.partOfGPU(p, node) - 1e-9))
 	charge[model.GPU] += p.Needs.OtherGPUs + hundredths*model.OneGPU/100*int64(p.Needs.Fraction.Devices)
 	return charge

@@ -18,7 +18,7 @@ const debugJobs = 2
 func (e *Engine) measureLargest() {
 	largest := map[string]int64{}
 	for _, n := range e.index {
-		largest[n.Pool] = max(largest[n.Pool], n.Size.Amounts[model.GPU]+n.OtherGPUs)
+		largest[n.Pool] = max(largest[n.Pool], n.Capacity()[model.GPU])
 	}
 	if maps.Equal(largest, e.largestNodes) {
 		return

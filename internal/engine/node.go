@@ -75,7 +75,7 @@ func (e *Engine) RemoveNode(name string) {
 
 func sameNode(a, b *model.Node) bool {
 	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
-		a.OtherGPUs == b.OtherGPUs && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing && a.Drain == b.Drain && a.Forced == b.Forced &&
+		a.OtherGPUs == b.OtherGPUs && a.Replicas == b.Replicas && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing && a.Drain == b.Drain && a.Forced == b.Forced &&
 		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
 }
 
@@ -88,8 +88,14 @@ func (e *Engine) redefine(n *node, fact model.Node, in *pool) {
 		}
 	}
 	countTerms(-1)
+	repriced := n.Replicas != fact.Replicas
 	n.Node, n.pool, n.offer = fact, in, nil
 	countTerms(+1)
+	if repriced {
+		for _, p := range slices.Clone(n.pods) {
+			e.setState(p, p.state, n)
+		}
+	}
 	e.dirty.nodes = true
 }
 

@@ -78,6 +78,7 @@ var nodeOptions = map[string]func(*nodeSpec, string){
 	"taint":      func(n *nodeSpec, v string) { n.Taints = append(n.Taints, model.Taint{Key: v, Value: "yes"}) },
 	"soft-taint": func(n *nodeSpec, v string) { n.Taints = append(n.Taints, model.Taint{Key: v, Soft: true}) },
 	"gpu-mib":    func(n *nodeSpec, v string) { n.GPUMiB = int64(number(v)) },
+	"replicas":   func(n *nodeSpec, v string) { n.Replicas, n.Sharing = int64(number(v)), false },
 	"no-sharing": func(n *nodeSpec, _ string) { n.Sharing = false },
 	"devices":    func(n *nodeSpec, v string) { n.OtherGPUs = amount(v, model.OneGPU) },
 	"drain":      func(n *nodeSpec, _ string) { n.Drain = "faulty" },

@@ -329,5 +329,6 @@ func (e *Engine) tally(p *pod, sign int) {
 
 // movable reports whether the pod would be replaced, and its replacement's place can be proved and held.
 func (p *pod) movable() bool {
-	return p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
+	couldCostMore := p.node != nil && p.node.timeSliced()
+	return !couldCostMore && p.Owner != "" && p.Problem == "" && p.shape.fraction.Devices == 0 && !p.shape.stocked
 }

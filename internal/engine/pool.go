@@ -23,6 +23,8 @@ type pool struct {
 	largest  model.Amounts // that any of them has
 	mix      mix
 	peers    peerage
+	// timeSliced says that some usable node offers its GPUs in replicas.
+	timeSliced bool
 
 	// Each usable node is on one of the CPU ladders, and on byGPU if it has GPUs.
 	byGPU, byCPUOnly, byCPUBesideGPU ladder
@@ -101,6 +103,9 @@ func (e *Engine) indexNodes() {
 		}
 		p.gpus += n.Size.Amounts[model.GPU]
 		p.otherGPUs += n.OtherGPUs
+		if n.timeSliced() {
+			p.timeSliced, p.otherGPUs = true, p.otherGPUs+n.Size.Amounts[model.GPU]
+		}
 		for _, r := range model.Resources {
 			p.largest[r] = max(p.largest[r], n.Size.Amounts[r])
 		}
@@ -127,7 +132,7 @@ func (n *node) updateOffer() {
 	if n.offer == nil {
 		return
 	}
-	all := n.Size.Amounts.Plus(model.Amounts{model.GPU: n.OtherGPUs})
+	all := n.Capacity()
 	for _, r := range model.Resources {
 		offered := max(0, all[r]-n.foreign[r])
 		n.offer.amounts[r] += offered - n.offered[r]

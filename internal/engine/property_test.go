@@ -214,7 +214,7 @@ func (a *author) gangEvent() {
 
 func (a *author) node(i int) {
 	a.line("node n%d gpus=%s cpus=16 label=rack:r%d gpu-mib=%d %s %s", i, a.oneOf("8", "8", "8", "8", "4", "2", "0"), a.IntN(2), 16000*(1+i%2),
-		a.maybe(3, "devices=2", "devices=4", "no-sharing"),
+		a.maybe(3, "devices=2", "devices=4", "no-sharing", "replicas=4"),
 		a.maybe(3, "taint=t", "soft-taint=s", "cordoned", "slots=3", "rdma=2", "rdma=2", "pool=other")+" "+a.ifTimed(8, "drain", "drain forced"))
 }
 

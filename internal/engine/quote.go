@@ -138,7 +138,7 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 
 // unpaidGPUs returns how many of the node's GPUs no work with a contract has.
 func (n *node) unpaidGPUs() int64 {
-	gpus := n.Size.Amounts[model.GPU]
+	gpus := n.Cost(n.Size.Amounts[model.GPU])
 	for _, p := range n.pods {
 		if p.state.allocated() && p.group != nil && p.group.contract > 0 {
 			gpus -= p.charge[model.GPU]

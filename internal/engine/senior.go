@@ -53,6 +53,10 @@ func (e *Engine) couldBeSenior(g *group) bool {
 	if !waitsWhole || g.neverPreempts || g.roams() {
 		return false
 	}
+	if q.pool.discounts(s) {
+		prices := e.priced(s, q.pool)
+		s = &prices[len(prices)-1]
+	}
 	if q.overQuota(s) != nil || e.overPolicy(g, s) || !s.amounts.Within(q.pool.root.fair, s.amounts) {
 		return false
 	}

@@ -112,8 +112,17 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 	if len(prices) == 0 || !isFirstChoice {
 		return false, culprit
 	}
-	cheapest := &prices[len(prices)-1]
-	return e.serveAsSenior(g, cheapest, allowed, l), culprit
+	return e.serveAsSenior(g, q.priceForSenior(prices), allowed, l), culprit
+}
+
+// priceForSenior returns the cheapest price, unless that would confine to time-sliced nodes a step that the queue is entitled to elsewhere.
+func (q *queue) priceForSenior(prices []step) *step {
+	for i := range prices {
+		if s := &prices[i]; q.pool.discounts(s) && s.amounts.Within(q.entitlement, s.amounts) {
+			return s
+		}
+	}
+	return &prices[len(prices)-1]
 }
 
 func (e *Engine) startInFreeRoom(g *group, s step, l *line) bool {

@@ -110,7 +110,8 @@ func (l *line) hopeful() bool {
 
 func (l *line) couldTakeFromOthers() bool {
 	q := l.queue
-	return q.couldReclaim(&l.step) || (l.contract > 0 && q.couldOutbid(&l.step, l.turn.class == debugWork))
+	couldCostLess := q.pool.discounts(&l.step)
+	return couldCostLess || q.couldReclaim(&l.step) || (l.contract > 0 && q.couldOutbid(&l.step, l.turn.class == debugWork))
 }
 
 // failsAgain reports whether nothing that could help the line has happened since it last failed.
@@ -146,7 +147,7 @@ func (q *queue) sleeps() bool {
 			b.least = min(b.least, l.step.gpus)
 		}
 	}
-	if b.restless || q.seniorityMatters() {
+	if b.restless || q.seniorityMatters() || q.pool.timeSliced {
 		return false
 	}
 	lacksRoom := b.least > q.pool.wholeFreeGPUs()

@@ -80,7 +80,7 @@ func (s *step) addUp() {
 	for _, p := range s.pods {
 		charge := p.charge
 		if p.wish != nil {
-			charge = p.shape.chargeOn(p.wish.GPUMiB)
+			charge = p.wish.discounted(p.shape.chargeOn(p.wish.GPUMiB), p.shape)
 		}
 		s.amounts, s.gpus, s.byMemory = s.amounts.Plus(charge), s.gpus+p.shape.Amounts[model.GPU], s.byMemory || p.shape.fraction.MiB > 0
 	}

@@ -61,6 +61,8 @@ type Node struct {
 	Taints []Taint
 	// OtherGPUs counts towards shares the GPUs that are offered as MIG slices or through claims.
 	OtherGPUs int64
+	// Replicas, if above 1, is how many times each GPU is offered. Size counts every replica as a GPU, and each costs its part of one.
+	Replicas int64
 	// GPUMiB is the memory of each whole GPU; zero if unknown.
 	GPUMiB int64
 	// Sharing says that the node's GPUs can be given out in fractions.
@@ -72,6 +74,16 @@ type Node struct {
 	Drain string
 	// Forced has a drain evict non-preemptible work too.
 	Forced bool
+}
+
+// Cost returns what some of the GPUs in the node's Size come to in real ones.
+func (n *Node) Cost(gpus int64) int64 { return gpus / max(1, n.Replicas) }
+
+// Capacity returns what the node has, with its real GPUs, however they are offered.
+func (n *Node) Capacity() Amounts {
+	all := n.Size.Amounts
+	all[GPU] = n.Cost(all[GPU]) + n.OtherGPUs
+	return all
 }
 
 // Taint keeps pods off a node unless they tolerate it.

@@ -18,9 +18,16 @@ type Capacity struct {
 func (s *Scenario) Capacity() Capacity {
 	facts := s.facts()
 	ours, others := map[string]int64{}, map[string]int64{}
+	nodes := map[string]*model.Node{}
+	for i := range facts.Nodes {
+		nodes[facts.Nodes[i].Name] = &facts.Nodes[i]
+	}
 	for i := range facts.Pods {
 		p := &facts.Pods[i]
-		held := p.Needs.Size.Amounts[model.GPU] + p.Needs.OtherGPUs
+		if nodes[p.Node] == nil {
+			continue
+		}
+		held := nodes[p.Node].Cost(p.Needs.Size.Amounts[model.GPU]) + p.Needs.OtherGPUs
 		switch {
 		case p.Phase == model.Succeeded:
 		case p.Group == "" && p.Reserves == "":
@@ -32,7 +39,7 @@ func (s *Scenario) Capacity() Capacity {
 	c := Capacity{Nodes: len(facts.Nodes), byPool: map[string]int64{}}
 	for i := range facts.Nodes {
 		n := &facts.Nodes[i]
-		size := n.Size.Amounts[model.GPU] + n.OtherGPUs
+		size := n.Capacity()[model.GPU]
 		available := max(0, size-others[n.Name])
 		if n.Unusable != "" || n.Drain != "" {
 			available = ours[n.Name]

@@ -32,7 +32,7 @@ func (o *Org) measurePools() {
 	sizes, uncounted := capacities{}, map[string]bool{}
 	for _, node := range o.Cluster.Nodes.List() {
 		fact, pool := translate.Node(node), chart.PoolOf(node)
-		sizes[pool] = sizes[pool].Plus(fact.Size.Amounts).Plus(model.Amounts{model.GPU: fact.OtherGPUs})
+		sizes[pool] = sizes[pool].Plus(fact.Capacity())
 		uncounted[pool] = uncounted[pool] || hasDevices[node.Name] && fact.Size.Amounts[model.GPU] == 0
 	}
 	for pool, size := range sizes {

@@ -70,7 +70,7 @@ func node(n *model.Node) value {
 	return object{
 		{"name", name(&n.Name)}, {"pool", name(&n.Pool)}, {"size", size(&n.Size)}, {"slots", count(&n.Slots, math.MaxInt)},
 		{"labels", labels(&n.Labels)}, {"taints", list(&n.Taints, taint)},
-		{"otherMicroGPUs", amount(&n.OtherGPUs)}, {"gpuMiB", amount(&n.GPUMiB)}, {"sharing", plain(&n.Sharing)},
+		{"otherMicroGPUs", amount(&n.OtherGPUs)}, {"replicas", amount(&n.Replicas)}, {"gpuMiB", amount(&n.GPUMiB)}, {"sharing", plain(&n.Sharing)},
 		{"unusable", prose(&n.Unusable)}, {"drain", prose(&n.Drain)}, {"forced", plain(&n.Forced)},
 	}
 }

@@ -97,7 +97,7 @@ func (v *View) readNodes(e *engine.Engine) {
 		fact, n := &s.Nodes[i], &v.Nodes[i]
 		*n = Node{
 			Name: fact.Name, Pool: message.PoolName(fact.Pool), Ready: fact.Unusable == "", Problem: fact.Unusable, Labels: fact.Labels,
-			Product: fact.Labels[productLabel], GPUMiB: fact.GPUMiB, Domains: domainsOf(fact, s.Topologies), capacity: fact.Size.Amounts,
+			Product: fact.Labels[productLabel], GPUMiB: fact.GPUMiB, Domains: domainsOf(fact, s.Topologies), capacity: fact.Capacity(),
 		}
 		if fact.Drain != "" {
 			n.Ready, n.Problem = false, "node is being drained: "+fact.Drain
@@ -108,8 +108,7 @@ func (v *View) readNodes(e *engine.Engine) {
 			}
 			n.Taints = append(n.Taints, t.Key+":"+t.Effect)
 		}
-		n.capacity[model.GPU] += fact.OtherGPUs
-		v.seatPods(e, n, on[fact.Name])
+		v.seatPods(e, n, fact, on[fact.Name])
 		n.Capacity, n.Allocated = resourcesOf(n.capacity), resourcesOf(n.allocated)
 	}
 }
@@ -127,7 +126,7 @@ func domainsOf(n *model.Node, topologies []model.Topology) (domains []Domain) {
 }
 
 // seatPods lists the whole GPUs in use, then the shared ones, and then those that are free.
-func (v *View) seatPods(e *engine.Engine, n *Node, pods []*model.Pod) {
+func (v *View) seatPods(e *engine.Engine, n *Node, fact *model.Node, pods []*model.Pod) {
 	slices.SortFunc(pods, func(a, b *model.Pod) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name)) })
 	var parted []GPU
 	shared := map[string]*GPU{}
@@ -138,13 +137,16 @@ func (v *View) seatPods(e *engine.Engine, n *Node, pods []*model.Pod) {
 		}
 		n.Pods++
 		add(&n.allocated, charge)
-		whole := p.Needs.Size.Amounts[model.GPU]
-		n.GPUs, parted = fill(n.GPUs, t, whole), fill(parted, t, p.Needs.OtherGPUs)
+		whole, parts := p.Needs.Size.Amounts[model.GPU], p.Needs.OtherGPUs
+		if fact.Replicas > 1 {
+			whole, parts = 0, parts+fact.Cost(whole)
+		}
+		n.GPUs, parted = fill(n.GPUs, t, whole), fill(parted, t, parts)
 		for _, id := range p.Devices {
 			if shared[id] == nil {
 				shared[id] = &GPU{Shared: true}
 			}
-			shared[id].seat(t, (charge[model.GPU]-whole-p.Needs.OtherGPUs)/int64(len(p.Devices)))
+			shared[id].seat(t, (charge[model.GPU]-whole-parts)/int64(len(p.Devices)))
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(shared)) {

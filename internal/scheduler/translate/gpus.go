@@ -124,7 +124,8 @@ func RequestsWithFraction(pod *corev1.Pod) corev1.ResourceList {
 func describeNodeGPUs(node *corev1.Node, n *model.Node) {
 	sliced := describeMIG(node.Labels, n)
 	gpus := node.Status.Allocatable[NvidiaGPU]
-	n.GPUMiB, n.Sharing = GPUMiB(node), !sliced && !gpus.IsZero() && sharingReady(node)
+	n.GPUMiB, n.Replicas = GPUMiB(node), chargedReplicas(node)
+	n.Sharing = !sliced && statedReplicas(node) == 0 && !gpus.IsZero() && sharingReady(node)
 }
 
 // GPUMiB returns the memory of each of a node's GPUs, or zero if it does not say.

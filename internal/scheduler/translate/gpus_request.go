@@ -254,7 +254,7 @@ func wholeGPUs(pod *corev1.Pod) (found corev1.ResourceName) {
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, list := range [...]corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
 			for name, amount := range list {
-				if !amount.IsZero() && (name == NvidiaGPU || name == amdGPU || strings.HasPrefix(string(name), migPrefix)) {
+				if !amount.IsZero() && (IsGPU(name) || strings.HasPrefix(string(name), migPrefix)) {
 					found = max(found, name)
 				}
 			}

@@ -18,6 +18,9 @@ func Run(pod *corev1.Pod, group string, node *corev1.Node) engine.Run {
 	if run.From.IsZero() {
 		run.From = fact.Created
 	}
+	if node != nil {
+		run.Amounts[model.GPU] /= max(1, chargedReplicas(node))
+	}
 	fraction := fact.Needs.Fraction
 	if fraction.Share == 0 && fraction.MiB > 0 && node != nil {
 		if mib := Node(node).GPUMiB; mib > 0 {

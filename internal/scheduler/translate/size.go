@@ -19,11 +19,15 @@ import (
 // The extended resources that count as GPUs.
 const (
 	NvidiaGPU corev1.ResourceName = "nvidia.com/gpu"
+	// sharedGPU is what NVIDIA's device plugin can call the replicas of a time-sliced GPU.
+	sharedGPU corev1.ResourceName = "nvidia.com/gpu.shared"
 	amdGPU    corev1.ResourceName = "amd.com/gpu"
 )
 
-// IsGPU reports whether an extended resource is a number of whole GPUs.
-func IsGPU(name corev1.ResourceName) bool { return name == NvidiaGPU || name == amdGPU }
+// IsGPU reports whether an extended resource is a number of whole GPUs, or of their replicas.
+func IsGPU(name corev1.ResourceName) bool {
+	return name == NvidiaGPU || name == sharedGPU || name == amdGPU
+}
 
 // size converts a list of resources, apart from the count of pods. An amount
 // that is out of range is cut to the range, and named in the problem.
