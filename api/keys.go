@@ -20,6 +20,8 @@ const (
 	PriorityClassLabel = "priorityClassName"
 	// PreemptibilityLabel, on an owner or a pod, sets its group's spec.preemptibility.
 	PreemptibilityLabel = "kai.scheduler/preemptibility"
+	// BackgroundLabel, if "true" on a group's pods, has them make way for any other work.
+	BackgroundLabel = "kai.scheduler/background"
 	// TaskPriorityLabel, on a pod, is an integer. Within a group, higher is
 	// placed first and evicted last.
 	TaskPriorityLabel = "kai.scheduler/task-priority"

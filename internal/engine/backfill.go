@@ -76,7 +76,7 @@ func (e *Engine) inTheWay(g *group, s *step, p *plan, atOnce bool) bool {
 		r = ruling{}
 	}
 	side := b.sideOf(g.queue)
-	startsProtection := !g.running && max(g.contract, side.minRuntime) > 0
+	startsProtection := !g.running && !g.background && max(g.contract, side.minRuntime) > 0
 	switch {
 	case startsProtection && !atOnce:
 		return true // there is no telling when that ends
@@ -93,6 +93,9 @@ func (e *Engine) inTheWay(g *group, s *step, p *plan, atOnce bool) bool {
 func goesBefore(g *group, s *step, senior *group) bool {
 	if g.line.turn.class == debugWork {
 		return true
+	}
+	if g.background {
+		return false
 	}
 	if g.queue == senior.queue {
 		return !g.free && (senior.free || g.priority > senior.priority)

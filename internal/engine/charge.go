@@ -22,11 +22,13 @@ type sums struct {
 	lapsed       int64 // allocated to preemptible work whose contract has ended
 	uncontracted int64 // allocated to preemptible work that has none
 
-	overtaking int64 // GPUs allocated to overtakers
-	overtakers int
-	gpuless    int // groups under budgets that could be evicted, but would free no GPU
-	bounded    int // running groups that have a run limit or are under contract
-	unfollowed int // groups whose leaders have room, and their followers none
+	overtaking     int64 // GPUs allocated to overtakers
+	overtakers     int
+	gpuless        int   // groups under budgets that could be evicted, but would free no GPU
+	backgrounds    int   // groups of background work that have room
+	backgroundGPUs int64 // allocated to those
+	bounded        int   // running groups that have a run limit or are under contract
+	unfollowed     int   // groups whose leaders have room, and their followers none
 }
 
 func (s *sums) add(other *sums, sign int) {
@@ -48,6 +50,8 @@ func (s *sums) add(other *sums, sign int) {
 	s.overtaking += k * other.overtaking
 	s.overtakers += sign * other.overtakers
 	s.gpuless += sign * other.gpuless
+	s.backgrounds += sign * other.backgrounds
+	s.backgroundGPUs += k * other.backgroundGPUs
 	s.bounded += sign * other.bounded
 	s.unfollowed += sign * other.unfollowed
 }
@@ -135,6 +139,9 @@ func (e *Engine) chargeFor(g *group) charge {
 	}
 	if g.runLimit > 0 {
 		c.expiring = c.allocated
+	}
+	if g.background && c.hasRoom {
+		c.backgrounds, c.backgroundGPUs = 1, c.allocated[model.GPU]
 	}
 	loose := c.allocated[model.GPU] - c.protected[model.GPU]
 	if c.evictable && loose == 0 && g.queue.funded {

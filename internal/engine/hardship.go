@@ -12,7 +12,8 @@ import (
 // hardship grades a victim; the lowest goes first. A bid that looks ahead grades
 // by the seconds until the victim can go, and any other with one of these:
 const (
-	forsaken   = iota - 1 // its PodGroup or its queue has gone
+	background = iota - 2 // it has asked to make way
+	forsaken              // its PodGroup or its queue has gone
 	noRight               // it is beyond its queue's entitlement, has no contract, or is outranked
 	someRight             // its queue is beyond its quota only, or has had the time that it is owed
 	nearlySafe            // the excess is all a sibling's, or its queue is still owed time or would evict a third in turn
@@ -24,6 +25,8 @@ func (b *bid) hardship(g *group) int {
 	switch {
 	case b.horizon != rightNow:
 		return b.secondsUntilGone(g, rule)
+	case g.background:
+		return background
 	case g.forsaken():
 		return forsaken
 	case rule == model.RuleReclaim:

@@ -26,8 +26,8 @@ func (o *outcome) judgeFairness(c model.Claim) {
 }
 
 func (o *outcome) unfairness(c model.Claim, claimant, victim *job) string {
-	if !o.inTree(o.runningIn(victim)) {
-		return "" // its queue has gone, and is owed nothing
+	if victim.Background || !o.inTree(o.runningIn(victim)) {
+		return "" // it is owed nothing, nor is a queue that has gone
 	}
 	own, other := o.sides(claimant.Queue, victim.Queue)
 	if own == "" {

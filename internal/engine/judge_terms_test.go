@@ -45,6 +45,9 @@ func (w *world) deriveTerms(j *job) {
 		j.Queue, j.Pool, j.Fallbacks = t.Home.Queue, t.Home.Pool, nil
 	}
 	w.applyPolicies(j, w.policiesOver(w.runningIn(j).Queue))
+	if j.Background {
+		j.Preemptibility, j.Contract = model.Preemptible, 0
+	}
 	if j.Began != nil {
 		j.User = j.Began.User
 	}
@@ -54,6 +57,7 @@ func (w *world) deriveTerms(j *job) {
 	if j.Began != nil && !w.inTree(w.runningIn(j)) {
 		j.RunLimit = cmp.Or(j.RunLimit, j.Began.RunLimit)
 	}
+	j.Background = j.Background && j.Preemptibility == model.Preemptible
 	if j.Orphaned {
 		j.Contract = 0
 	}

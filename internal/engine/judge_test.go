@@ -233,6 +233,11 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	case c.Rule == model.RuleBrokenGang:
 	case c.Rule == model.RuleRunLimit:
 		return o.earlyStop(victim)
+	case c.Rule != model.RuleDrain && claimant.Background:
+		return "background work evicts nothing"
+	case c.Rule != model.RuleDrain && c.Rule != model.RuleConsolidation && victim.Background:
+	case c.Rule == model.RuleBackground:
+		return "it is not background work"
 	case o.underContract(victim):
 		return "its contract has not ended"
 	case c.Rule == model.RuleDrain && o.nodes[c.Node].Drain == "":

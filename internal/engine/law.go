@@ -56,6 +56,9 @@ func (e *Engine) newBid(g *group, s *step, rule model.Rule, h horizon) bid {
 // mayUseRule is the part of each rule that concerns the claimant alone.
 func (b *bid) mayUseRule() bool {
 	g, q := b.claimant, b.claimant.queue
+	if g.background {
+		return false
+	}
 	switch b.rule {
 	case model.RuleConsolidation:
 		packs := q.pool.settings.GPUStrategy == model.BinPack && q.pool.settings.CPUStrategy == model.BinPack
@@ -161,6 +164,9 @@ func (b *bid) ruleAgainst(g *group) ruling {
 	if g.queue == nil || g.preemptibility == model.NonPreemptible {
 		return ruling{shield: model.NotPreemptible}
 	}
+	if b.takesAsBackground(g) {
+		return ruling{rule: model.RuleBackground}
+	}
 	side := b.sideOf(g.queue)
 	if side.rule == model.NoRule {
 		return ruling{shield: side.shield, queue: side.about}
@@ -175,6 +181,12 @@ func (b *bid) ruleAgainst(g *group) ruling {
 		return ruling{shield: model.WaiterOutOfTries}
 	}
 	return ruling{rule: rule}
+}
+
+// takesAsBackground reports whether the group must make way whatever the two queues hold. Such
+// work evicts nothing, so taking it starts no loop. A consolidation would have to find it a new place.
+func (b *bid) takesAsBackground(g *group) bool {
+	return g.background && b.admissible && b.rule != model.RuleConsolidation && b.scope.contains(g.queue)
 }
 
 // ruleWithin narrows the rule that reaches a queue to one of its groups.
@@ -277,7 +289,7 @@ func (b *bid) protection(pc *piece) (until time.Time, shield model.Shield) {
 	case pc.holds:
 		return until, shield // held room has no protection of its own
 	}
-	if minRuntime := b.sideOf(g.queue).minRuntime; minRuntime > 0 && (pc.whole() || pc.holds) {
+	if minRuntime := b.sideOf(g.queue).minRuntime; minRuntime > 0 && !g.background && (pc.whole() || pc.holds) {
 		extend(started.Add(minRuntime), model.WithinMinRuntime)
 	}
 	if g.contract > 0 {

@@ -55,7 +55,7 @@ func (e *Engine) joinLine(g *group) {
 
 // lineKey spells out all that decides whether the group's step can be served.
 func (e *Engine) lineKey(g *group) key {
-	k := e.key[:0].count(g.queue.serial).count(g.priority).flag(g.step.protected).flag(g.neverPreempts)
+	k := e.key[:0].count(g.queue.serial).count(g.priority).flag(g.step.protected).flag(g.neverPreempts).flag(g.background)
 	k = k.number(int64(g.contract)).flag(g.free).number(int64(g.runLimit - g.History.Ran)).flag(g.asksForLane()).flag(g.goesFirst())
 	// In its other homes, the policies decide anew from what it states.
 	termsVary := len(g.homes) > 1 && len(e.policies) > 0

@@ -61,7 +61,7 @@ func (w *world) record(d model.Decisions) {
 			add("no budget covers the contract of "+w.jobs[s.Group].family, nil)
 		}
 	}
-	verbs := [...]string{"hold for", "consolidate for", "reclaim for", "rotate for", "preempt for", "seniority for", "clean up", "drain", "expire"}
+	verbs := [...]string{"hold for", "clear for", "consolidate for", "reclaim for", "rotate for", "preempt for", "seniority for", "clean up", "drain", "expire"}
 	for _, c := range d.Claims {
 		e := add(verbs[c.Rule]+" "+w.jobs[c.Group].family, c.Holds)
 		for _, v := range c.Evictions {

@@ -130,6 +130,7 @@ var jobOptions = map[string]func(*jobSpec, string){
 	"orphaned":        func(j *jobSpec, _ string) { j.Orphaned, j.Min = true, 0 },
 	"semi":            func(j *jobSpec, _ string) { j.Preemptibility, j.StatesPreemptibility = model.SemiPreemptible, true },
 	"never-preempts":  func(j *jobSpec, _ string) { j.NeverPreempts = true },
+	"background":      func(j *jobSpec, _ string) { j.Background = true },
 	"movable":         func(j *jobSpec, _ string) { j.Mobility = model.MoveAlways },
 	"immovable":       func(j *jobSpec, _ string) { j.Mobility = model.MoveNever },
 	"delay":           func(j *jobSpec, v string) { j.PreemptionDelay = duration(v) },

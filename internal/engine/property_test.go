@@ -236,7 +236,7 @@ func (a *author) job() {
 	name := "j" + strconv.Itoa(a.jobs)
 	head := fmt.Sprintf("job %s queue=%s priority=%d %s %s", name, a.oneOf("a", "a", "b", "b", "c", "c", "d", "d", "e pool=other", "e pool=other or=a", "b or=e:other"), a.IntN(3),
 		a.maybe(4, "within=rack", "ideally=rack", "within=rack ideally=host"),
-		a.maybe(3, "non-preemptible", "semi", "never-preempts", "movable", "immovable", "delay=20s", "broken-grace=10s"))
+		a.maybe(3, "non-preemptible", "semi", "never-preempts", "background", "movable", "immovable", "delay=20s", "broken-grace=10s"))
 	head += " " + a.ifTimed(1, "", "contract=2m", "contract=16m", "contract=22m") + " " + a.ifTimed(4, "run-limit=1m", "run-limit=8m") + " " + a.ifTimed(2, "user=ada", "user=bo")
 	switch a.IntN(6) {
 	case 0:

@@ -71,7 +71,7 @@ func youngestFirst(a, b *pod) int {
 
 // costSince sums up the pieces taken since the mark.
 func (s *search) costSince(m mark) cost {
-	c := cost{hardship: forsaken, seats: 1, forContract: s.claimant.contract > 0}
+	c := cost{hardship: background, seats: 1, forContract: s.claimant.contract > 0}
 	for i := m.pieces; i < len(s.trial.pieces); i++ {
 		pc := &s.trial.pieces[i]
 		if pc.spared {

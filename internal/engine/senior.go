@@ -50,7 +50,7 @@ func (q *queue) seniorityMatters() bool {
 func (e *Engine) couldBeSenior(g *group) bool {
 	q, s := g.queue, &g.step
 	waitsWhole := !g.running && g.counts[held] == 0
-	if !waitsWhole || g.neverPreempts || g.roams() {
+	if !waitsWhole || g.neverPreempts || g.background || g.roams() {
 		return false
 	}
 	if q.pool.discounts(s) {

@@ -103,7 +103,7 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 	}
 
 	// 2. Evict, under the first rule that gives it a place.
-	if e.evictFor(g, allowed, l, model.RuleConsolidation, model.RuleReclaim, model.RuleBudget, model.RulePreempt) {
+	if e.evictFor(g, allowed, l, model.RuleBackground, model.RuleConsolidation, model.RuleReclaim, model.RuleBudget, model.RulePreempt) {
 		return true, nil
 	}
 

@@ -14,6 +14,8 @@ import (
 func (b *bid) couldFindVictims() bool {
 	g, q := b.claimant, b.claimant.queue
 	switch b.rule {
+	case model.RuleBackground:
+		return q.pool.couldClearFor(b.step)
 	case model.RuleConsolidation:
 		return b.step.gpus <= q.pool.wholeFreeGPUs()
 	case model.RuleReclaim:
@@ -25,6 +27,9 @@ func (b *bid) couldFindVictims() bool {
 	}
 	return b.due(g) || b.noMargin || b.step.amounts[model.GPU] <= q.seniorCouldFree(g, b.step)
 }
+
+// couldClearFor reports whether the step could find its GPUs among idle ones and those of background work.
+func (p *pool) couldClearFor(s *step) bool { return p.root.backgrounds > 0 && s.gpus <= p.idleGPUs() }
 
 // couldReclaim reports whether the step keeps a leaf within its fair share, while
 // some queue beside its path to the root holds more than it may keep.
@@ -97,8 +102,8 @@ func (p *pool) wholeFreeGPUs() int64 {
 }
 
 // idleGPUs is no less than what could be had beside the GPUs that victims are charged for. It
-// counts every GPU that is shared or claimed, since those are not given out as they are charged.
-func (p *pool) idleGPUs() int64 { return p.wholeFreeGPUs() + p.otherGPUs }
+// counts every GPU that is shared or claimed, since those are not given out as they are charged, and background work's.
+func (p *pool) idleGPUs() int64 { return p.wholeFreeGPUs() + p.otherGPUs + p.root.backgroundGPUs }
 
 // hopeful reports whether a line could be served, seniority aside. The commonest line
 // of a busy cluster could not: it asks for more GPUs than are free, and outranks no one.
@@ -111,7 +116,7 @@ func (l *line) hopeful() bool {
 func (l *line) couldTakeFromOthers() bool {
 	q := l.queue
 	couldCostLess := q.pool.discounts(&l.step)
-	return couldCostLess || q.couldReclaim(&l.step) || (l.contract > 0 && q.couldOutbid(&l.step, l.turn.class == debugWork))
+	return couldCostLess || q.pool.couldClearFor(&l.step) || q.couldReclaim(&l.step) || (l.contract > 0 && q.couldOutbid(&l.step, l.turn.class == debugWork))
 }
 
 // failsAgain reports whether nothing that could help the line has happened since it last failed.
@@ -150,7 +155,7 @@ func (q *queue) sleeps() bool {
 	if b.restless || q.seniorityMatters() || q.pool.timeSliced {
 		return false
 	}
-	lacksRoom := b.least > q.pool.wholeFreeGPUs()
+	lacksRoom := b.least > q.pool.wholeFreeGPUs() && !q.pool.couldClearFor(&step{gpus: b.least})
 	passesShare := q.allocated[model.GPU]+b.least > q.fair[model.GPU]
 	return lacksRoom && passesShare && q.tier(b.priority) == 0
 }

@@ -44,7 +44,7 @@ func (b *bid) sideOf(leaf *queue) *side {
 	switch {
 	case leaf.pool != mine.pool:
 		d.shield, d.about = model.QueueApart, leaf
-	case !b.admissible || !b.scope.contains(leaf):
+	case !b.admissible || !b.scope.contains(leaf) || b.rule == model.RuleBackground:
 	case leaf == mine && b.claimant.neverPreempts:
 		d.shield = model.WaiterNeverPreempts
 	case b.rule == model.RuleConsolidation:
@@ -211,7 +211,7 @@ func (b *bid) guarantorOf(pc *piece, d *side) *queue {
 // is over its line before it does. But the job of 2 would then reclaim the node at once.
 func (b *bid) reversible(pc *piece) bool {
 	d := b.sideOf(pc.group.queue)
-	if d.other == nil || pc.rule == model.NoRule || d.withinQuota {
+	if d.other == nil || pc.rule == model.NoRule || pc.rule == model.RuleBackground || d.withinQuota {
 		return false
 	}
 	back := pc.firstStepBack()

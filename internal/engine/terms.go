@@ -14,6 +14,7 @@ type terms struct {
 	priority       int
 	preemptibility model.Preemptibility
 	neverPreempts  bool
+	background     bool
 	contract       time.Duration // zero if it has none that counts
 	runLimit       time.Duration // zero for none
 }
@@ -34,10 +35,15 @@ func (e *Engine) readTerms(g *group) {
 		g.takeContract(q)
 	}
 
+	if g.Background {
+		g.preemptibility, g.contract = model.Preemptible, 0
+	}
+
 	// 3. What its run began with.
 	if g.Began != nil {
 		g.keepTo(g.Began)
 	}
+	g.background = g.Background && g.preemptibility == model.Preemptible
 
 	if g.terms != before && g.counts[bound]+g.counts[held] > 0 {
 		e.retryAll() // its pods may have become victims

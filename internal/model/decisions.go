@@ -75,9 +75,10 @@ type Hurry struct {
 // Rule is the ground on which pods are evicted.
 type Rule uint8
 
-// The rules. A blocked step tries those from Consolidate to Seniority in that order.
+// The rules. A blocked step tries those from Background to Seniority in that order.
 const (
 	NoRule            Rule = iota // the room is being freed anyway
+	RuleBackground                // the victims are background work, which may go under the rules below too
 	RuleConsolidation             // the victims fit elsewhere
 	RuleReclaim                   // the victims' queue holds what the claimant's is owed
 	RuleBudget                    // the claimant has a contract, and the victims none or an ended one and a worse standing
@@ -89,7 +90,7 @@ const (
 )
 
 func (r Rule) String() string {
-	return [...]string{"none", "consolidation", "reclaim", "budget", "preempt", "seniority", "stalegangeviction", "drain", "maxruntime"}[r]
+	return [...]string{"none", "background", "consolidation", "reclaim", "budget", "preempt", "seniority", "stalegangeviction", "drain", "maxruntime"}[r]
 }
 
 // Share is where a queue stands.

@@ -145,6 +145,8 @@ type Group struct {
 	Mobility             Mobility
 	// NeverPreempts keeps the group from evicting work of its own queue, under any rule.
 	NeverPreempts bool
+	// Background work is preemptible, has no protection, evicts nothing, and makes way for any other work.
+	Background bool
 	// PreemptionDelay keeps the group from evicting anything for this long
 	// after it was created or last evicted.
 	PreemptionDelay time.Duration

@@ -32,6 +32,8 @@ func (e *Eviction) Message() string {
 	case model.RuleConsolidation:
 		return fmt.Sprintf("Pod %s was preempted and rescheduled due to bin packing (resource consolidation) procedure, "+
 			"to make room for %s of queue %s", e.Pod, claimant, e.Gainer.Queue)
+	case model.RuleBackground:
+		return fmt.Sprintf("Pod %s is background work, and was evicted to make room for %s of queue %s", e.Pod, claimant, e.Gainer.Queue)
 	case model.RuleDrain:
 		return fmt.Sprintf("Pod %s was evicted to drain node %s: %s", e.Pod, e.Node, e.Cause)
 	case model.RuleRunLimit:

@@ -19,7 +19,7 @@ func group(g *model.Group) value {
 		{"user", name(&g.User)}, {"minRuntime", length(&g.Contract)}, {"noMinRuntime", plain(&g.NoContract)}, {"maxRuntime", length(&g.RunLimit)},
 		{"min", plain(&g.Min)}, {"subgroups", list(&g.Subgroups, subgroup)}, {"locality", locality(&g.Locality)}, {"followers", list(&g.Followers, followers)},
 		{"fallbacks", list(&g.Fallbacks, home)}, {"barred", prose(&g.Barred)}, {"history", history(&g.History)},
-		{"began", optional(&g.Began, terms)}, {"orphaned", plain(&g.Orphaned)},
+		{"began", optional(&g.Began, terms)}, {"orphaned", plain(&g.Orphaned)}, {"background", plain(&g.Background)},
 		{"waited", plain(&g.Waited)}, {"parked", plain(&g.Parked)}, {"problem", prose(&g.Problem)},
 	}
 }

@@ -126,5 +126,5 @@ func sayTheSame(a, b *corev1.Pod) bool {
 	samePools := a.Annotations[api.NodePoolsAnnotation] == b.Annotations[api.NodePoolsAnnotation] &&
 		a.Labels[api.NodePoolLabel] == b.Labels[api.NodePoolLabel] &&
 		reflect.DeepEqual(a.Spec.Affinity, b.Spec.Affinity)
-	return samePools && translate.SameTerms(a, b)
+	return samePools && translate.SameTerms(a, b) && translate.IsBackground(a) == translate.IsBackground(b)
 }

@@ -48,7 +48,7 @@ func (m *Mirror) Describe(group *v2alpha2.PodGroup) model.Group {
 		return translate.Orphan(id, all.began())
 	}
 	fact := translate.Group(translate.WithTermsOf(m.Sample(id), group), m.classes)
-	fact.Began = all.began()
+	fact.Began, fact.Background = all.began(), translate.IsBackground(m.Sample(id))
 	m.chart.DescribeGroup(group, m.Sample(id), &fact)
 	if h, end := &fact.History, m.unseenEnds[id]; fact.RunLimit > 0 && end.After(h.Started) && h.Started.After(h.Counted) {
 		h.Ran, h.Counted = h.Ran+end.Sub(h.Started), end

@@ -124,6 +124,11 @@ func phase(pod *corev1.Pod) model.Phase {
 	return model.Unready
 }
 
+// IsBackground reports whether a pod asks to make way for any other work. The pod may be nil.
+func IsBackground(pod *corev1.Pod) bool {
+	return pod != nil && pod.Labels[api.BackgroundLabel] == "true"
+}
+
 // leads recognises the pods that Kubeflow and Ray jobs cannot do without.
 func leads(labels map[string]string) bool {
 	role := labels["training.kubeflow.org/job-role"]
