@@ -168,7 +168,7 @@ func (a *audit) offerOf(n *node) (offered model.Amounts) {
 		live := p.group != nil && slices.ContainsFunc(p.group.homes, func(h model.Home) bool { return h.Pool == n.Pool }) && p.state != done && p.state != refused && p.state != absent
 		tolerated = tolerated || live && p.shape.filter.BarredBy(n.Taints) == nil
 	}
-	if !tolerated {
+	if !tolerated || n.Closed() != "" {
 		return model.Amounts{}
 	}
 	return model.Amounts{max(0, offered[model.CPU]), max(0, offered[model.Memory]), max(0, offered[model.GPU])}

@@ -142,6 +142,8 @@ func (n *node) refusal(p *pod) model.Cause {
 	switch taint := f.BarredBy(n.Taints); {
 	case n.Unusable != "":
 		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
+	case taint != nil && taint.Key == model.CordonTaint:
+		return model.Cause{Kind: model.Unusable, Name: model.CordonedCause}
 	case taint != nil:
 		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value, Key: taint.Key}
 	case !f.Selects(&n.Node):

@@ -109,6 +109,9 @@ func (e *Engine) indexNodes() {
 		for _, r := range model.Resources {
 			p.largest[r] = max(p.largest[r], n.Size.Amounts[r])
 		}
+		if n.Closed() != "" {
+			continue
+		}
 		e.key = e.key[:0].hardTaints(n.Taints)
 		if n.offer = p.offers[string(e.key)]; n.offer == nil {
 			n.offer = &offer{taints: n.Taints}

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The engine keeps the maps and slices inside a fact, and never changes them.
 // The caller must not change them either.
@@ -74,6 +77,20 @@ type Node struct {
 	Drain string
 	// Forced has a drain evict non-preemptible work too.
 	Forced bool
+}
+
+// CordonTaint is the key of the taint that a cordoned node has, and CordonedCause what a pod that it keeps off is told.
+const (
+	CordonTaint   = "node.kubernetes.io/unschedulable"
+	CordonedCause = "node is unschedulable"
+)
+
+// Closed says why the node is not open to work in general, or returns "". Such a node adds nothing to the shares.
+func (n *Node) Closed() string {
+	if n.Unusable == "" && slices.ContainsFunc(n.Taints, func(t Taint) bool { return t.Key == CordonTaint && !t.Soft }) {
+		return CordonedCause
+	}
+	return n.Unusable
 }
 
 // Cost returns what some of the GPUs in the node's Size come to in real ones.

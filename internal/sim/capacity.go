@@ -41,7 +41,7 @@ func (s *Scenario) Capacity() Capacity {
 		n := &facts.Nodes[i]
 		size := n.Capacity()[model.GPU]
 		available := max(0, size-others[n.Name])
-		if n.Unusable != "" || n.Drain != "" {
+		if n.Closed() != "" || n.Drain != "" {
 			available = ours[n.Name]
 		}
 		c.byPool[n.Pool] += available

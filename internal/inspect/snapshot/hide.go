@@ -53,7 +53,7 @@ func dropUnaskedLabels(s *engine.Snapshot) {
 // place cannot be tested against a guess.
 func hide(s *engine.Snapshot) {
 	kept, places := comparedNumbers(s), map[string]string{}
-	kept[""] = true
+	kept[""], kept[model.CordonTaint] = true, true
 	for i := range s.Groups {
 		if class := s.Groups[i].Class; model.IsSystemClass(class) { // the engine knows these by name
 			kept[class] = true

@@ -96,7 +96,7 @@ func (v *View) readNodes(e *engine.Engine) {
 	for i := range s.Nodes {
 		fact, n := &s.Nodes[i], &v.Nodes[i]
 		*n = Node{
-			Name: fact.Name, Pool: message.PoolName(fact.Pool), Ready: fact.Unusable == "", Problem: fact.Unusable, Labels: fact.Labels,
+			Name: fact.Name, Pool: message.PoolName(fact.Pool), Ready: fact.Closed() == "", Problem: fact.Closed(), Labels: fact.Labels,
 			Product: fact.Labels[productLabel], GPUMiB: fact.GPUMiB, Domains: domainsOf(fact, s.Topologies), capacity: fact.Capacity(),
 		}
 		if fact.Drain != "" {

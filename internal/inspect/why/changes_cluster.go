@@ -126,7 +126,7 @@ func (a attempt) addNodes(r model.Reason) []Change {
 	pod, most := a.pod(r), 0
 	var model model.Node
 	for _, n := range a.view.State.Facts.Nodes {
-		if room := roomFor(pod, &n); n.Pool == a.poolOf(r) && n.Unusable+n.Drain == "" && room > most && pod.Needs.Nodes.Admits(&n) {
+		if room := roomFor(pod, &n); n.Pool == a.poolOf(r) && n.Closed()+n.Drain == "" && room > most && pod.Needs.Nodes.Admits(&n) {
 			model, most = n, room
 		}
 	}

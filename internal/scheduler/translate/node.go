@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,7 +19,13 @@ func Node(node *corev1.Node) model.Node {
 	n.Size, _ = size(node.Status.Allocatable)
 	describeNodeGPUs(node, &n)
 	n.Drain, n.Forced = requestedDrain(node), ForcesDrain(node)
-	for _, t := range node.Spec.Taints {
+	taints := node.Spec.Taints
+	// A controller adds this taint to a cordoned node, but not at once.
+	cordon := corev1.Taint{Key: model.CordonTaint, Effect: corev1.TaintEffectNoSchedule}
+	if node.Spec.Unschedulable && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&cordon) }) {
+		taints = append([]corev1.Taint{cordon}, taints...)
+	}
+	for _, t := range taints {
 		n.Taints = append(n.Taints, model.Taint{
 			Key: t.Key, Value: t.Value, Effect: string(t.Effect), Soft: t.Effect == corev1.TaintEffectPreferNoSchedule,
 		})
@@ -35,8 +42,9 @@ func Pool(labels map[string]string) string {
 }
 
 func unusable(node *corev1.Node) string {
-	if node.Spec.Unschedulable {
-		return "node is unschedulable"
+	// No toleration opens a node that is being emptied for another pool, or a tenant could hold up the move for ever.
+	if node.Spec.Unschedulable && node.Labels[api.CordonedLabel] == "true" {
+		return model.CordonedCause
 	}
 	ready, pressure := false, ""
 	for _, c := range node.Status.Conditions {

@@ -142,8 +142,26 @@ func TestNodeConditions(t *testing.T) {
 		`status: {}`: "node has NotReady condition",
 		`{spec: {unschedulable: true}, status: {conditions: [` + ready + `]}}`: "node is unschedulable",
 	} {
-		if got := Node(parse[corev1.Node](t, manifest)).Unusable; got != want {
+		if got := new(Node(parse[corev1.Node](t, manifest))).Closed(); got != want {
 			t.Errorf("%s: got %q, want %q", manifest, got, want)
+		}
+	}
+}
+
+func TestACordonYieldsToATolerationUnlessTheNodeIsChangingPools(t *testing.T) {
+	const cordoned = "spec: {unschedulable: true}, status: {conditions: [{type: Ready, status: 'True'}]}"
+	for _, c := range []struct {
+		labels, tolerations string
+		want                bool
+	}{
+		{"", "", false},
+		{"", "{key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}", true},
+		{"kai.scheduler/unschedulable: 'true'", "{operator: Exists}", false},
+	} {
+		node := Node(parse[corev1.Node](t, "{metadata: {labels: {"+c.labels+"}}, "+cordoned+"}"))
+		pod := Pod(parse[corev1.Pod](t, "spec: {tolerations: ["+c.tolerations+"]}"), Membership{Group: "g"})
+		if got := node.Unusable == "" && pod.Needs.Nodes.Admits(&node); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
 		}
 	}
 }
