@@ -54,8 +54,8 @@ var claims = map[string]map[string]func(reader){
 			r.expect(v2.Resource, "perception", allocatedGPUs+" {.status.childQueues[*]}", "1 lidar")
 			r.expect(v2.Resource, "search", allocatedGPUs, "2")
 
-			err := r.dynamic.Resource(v2.Resource).Delete(r.ctx, "perception", metav1.DeleteOptions{})
-			if err == nil || !strings.Contains(err.Error(), "child queues first: lidar") {
+			err := r.dynamic.Resource(v2.Resource).Delete(r.ctx, "perception", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+			if err != nil {
 				r.Errorf("deleting a queue with a child gave %v", err)
 			}
 		},

@@ -74,6 +74,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: allot-shared-gpus}
 spec: {policyName: allot-shared-gpus, validationActions: [Deny]}
 ---
+# This only warns. A file may list a parent before its children, and status lags their deletion.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: allot-parent-queues}
@@ -83,14 +84,13 @@ spec:
     - {apiGroups: [scheduling.run.ai], apiVersions: ["*"], operations: [DELETE], resources: [queues]}
   validations:
   - expression: oldObject.?status.?childQueues.orValue([]).size() == 0
-    messageExpression: "'delete or move its child queues first: ' + oldObject.status.childQueues.join(', ')"
-    message: delete or move its child queues first
-    reason: Forbidden
+    messageExpression: "'no work starts in its child queues until they have a parent again: ' + oldObject.status.childQueues.join(', ')"
+    message: no work starts in its child queues until they have a parent again
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: allot-parent-queues}
-spec: {policyName: allot-parent-queues, validationActions: [Deny]}
+spec: {policyName: allot-parent-queues, validationActions: [Warn]}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -113,16 +114,45 @@ func (f fixture) confinesReservationPods(t *testing.T) {
 	wantError(t, patch("own", `{"spec": {"containers": [{"name": "main", "image": "another"}]}}`), "its own GPU")
 }
 
-func (f fixture) keepsParentQueues(t *testing.T) {
-	queues := f.client.Resource(v2.Resource)
-	remove := func(name string) error {
-		return queues.Delete(t.Context(), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+// heard is the warnings that a client has been given.
+type heard []string
+
+func (h *heard) HandleWarningHeader(_ int, _, text string) { *h = append(*h, text) }
+
+// outcomeOf returns the error or the warnings that a request draws, as text.
+func (f fixture) outcomeOf(request func(dynamic.Interface) error) string {
+	config, warnings := rest.CopyConfig(f.config), heard{}
+	config.WarningHandler, config.WarningHandlerWithContext = &warnings, nil
+	if err := request(dynamic.NewForConfigOrDie(config)); err != nil {
+		return "refused: " + err.Error()
 	}
-	_, err := queues.Patch(t.Context(), defaultParentQueue, types.MergePatchType,
+	if len(warnings) > 0 {
+		return "warned: " + strings.Join(warnings, "; ")
+	}
+	return "admitted"
+}
+
+func (f fixture) wantOutcome(t *testing.T, outcome, part string, request func(dynamic.Interface) error) {
+	t.Helper()
+	clustertest.Eventually(t, func() error {
+		if got := f.outcomeOf(request); !strings.HasPrefix(got, outcome) || !strings.Contains(got, part) {
+			return fmt.Errorf("want it %s with %q, got it %s", outcome, part, got)
+		}
+		return nil
+	})
+}
+
+func (f fixture) warnsOfChildQueues(t *testing.T) {
+	remove := func(name string) func(dynamic.Interface) error {
+		return func(client dynamic.Interface) error {
+			return client.Resource(v2.Resource).Delete(t.Context(), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+		}
+	}
+	_, err := f.client.Resource(v2.Resource).Patch(t.Context(), defaultParentQueue, types.MergePatchType,
 		[]byte(`{"status": {"childQueues": ["default-queue"]}}`), metav1.PatchOptions{}, "status")
 	must(t, err)
-	eventuallyRefused(t, "child queues first: default-queue", func() error { return remove(defaultParentQueue) })
-	must(t, remove("default-queue"))
+	f.wantOutcome(t, "warned", "a parent again: default-queue", remove(defaultParentQueue))
+	f.wantOutcome(t, "admitted", "", remove("default-queue"))
 }
 
 func (f fixture) updatesOwnRule(t *testing.T) {
