@@ -8,13 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 
 	v2 "allot.sh/allot/api/scheduling/v2"
+	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/localcluster/clustertest"
 )
 
@@ -153,6 +156,29 @@ func (f fixture) warnsOfChildQueues(t *testing.T) {
 	must(t, err)
 	f.wantOutcome(t, "warned", "a parent again: default-queue", remove(defaultParentQueue))
 	f.wantOutcome(t, "admitted", "", remove("default-queue"))
+}
+
+func (f fixture) checksSubgroups(t *testing.T) {
+	var wide strings.Builder
+	for i := range 128 {
+		fmt.Fprintf(&wide, "{name: replica-%d, minSubGroup: 1}, {name: workers-%[1]d, parent: replica-%[1]d, minMember: 1}, ", i)
+	}
+	for _, c := range []struct{ spec, outcome, part string }{
+		{"subGroups: [{name: a, minSubGroup: 1}]", "refused", "subgroup a has no children"},
+		{"subGroups: [{name: a, minMember: 1}, {name: b}]", "refused", "subgroup b has no children"},
+		{"subGroups: [{name: a, minMember: 1}, {name: b, parent: a, minMember: 1}]", "refused", "subgroup a has children"},
+		{"subGroups: [{name: a, parent: z, minMember: 1}]", "refused", "the parent z, which does not exist"},
+		{"minSubGroup: 2, subGroups: [{name: a, minMember: 1}]", "warned", "spec.minSubGroup is more"},
+		{"subGroups: [{name: a, minSubGroup: 2}, {name: b, parent: a, minMember: 1}]", "warned", "minSubGroup of subgroup a"},
+		{"minSubGroup: 128, subGroups: [" + wide.String() + "]", "admitted", ""},
+	} {
+		group := &unstructured.Unstructured{}
+		must(t, yaml.Unmarshal([]byte("{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: tree}, spec: {"+c.spec+"}}"), group))
+		f.wantOutcome(t, c.outcome, c.part, func(client dynamic.Interface) error {
+			_, err := client.Resource(v2alpha2.Resource).Namespace("default").Create(t.Context(), group, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			return err
+		})
+	}
 }
 
 func (f fixture) updatesOwnRule(t *testing.T) {

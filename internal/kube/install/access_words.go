@@ -26,6 +26,11 @@ const (
 	submitsForOthers = `!has(object.metadata.ownerReferences) &&
 		authorizer.group('scheduling.run.ai').resource('podgroups').namespace(request.namespace).check('` + api.SubmitForOthersVerb + `').allowed()`
 
+	// hasNewSubgroups is true of a PodGroup that no grouper wrote, with a small tree of subgroups that is new or changed.
+	hasNewSubgroups = `has(object.spec.subGroups) && object.spec.subGroups.size() <= 256 &&
+		!object.metadata.?annotations[?'` + api.TopOwnerAnnotation + `'].hasValue() &&
+		(oldObject == null || object.spec.?subGroups != oldObject.spec.?subGroups || object.spec.?minSubGroup != oldObject.spec.?minSubGroup)`
+
 	submitterKey = `('` + api.SubmitterPrefix + `' + request.kind.kind.lowerAscii())`
 )
 
@@ -48,7 +53,7 @@ func words(namespace string, names []string) *strings.Replacer {
 	return strings.NewReplacer(
 		"$NAMESPACE", namespace, "$NAMES", list(names),
 		"$IS_SCHEDULER", scalar(isScheduler), "$SUBMITS_FOR_OTHERS", scalar(submitsForOthers),
-		"$SUBMITTER_KEY", submitterKey,
+		"$SUBMITTER_KEY", submitterKey, "$HAS_NEW_SUBGROUPS", scalar(hasNewSubgroups),
 		"$WORKLOAD_KINDS", list(kinds), "$WORKLOAD_GROUPS", list(groups),
 		"$ANNOTATIONS", list(annotations), "$GROUP_RECORDS", list(api.GroupRecords()),
 		"$MAX_GRACE_SECONDS", fmt.Sprint(model.DefaultMaxGrace.Seconds()),

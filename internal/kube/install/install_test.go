@@ -36,6 +36,7 @@ func TestInstall(t *testing.T) {
 		t.Run("unknown keys draw warnings", f.warnsOfKeys) &&
 		t.Run("a reservation pod may change only itself", f.confinesReservationPods) &&
 		t.Run("deleting a queue with children draws a warning", f.warnsOfChildQueues) &&
+		t.Run("malformed subgroups are refused", f.checksSubgroups) &&
 		t.Run("updates its own policy", f.updatesOwnRule) &&
 		t.Run("keeps edited queues and classes", f.keepsEdits) &&
 		t.Run("updates its own CRD", f.updatesOwnCRD) &&

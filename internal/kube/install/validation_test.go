@@ -54,8 +54,7 @@ var podGroupCases = []validationCase{
 	{`{topologyConstraint: {topology: t, requiredTopologyLevel: zone, preferredTopologyLevel: rack}}`, ""},
 	{`{minMember: 2, subGroups: [{name: x, minMember: 2, topologyConstraint: {topology: t}}]}`, ""},
 	{`{minSubGroup: 5, subGroups: [{name: p, minSubGroup: 0}, {name: x, parent: p, minMember: 0}]}`, ""},
-	// Rules that relate subgroups cost too much in CEL, so the scheduler judges these.
-	{`{subGroups: [{name: x, parent: missing}]}`, ""},
+	// A policy judges how subgroups relate (checksSubgroups), and leaves cycles to the scheduler.
 	{`{subGroups: [{name: x, parent: z}, {name: z, parent: x}]}`, ""},
 
 	{`{minMember: -1}`, negative},

@@ -22,7 +22,7 @@ rules:
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], verbs: [create]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-  resourceNames: [allot-forced-deletions, allot-keys, allot-parent-queues, allot-pod-groups, allot-pods, allot-shared-gpus, allot-submitters]
+  resourceNames: [allot-forced-deletions, allot-keys, allot-parent-queues, allot-pod-groups, allot-pods, allot-shared-gpus, allot-subgroup-counts, allot-subgroups, allot-submitters]
   verbs: [get, update]
 {{- if .Values.rbac.enforceScheduler }}
 - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings], verbs: [create]}
