@@ -41,6 +41,13 @@ items:
   kind: Karta
   spec:
     structureDefinition:
+      rootComponent: {name: workload, kind: {group: run.ai, version: v1alpha1, kind: WorkloadRunner}, statusDefinition: {}}
+    grouping: {delegate: true}
+
+- apiVersion: run.ai/v1alpha1
+  kind: Karta
+  spec:
+    structureDefinition:
       rootComponent: {name: workload, kind: {group: run.ai, version: v1, kind: RunaiJob}, statusDefinition: {}}
     grouping:
       namePath: '"pg-\(.metadata.name | sub("-[^-]*$"; ""))-\($uid)"'

@@ -21,7 +21,7 @@ rules:
 - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
 - {apiGroups: [nvidia.com], resources: [dynamocomponentdeployments, dynamographdeployments], verbs: [get, list, watch]}
 - apiGroups: [run.ai]
-  resources: [distributedinferenceworkloads, distributedworkloads, inferenceworkloads, interactiveworkloads, runaijobs, trainingworkloads]
+  resources: [distributedinferenceworkloads, distributedworkloads, inferenceworkloads, interactiveworkloads, runaijobs, trainingworkloads, workloadrunners]
   verbs: [get, list, watch]
 - {apiGroups: [scheduler.grove.io], resources: [podgangs], verbs: [get, list, watch]}
 - {apiGroups: [serving.knative.dev], resources: [configurations, revisions, services], verbs: [get, list, watch]}
