@@ -25,6 +25,9 @@ const (
 	// TaskPriorityLabel, on a pod, is an integer. Within a group, higher is
 	// placed first and evicted last.
 	TaskPriorityLabel = "kai.scheduler/task-priority"
+	// GPUWorkerLabel and CPUWorkerLabel, on a Node, admit pods with and without GPUs under --restrict-node-scheduling.
+	GPUWorkerLabel = "node-role.kubernetes.io/gpu-worker"
+	CPUWorkerLabel = "node-role.kubernetes.io/cpu-worker"
 	// UserLabel, on a top owner or a pod, is copied to the PodGroup. It names the
 	// submitter only if whoever wrote it may submit for others; see SubmitterPrefix.
 	UserLabel = "user"

@@ -80,6 +80,8 @@ or, inside a pod, against the pod's own. It keeps no state outside the cluster.`
 	flags.Var((*lengthFlag)(&o.Settings.StuckMargin), "stuck-margin", "how long past its grace period a terminating pod is waited for")
 	flags.StringSliceVar(&o.DrainOn.Conditions, "drain-on-conditions", nil, "drain nodes that have any of these conditions, each TYPE (which must be True) or TYPE=STATUS")
 	flags.StringSliceVar(&o.DrainOn.Taints, "drain-on-taints", nil, "drain nodes that have any of these taints, each KEY or KEY=VALUE")
+	flags.BoolVar(&o.RestrictNodes, "restrict-node-scheduling", false,
+		"keep pods with GPUs to nodes labelled "+api.GPUWorkerLabel+", and others to "+api.CPUWorkerLabel)
 	return cmd
 }
 

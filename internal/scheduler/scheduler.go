@@ -41,6 +41,7 @@ type Options struct {
 	Namespace, Image string
 	Metrics          *Metrics
 	DrainOn          translate.DrainTriggers
+	RestrictNodes    bool
 	// RecordHome hears where each version of a stored group is charged. It must not block.
 	RecordHome func(*v2alpha2.PodGroup, model.Home)
 }
@@ -84,7 +85,7 @@ func New(ctx context.Context, o Options) *Scheduler {
 	s.provisioner = provision.New(ctx, o.Cluster)
 	s.mirror = mirror.New(ctx, mirror.Options{
 		Follower: o.Cluster.Follower, Facts: s.engine, Inbox: s.inbox, Listener: listener{s},
-		Ours: o.Ours, Namespace: o.Namespace, Sweep: s.provisioner.Sweep, DrainOn: o.DrainOn,
+		Ours: o.Ours, Namespace: o.Namespace, Sweep: s.provisioner.Sweep, DrainOn: o.DrainOn, RestrictNodes: o.RestrictNodes,
 	})
 	o.Cluster.Pods.OnChange(o.Cluster, func(_, after *corev1.Pod) {
 		if after == nil {

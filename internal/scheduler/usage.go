@@ -55,7 +55,7 @@ func (s *Scheduler) failedPods(ctx context.Context) (pods []*corev1.Pod) {
 
 // publishSetup lets commands elsewhere judge as this scheduler does.
 func (s *Scheduler) publishSetup(ctx context.Context) {
-	flags := setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings, DrainOn: s.DrainOn}
+	flags := setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: s.Settings, DrainOn: s.DrainOn, RestrictNodes: s.RestrictNodes}
 	stored, err := flags.ConfigMap()
 	if err == nil {
 		_, err = s.Cluster.Kube.CoreV1().ConfigMaps(s.Namespace).Apply(ctx, stored, metav1.ApplyOptions{FieldManager: "allot", Force: true})

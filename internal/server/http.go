@@ -61,7 +61,7 @@ func (s *server) serveHTTP(registry *prometheus.Registry) (stop func(), err erro
 
 // observe keeps a copy of the cluster for the dashboard and the metrics, whether or not this replica leads.
 func (s *server) observe(ctx context.Context) error {
-	copied := replica.New(ctx, s.watches, setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: *s.Settings, DrainOn: s.DrainOn})
+	copied := replica.New(ctx, s.watches, setup.Setup{Names: s.Names, Namespace: s.Namespace, Settings: *s.Settings, DrainOn: s.DrainOn, RestrictNodes: s.RestrictNodes})
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return copied.Run(ctx) })
 	select {

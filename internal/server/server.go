@@ -52,6 +52,8 @@ type Options struct {
 	Settings *model.Settings
 	// DrainOn lists the conditions and taints on which a node is drained.
 	DrainOn translate.DrainTriggers
+	// RestrictNodes keeps pods with and without GPUs to the nodes that are labelled for them.
+	RestrictNodes bool
 	// LeaderElect makes this one of several replicas, of which one works at a time.
 	LeaderElect bool
 	// Lease and StallThreshold are DefaultLease and DefaultStallThreshold if zero.
@@ -196,7 +198,8 @@ func (s *server) serveOnce(ctx, abort context.Context, config *rest.Config, besi
 	}
 	sched := scheduler.New(ctx, scheduler.Options{
 		Cluster: c, Settings: *s.Settings, Ours: ours, Names: s.Names, BesideKAI: besideKAI,
-		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics, DrainOn: s.DrainOn, RecordHome: organisation.RecordHome,
+		Namespace: s.Namespace, Image: s.Image, Metrics: s.metrics, DrainOn: s.DrainOn, RestrictNodes: s.RestrictNodes,
+		RecordHome: organisation.RecordHome,
 	})
 	groups, err := grouper.New(grouper.Options{Cluster: c, Ours: ours, Warn: func(pod *corev1.Pod, message string) {
 		sched.Reporter.PodEvent(pod, corev1.EventTypeWarning, "PodGrouperWarning", message)

@@ -46,7 +46,7 @@ func New(ctx context.Context, watches *kube.Watches, scheduler setup.Setup) *Rep
 	r.mirror = mirror.New(ctx, mirror.Options{
 		Follower: r.follower, Facts: r.record, Inbox: mirror.NewInbox(), Listener: deaf{},
 		Ours:      func(pod *corev1.Pod) bool { return r.answersTo(pod.Spec.SchedulerName) },
-		Namespace: scheduler.Namespace, DrainOn: scheduler.DrainOn,
+		Namespace: scheduler.Namespace, DrainOn: scheduler.DrainOn, RestrictNodes: scheduler.RestrictNodes,
 	})
 	watches.Pods.OnChange(r.follower, func(before, after *corev1.Pod) {
 		if was, is := mirror.RunsKAI(before), mirror.RunsKAI(after); was != is {

@@ -71,6 +71,8 @@ type Options struct {
 	// Sweep is nil for a mirror that only reads.
 	Sweep   devices.Sweeper
 	DrainOn translate.DrainTriggers
+	// RestrictNodes keeps pods with and without GPUs to the nodes that are labelled for them.
+	RestrictNodes bool
 }
 
 // Mirror belongs to the loop that drains its Inbox. Only GroupOf may be called elsewhere.
@@ -191,6 +193,9 @@ func (m *Mirror) setNode(node *corev1.Node) {
 	fact := translate.Node(node)
 	fact.Drain = m.DrainOn.Cause(node)
 	m.Inventory.DescribeNode(node, &fact)
+	if m.RestrictNodes {
+		translate.RestrictNode(&fact)
+	}
 	m.Facts.SetNode(fact)
 }
 

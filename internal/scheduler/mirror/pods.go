@@ -119,6 +119,9 @@ func (m *Mirror) SetPod(pod *corev1.Pod) {
 	fact := translate.Pod(pod, in)
 	fact.Reserves = translate.Reserves(pod, m.Namespace)
 	m.Inventory.DescribePod(pod, &fact)
+	if m.RestrictNodes {
+		translate.RestrictPod(pod, &fact)
+	}
 	old := m.pods[fact.ID]
 	if old != nil && m.GroupOf(old) != fact.Group {
 		m.leaveGroup(old)

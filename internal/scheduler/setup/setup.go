@@ -31,18 +31,21 @@ type Setup struct {
 	Namespace string
 	Settings  model.Settings
 	DrainOn   translate.DrainTriggers
+	// RestrictNodes is --restrict-node-scheduling.
+	RestrictNodes bool
 }
 
 type storedSetup struct {
-	Version  int                     `json:"version"`
-	Names    []string                `json:"schedulerNames"`
-	Settings snapshot.Settings       `json:"settings"`
-	DrainOn  translate.DrainTriggers `json:"drainOn,omitzero"`
+	Version       int                     `json:"version"`
+	Names         []string                `json:"schedulerNames"`
+	Settings      snapshot.Settings       `json:"settings"`
+	DrainOn       translate.DrainTriggers `json:"drainOn,omitzero"`
+	RestrictNodes bool                    `json:"restrictNodeScheduling,omitzero"`
 }
 
 // ConfigMap returns what a scheduler applies to publish the setup.
 func (s *Setup) ConfigMap() (*applycorev1.ConfigMapApplyConfiguration, error) {
-	text, err := json.Marshal(&storedSetup{version, s.Names, snapshot.Settings(s.Settings), s.DrainOn})
+	text, err := json.Marshal(&storedSetup{version, s.Names, snapshot.Settings(s.Settings), s.DrainOn, s.RestrictNodes})
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +64,7 @@ func (s *Setup) Fetch(ctx context.Context, kube kubernetes.Interface) error {
 	}
 	var read storedSetup
 	if json.Unmarshal([]byte(stored.Data[key]), &read) == nil && read.Version == version && len(read.Names) > 0 {
-		s.Names, s.Settings, s.DrainOn = read.Names, model.Settings(read.Settings), read.DrainOn
+		s.Names, s.Settings, s.DrainOn, s.RestrictNodes = read.Names, model.Settings(read.Settings), read.DrainOn, read.RestrictNodes
 	}
 	return nil
 }
