@@ -81,6 +81,8 @@ type DeviceWatches struct {
 	Claims  *Watch[*resourcev1.ResourceClaim]
 	Slices  *Watch[*resourcev1.ResourceSlice]
 	Classes *Watch[*resourcev1.DeviceClass]
+	// TaintRules is nil if the cluster does not serve them in version 1.
+	TaintRules *Watch[*resourcev1.DeviceTaintRule]
 }
 
 // anyWatch is a Watch of any kind.
@@ -167,7 +169,8 @@ func (w *Watches) addCustom() error {
 
 func (w *Watches) addDevices(ctx context.Context) error {
 	client := w.clients.Kube.ResourceV1().RESTClient()
-	err := client.Get().Do(ctx).Error()
+	var served metav1.APIResourceList
+	err := client.Get().Do(ctx).Into(&served)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -178,6 +181,10 @@ func (w *Watches) addDevices(ctx context.Context) error {
 		Claims:  add(w, every(client, "resourceclaims"), &resourcev1.ResourceClaim{}, nil),
 		Slices:  add(w, every(client, "resourceslices"), &resourcev1.ResourceSlice{}, nil),
 		Classes: add(w, every(client, "deviceclasses"), &resourcev1.DeviceClass{}, nil),
+	}
+	const taintRules = "devicetaintrules"
+	if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == taintRules }) {
+		w.Devices.TaintRules = add(w, every(client, taintRules), &resourcev1.DeviceTaintRule{}, nil)
 	}
 	return nil
 }

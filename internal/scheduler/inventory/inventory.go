@@ -50,13 +50,17 @@ func New(ctx context.Context, f *kube.Follower, loop stock.Loop, sweep devices.S
 		Capacities:        stock.Followed(f, f.Storage.Capacities),
 	})
 	if f.Devices != nil {
-		in.devices = devices.New(devices.Options{
+		o := devices.Options{
 			Tracker: tracker, Sweep: sweep, Nodes: nodes,
 			Pods:    stock.Followed(f, f.Pods),
 			Claims:  stock.Followed(f, f.Devices.Claims),
 			Slices:  stock.Followed(f, f.Devices.Slices),
 			Classes: stock.Followed(f, f.Devices.Classes),
-		})
+		}
+		if f.Devices.TaintRules != nil {
+			o.TaintRules = stock.Followed(f, f.Devices.TaintRules)
+		}
+		in.devices = devices.New(o)
 	}
 	return in
 }

@@ -186,3 +186,28 @@ func BenchmarkRefusalOfAFullNode(b *testing.B) {
 		}
 	}
 }
+
+func TestADeviceTaintRuleKeepsItsDevicesFromClaims(t *testing.T) {
+	w := newWorld(t)
+	w.ask("both", exactly("gpu", 2))
+	w.ask("tolerant", exactly("gpu", 2, "tolerations: [{key: faulty, operator: Exists}]"))
+	w.ask("one", exactly("gpu", 1))
+	const taint = "taint: {key: faulty, effect: NoExecute}"
+	w.rules.Set("none", "spec: {%s}", taint)
+	w.rules.Set("elsewhere", "spec: {deviceSelector: {pool: n2}, %s}", taint)
+	w.expectRefusal("", "both", "n1")
+
+	retries := w.Retries
+	w.rules.Set("d0", "spec: {deviceSelector: {driver: gpu.example.com, device: d0}, %s}", taint)
+	w.expectRefusal(noDevices, "both", "n1")
+	w.expectRefusal("", "tolerant", "n1")
+	w.rules.Remove("d0")
+	w.expectRefusal("", "both", "n1")
+	if w.Retries != retries+2 {
+		t.Errorf("waiting pods were tried again %d times, want 2", w.Retries-retries)
+	}
+
+	w.rules.Set("d0", "spec: {deviceSelector: {device: d0}, %s}", taint)
+	_, devices := w.reserve("one")
+	w.expectDevices(devices, "one=d1")
+}

@@ -36,6 +36,7 @@ func nodeOf(slice *resourcev1.ResourceSlice) string { return ptr.Deref(slice.Spe
 type catalog struct {
 	tracker     *stock.Tracker
 	classes     *stock.Mirror[*resourcev1.DeviceClass]
+	taintRules  map[string]*resourcev1.DeviceTaintRule // by name
 	expressions *cel.Cache
 
 	byPool stock.Index[poolID, *resourcev1.ResourceSlice]
@@ -57,6 +58,9 @@ func newCatalog(o Options, expressions *cel.Cache) *catalog {
 	}
 	c.classes = stock.NewMirror(o.Tracker, "DeviceClass", o.Classes, c.classChanged)
 	stock.NewMirror(o.Tracker, "ResourceSlice", o.Slices, c.sliceChanged)
+	if o.TaintRules != nil {
+		c.taintRules = stock.NewMirror(o.Tracker, "DeviceTaintRule", o.TaintRules, func(_, _ *resourcev1.DeviceTaintRule) { clear(c.offers) }).Objects
+	}
 	o.Nodes.OnChange(func(before, after *corev1.Node) {
 		if after == nil {
 			o.Tracker.Do(func() { delete(c.offers, before.Name) })
@@ -162,7 +166,9 @@ func (c *catalog) offer(node *corev1.Node) *offer {
 	}
 	o := &offer{labels: node.Labels, pools: slices.Collect(maps.Keys(pools))}
 	for pool := range pools {
-		o.slices = slices.AppendSeq(o.slices, maps.Keys(c.byPool[pool]))
+		for slice := range c.byPool[pool] {
+			o.slices = append(o.slices, c.tainted(slice))
+		}
 	}
 	slices.SortFunc(o.slices, func(a, b *resourcev1.ResourceSlice) int { return cmp.Compare(a.Name, b.Name) })
 	c.offers[node.Name] = o

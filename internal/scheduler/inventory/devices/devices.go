@@ -34,6 +34,8 @@ type Options struct {
 	Claims  stock.Source[*resourcev1.ResourceClaim]
 	Slices  stock.Source[*resourcev1.ResourceSlice]
 	Classes stock.Source[*resourcev1.DeviceClass]
+	// TaintRules is nil if the cluster has none.
+	TaintRules stock.Source[*resourcev1.DeviceTaintRule]
 }
 
 // Devices belongs to the scheduler's loop.

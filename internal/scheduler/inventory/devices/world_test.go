@@ -20,6 +20,7 @@ type world struct {
 	claims  *stocktest.Source[*resourcev1.ResourceClaim]
 	slices  *stocktest.Source[*resourcev1.ResourceSlice]
 	classes *stocktest.Source[*resourcev1.DeviceClass]
+	rules   *stocktest.Source[*resourcev1.DeviceTaintRule]
 }
 
 func newWorld(t testing.TB) *world {
@@ -27,10 +28,11 @@ func newWorld(t testing.TB) *world {
 	w := &world{
 		Loop: l, TB: t, claims: stocktest.NewSource[*resourcev1.ResourceClaim](l),
 		slices: stocktest.NewSource[*resourcev1.ResourceSlice](l), classes: stocktest.NewSource[*resourcev1.DeviceClass](l),
+		rules: stocktest.NewSource[*resourcev1.DeviceTaintRule](l),
 	}
 	w.devices = New(Options{
 		Tracker: l.Tracker,
-		Pods:    l.Pods, Nodes: l.Nodes, Claims: w.claims, Slices: w.slices, Classes: w.classes,
+		Pods:    l.Pods, Nodes: l.Nodes, Claims: w.claims, Slices: w.slices, Classes: w.classes, TaintRules: w.rules,
 	})
 	l.DescribePod, l.DescribeNode, l.Forget = w.devices.DescribePod, w.devices.DescribeNode, w.devices.ForgetPod
 	w.class("gpu", "gpu.example.com", "")
