@@ -32,9 +32,10 @@ const (
 )
 
 // The API server drops the fields of any feature that it has switched off, so all can be on here.
+// The rest are left off, since any of them would select the experimental allocator.
 var features = structured.Features{
 	AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true,
-	ConsumableCapacity: true, DeviceBindingAndStatus: true,
+	ConsumableCapacity: true, DeviceBindingAndStatus: true, FractionalCapacityRange: true,
 }
 
 // wish is what an unallocated claim asks for. Claims from one template have the same digest.

@@ -32,6 +32,8 @@ type census struct {
 	// whole counts the devices that are not partitions, and cards the partitions of each card, which may overlap.
 	whole int64
 	cards map[string]int64
+	// passthrough counts the devices that are a card offered once more, for a virtual machine.
+	passthrough int64
 }
 
 func (c *catalog) census(slice *resourcev1.ResourceSlice) *census {
@@ -55,10 +57,13 @@ func (c *catalog) census(slice *resourcev1.ResourceSlice) *census {
 		for _, name := range classes {
 			s.byClass[name] = s.byClass[name].plus(tally{1, gpus, gpus})
 		}
-		if len(device.ConsumesCounters) == 0 {
-			s.whole += gpus
-		} else {
+		switch {
+		case len(device.ConsumesCounters) > 0:
 			s.cards[device.ConsumesCounters[0].CounterSet] += gpus
+		case ptr.Deref(device.Attributes["type"].StringValue, "") == "vfio":
+			s.passthrough += gpus
+		default:
+			s.whole += gpus
 		}
 	}
 	c.censuses[slice] = s
@@ -75,12 +80,13 @@ func partOfCard(device *resourcev1.Device) int64 {
 	return slices * model.OneGPU / migSlices
 }
 
-// gpusOn counts the GPUs that a node's own slices offer.
+// gpusOn counts the GPUs that a node's own slices offer. A card that is in use
+// is offered in one form only, so the form with more cards gives the fewest that there can be.
 func (c *catalog) gpusOn(node string) (gpus int64) {
-	cards := map[[2]string]int64{}
+	cards, passthrough := map[[2]string]int64{}, int64(0)
 	for _, slice := range c.current(c.byNode[node]) {
 		s := c.census(slice)
-		gpus += s.whole
+		gpus, passthrough = gpus+s.whole, passthrough+s.passthrough
 		for card, partitions := range s.cards {
 			cards[[2]string{poolOf(slice).topic().Name, card}] += partitions
 		}
@@ -88,7 +94,7 @@ func (c *catalog) gpusOn(node string) (gpus int64) {
 	for _, partitions := range cards {
 		gpus += min(partitions, model.OneGPU)
 	}
-	return gpus
+	return max(gpus, passthrough)
 }
 
 // tallyOn sums up a class in a node's own slices or, for the empty name, in those of no one node.

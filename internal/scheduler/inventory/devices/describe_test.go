@@ -181,3 +181,22 @@ func TestExtendedResources(t *testing.T) {
 	w.expectCharge("plain", 0)
 	w.expectRefusal(noDevices, "implicit", "n1", "plain")
 }
+
+func TestEveryClassHasAnImplicitNameOnceExtendedResourcesAreServed(t *testing.T) {
+	w := newWorld(t)
+	w.Pods.Set("p", "spec: {containers: [{name: main, resources: {requests: {deviceclass.resource.kubernetes.io/gpu: 2}}}]}")
+	w.expectProblem("p", "spec.extendedResourceName")
+	w.class("nic", "nic.example.com", "extendedResourceName: example.com/nic")
+	w.expectCharge("p", 2*model.OneGPU)
+	w.expectRefusal("", "p", "n1")
+}
+
+func TestACardThatIsAlsoOfferedForPassthroughCountsOnce(t *testing.T) {
+	w := newWorld(t)
+	w.slice("n1", "gpu.example.com", "nodeName: n1", `
+		{name: a, attributes: {type: {string: gpu}}}, {name: a-vfio, attributes: {type: {string: vfio}}},
+		{name: b, attributes: {type: {string: gpu}}}, {name: b-vfio, attributes: {type: {string: vfio}}}`)
+	if got := w.NodeFacts["n1"].OtherGPUs; got != 2*model.OneGPU {
+		t.Errorf("the node has %d", got)
+	}
+}

@@ -21,8 +21,8 @@ import (
 // here applies. On any other, Allot makes a claim for the pod.
 
 // readBacking finds the class behind each extended resource; of several, the newest.
-// A class must set extendedResourceName even to be asked for by its implicit
-// name: an API server that keeps that field is one that keeps the pod's status too.
+// No class can be asked for by its implicit name until some class sets extendedResourceName:
+// an API server that keeps that field is one that keeps the pod's status too.
 func (c *catalog) readBacking() {
 	oldestFirst := slices.SortedFunc(maps.Values(c.classes.Objects), func(a, b *resourcev1.DeviceClass) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name))
@@ -31,6 +31,10 @@ func (c *catalog) readBacking() {
 	for _, class := range oldestFirst {
 		if name := class.Spec.ExtendedResourceName; name != nil {
 			after[corev1.ResourceName(*name)] = class.Name
+		}
+	}
+	if served := len(after) > 0; served {
+		for _, class := range oldestFirst {
 			after[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name)] = class.Name
 		}
 	}
@@ -53,7 +57,7 @@ func (d *Devices) describeExtended(pod *corev1.Pod, fact *model.Pod) (backed boo
 		class := d.catalog.backing[corev1.ResourceName(asked.Name)]
 		if class == "" {
 			if name, implicit := strings.CutPrefix(asked.Name, resourcev1.ResourceDeviceClassPrefix); implicit {
-				stock.Refuse(fact, Check, "resource %s needs a DeviceClass %q with spec.extendedResourceName, "+
+				stock.Refuse(fact, Check, "resource %s needs a DeviceClass %q, and some DeviceClass with spec.extendedResourceName, "+
 					"which the API server keeps only with the feature DRAExtendedResource", asked.Name, name)
 			}
 			continue
