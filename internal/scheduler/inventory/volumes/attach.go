@@ -1,11 +1,16 @@
 package volumes
 
 import (
+	"slices"
+
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"allot.sh/allot/internal/scheduler/inventory/stock"
 )
+
+const noDriver = "node(s) did not have the CSI driver of a volume"
 
 // attachment is a CSI volume. Pods on one node that share it take up one of the node's places.
 type attachment struct{ driver, volume string }
@@ -40,13 +45,26 @@ func (v *Volumes) csiNodeChanged(before, after *storagev1.CSINode) {
 	}
 }
 
-// attach notes a pod's volume if any node limits its driver.
+// attach notes a pod's volume if any node limits its driver, or the driver must be on the node first.
 func (v *Volumes) attach(pod types.UID, u *user, a attachment) {
-	if len(v.limited[a.driver]) > 0 {
+	if needsDriver := requiresPresence(v.drivers.Read(pod, a.driver)); needsDriver || len(v.limited[a.driver]) > 0 {
 		u.attached = append(u.attached, a)
 	} else {
 		v.Tracker.Depend(pod, limitTopic(a.driver))
 	}
+}
+
+func requiresPresence(driver *storagev1.CSIDriver) bool {
+	return driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false)
+}
+
+// lacksDriver reports whether a node has yet to register a driver that the pod's volumes need there first.
+func (v *Volumes) lacksDriver(u *user, node string) bool {
+	csi := v.csiNodes.Objects[node]
+	return slices.ContainsFunc(u.attached, func(a attachment) bool {
+		registered := csi != nil && slices.ContainsFunc(csi.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == a.driver })
+		return !registered && requiresPresence(v.drivers.Objects[a.driver])
+	})
 }
 
 // canAttach reports whether a node has places for the volumes that a pod would add to those of the others.

@@ -45,6 +45,9 @@ func (v *Volumes) Refusal(pod model.PodID, nodeName string, beside []model.PodID
 			others = append(others, other)
 		}
 	}
+	if v.lacksDriver(u, nodeName) {
+		return noDriver
+	}
 	if !v.canAttach(u, nodeName, others) {
 		return tooManyDisks
 	}

@@ -226,3 +226,15 @@ func TestAttachLimitCountsASharedVolumeOnce(t *testing.T) {
 	w.expectRefusal("", "p", "n1")
 	w.expectRefusal("", "p", "n2", "running")
 }
+
+func TestADriverCanKeepPodsOffNodesThatLackIt(t *testing.T) {
+	w := newWorld(t)
+	w.bound("data", "ReadWriteOnce")
+	w.pod("p", "", "data")
+	w.expectRefusal("", "p", "n1")
+	w.drivers.Set("csi", "spec: {preventPodSchedulingIfMissing: true}")
+	w.expectRefusal(noDriver, "p", "n1")
+	w.csiNodes.Set("n1", "spec: {drivers: [{name: csi}]}")
+	w.expectRefusal("", "p", "n1")
+	w.expectRefusal(noDriver, "p", "n2")
+}
