@@ -23,13 +23,13 @@ func trimPod(pod *corev1.Pod) {
 		delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	spec, status := &pod.Spec, &pod.Status
-	waiting := spec.NodeName == "" // its ConfigMaps matter until it is bound
+	waiting := spec.NodeName == "" // its ConfigMaps, and the features that it needs of a node, matter until it is bound
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			internEach(&c.Resources.Requests, &c.Resources.Limits)
 			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 			if waiting {
-				containers[i].EnvFrom, containers[i].VolumeMounts = c.EnvFrom, c.VolumeMounts
+				containers[i].EnvFrom, containers[i].VolumeMounts, containers[i].RestartPolicyRules = c.EnvFrom, c.VolumeMounts, c.RestartPolicyRules
 				containers[i].Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.ValueFrom == nil || v.ValueFrom.ConfigMapKeyRef == nil })
 			}
 		}
@@ -57,7 +57,7 @@ func trimPod(pod *corev1.Pod) {
 }
 
 func trimNode(node *corev1.Node) {
-	node.Status = corev1.NodeStatus{Allocatable: amounts.intern(node.Status.Allocatable), Conditions: node.Status.Conditions}
+	node.Status = corev1.NodeStatus{Allocatable: amounts.intern(node.Status.Allocatable), Conditions: node.Status.Conditions, DeclaredFeatures: node.Status.DeclaredFeatures}
 }
 
 func trimGroup(group *v2alpha2.PodGroup) {

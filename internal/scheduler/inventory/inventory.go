@@ -1,4 +1,4 @@
-// Package inventory knows what pods need besides room on a node: claimed devices, volumes and ConfigMaps.
+// Package inventory knows what pods need besides room on a node: claimed devices, volumes, ConfigMaps and kubelet features.
 //
 // What holds on every node goes into a pod's fact: its problem, its charge, and
 // the nodes that reach what it has already. What depends on the node is asked
@@ -28,6 +28,7 @@ type Inventory struct {
 	life       context.Context
 	tracker    *stock.Tracker
 	configMaps configMaps
+	features   nodeFeatures
 	volumes    *volumes.Volumes
 	devices    *devices.Devices // nil if the cluster does not serve claims
 	// preparing holds the reservation that each pod is being bound with.
@@ -40,6 +41,7 @@ func New(ctx context.Context, f *kube.Follower, loop stock.Loop, sweep devices.S
 	tracker, nodes := stock.NewTracker(loop), stock.Followed(f, f.Nodes)
 	in := &Inventory{life: ctx, tracker: tracker, preparing: map[types.UID]*Reservation{}}
 	in.configMaps = newConfigMaps(tracker, stock.Followed(f, f.ConfigMapNames))
+	in.features = newNodeFeatures(tracker, nodes)
 	in.volumes = volumes.New(volumes.Options{
 		Tracker: tracker, Nodes: nodes,
 		Claims:            stock.Followed(f, f.Storage.Claims),
@@ -72,6 +74,7 @@ func (in *Inventory) DescribePod(pod *corev1.Pod, fact *model.Pod) {
 	}
 	in.tracker.Forget(pod.UID)
 	in.configMaps.describePod(pod, fact)
+	in.features.describePod(pod, fact)
 	in.volumes.DescribePod(pod, fact)
 	if in.devices != nil {
 		in.devices.DescribePod(pod, fact)
@@ -86,6 +89,7 @@ func (in *Inventory) DescribePod(pod *corev1.Pod, fact *model.Pod) {
 func (in *Inventory) ForgetPod(pod *corev1.Pod) {
 	in.abandon(pod)
 	in.tracker.Forget(pod.UID)
+	delete(in.features.needed, pod.UID)
 	in.volumes.ForgetPod(pod.UID)
 	if in.devices != nil {
 		in.devices.ForgetPod(pod.UID)
@@ -109,6 +113,9 @@ func (in *Inventory) DescribeNode(node *corev1.Node, fact *model.Node) {
 
 // Refusal implements [model.Inventory].
 func (in *Inventory) Refusal(pod model.PodID, node string, beside []model.PodID) string {
+	if refusal := in.features.refusal(pod, node); refusal != "" {
+		return refusal
+	}
 	if in.devices != nil {
 		if refusal := in.devices.Refusal(pod, node, beside); refusal != "" {
 			return refusal
