@@ -48,7 +48,7 @@ func (k key) nodeTerms(terms []model.NodeTerm) key {
 func (k key) nodeRules(r *model.NodeRules) key {
 	k = k.selector(r.Selector).nodeTerms(r.Required).nodeTerms(r.Preferred).count(len(r.Tolerations))
 	for _, t := range r.Tolerations {
-		k = k.text(t.Key).text(t.Value).flag(t.AnyValue).text(t.Effect)
+		k = k.text(t.Key).text(t.Value).flag(t.AnyValue).text(string(t.Compare)).text(t.Effect)
 	}
 	k = k.count(len(r.Reach))
 	for _, terms := range r.Reach {

@@ -363,7 +363,9 @@ type NodeTerm struct {
 type Toleration struct {
 	Key, Value string
 	AnyValue   bool
-	Effect     string
+	// Compare, unless empty, is GreaterThan or LessThan: how the taint's value must stand to Value.
+	Compare Operator
+	Effect  string
 }
 
 // PodRule draws a pod towards other pods, or keeps it away from them.

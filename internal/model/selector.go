@@ -75,9 +75,15 @@ func (t *PodTerm) Matches(p *PodInfo) bool {
 
 func (r *NodeRules) tolerates(taint Taint) bool {
 	return slices.ContainsFunc(r.Tolerations, func(t Toleration) bool {
-		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
-			(t.AnyValue || t.Value == taint.Value)
+		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && t.accepts(taint.Value)
 	})
+}
+
+func (t *Toleration) accepts(value string) bool {
+	if t.Compare != "" {
+		return Requirement{Operator: t.Compare, Values: []string{t.Value}}.accepts(value, true)
+	}
+	return t.AnyValue || t.Value == value
 }
 
 // BarredBy returns the first taint that keeps the pod off, or nil.

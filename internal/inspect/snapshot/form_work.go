@@ -122,7 +122,7 @@ func nodeRules(r *model.NodeRules) value {
 	}
 	terms := func(t *[]model.NodeTerm) value { return list(t, term) }
 	toleration := func(t *model.Toleration) value {
-		return object{{"key", name(&t.Key)}, {"value", name(&t.Value)}, {"anyValue", plain(&t.AnyValue)}, {"effect", plain(&t.Effect)}}
+		return object{{"key", name(&t.Key)}, {"value", name(&t.Value)}, {"anyValue", plain(&t.AnyValue)}, {"compare", plain(&t.Compare)}, {"effect", plain(&t.Effect)}}
 	}
 	return object{
 		{"selector", selector(&r.Selector)}, {"required", terms(&r.Required)}, {"preferred", terms(&r.Preferred)},

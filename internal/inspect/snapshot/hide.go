@@ -77,7 +77,7 @@ func hide(s *engine.Snapshot) {
 	})
 }
 
-// comparedNumbers returns the label values that node rules compare by size, which must stay numbers.
+// comparedNumbers returns the label and taint values that node rules compare by size, which must stay numbers.
 func comparedNumbers(s *engine.Snapshot) map[string]bool {
 	keys, numbers := map[string]bool{}, map[string]bool{}
 	keep := func(text string) {
@@ -87,6 +87,12 @@ func comparedNumbers(s *engine.Snapshot) map[string]bool {
 	}
 	for i := range s.Pods {
 		rules := &s.Pods[i].Needs.Nodes
+		for _, t := range rules.Tolerations {
+			if t.Compare != "" {
+				keys[t.Key] = true
+				keep(t.Value)
+			}
+		}
 		for _, term := range slices.Concat(rules.Required, rules.Preferred, slices.Concat(rules.Reach...), []model.NodeTerm{{Labels: rules.Selector}}) {
 			for _, r := range term.Labels {
 				if (r.Operator == model.GreaterThan || r.Operator == model.LessThan) && len(r.Values) > 0 {
@@ -99,6 +105,11 @@ func comparedNumbers(s *engine.Snapshot) map[string]bool {
 	for key := range keys {
 		for i := range s.Nodes {
 			keep(s.Nodes[i].Labels[key])
+			for _, taint := range s.Nodes[i].Taints {
+				if taint.Key == key {
+					keep(taint.Value)
+				}
+			}
 		}
 	}
 	return numbers

@@ -165,3 +165,17 @@ func TestACordonYieldsToATolerationUnlessTheNodeIsChangingPools(t *testing.T) {
 		}
 	}
 }
+
+func TestTolerationsThatCompareNumbersAreKubernetes(t *testing.T) {
+	for _, operator := range []corev1.TolerationOperator{corev1.TolerationOpGt, corev1.TolerationOpLt} {
+		for _, value := range []string{"-1", "900", "950", "990", "high"} {
+			toleration := corev1.Toleration{Key: "sla", Operator: operator, Value: "950"}
+			taint := corev1.Taint{Key: "sla", Value: value, Effect: corev1.TaintEffectNoSchedule}
+			rules := nodeRules(&corev1.PodSpec{Tolerations: []corev1.Toleration{toleration}})
+			got := rules.BarredBy(Node(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{taint}}}).Taints) == nil
+			if want := toleration.ToleratesTaint(klog.Logger{}, &taint, true); got != want {
+				t.Errorf("%s 950 on %s: got %t", operator, value, got)
+			}
+		}
+	}
+}

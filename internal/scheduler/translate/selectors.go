@@ -49,11 +49,11 @@ func nodeTerm(term corev1.NodeSelectorTerm, weight int32) model.NodeTerm {
 func nodeRules(spec *corev1.PodSpec) model.NodeRules {
 	rules := model.NodeRules{Selector: equalities(spec.NodeSelector)}
 	for _, t := range spec.Tolerations {
-		if t.Operator == corev1.TolerationOpExists || t.Operator == corev1.TolerationOpEqual || t.Operator == "" {
-			rules.Tolerations = append(rules.Tolerations, model.Toleration{
-				Key: t.Key, Value: t.Value, AnyValue: t.Operator == corev1.TolerationOpExists, Effect: string(t.Effect),
-			})
+		toleration := model.Toleration{Key: t.Key, Value: t.Value, AnyValue: t.Operator == corev1.TolerationOpExists, Effect: string(t.Effect)}
+		if isEqual := t.Operator == corev1.TolerationOpEqual || t.Operator == ""; !isEqual && !toleration.AnyValue {
+			toleration.Compare = model.Operator(t.Operator)
 		}
+		rules.Tolerations = append(rules.Tolerations, toleration)
 	}
 	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return rules
