@@ -38,6 +38,9 @@ func parentOf(pod *corev1.Pod) types.UID {
 }
 
 func (g *Grouper) chainOf(ctx context.Context, pod *corev1.Pod) *chain {
+	if len(pod.OwnerReferences) == 0 && podgroup.Native(pod) != "" {
+		return g.nativeChain(ctx, pod)
+	}
 	c := &chain{root: pod.UID}
 	for refs := pod.OwnerReferences; len(refs) > 0 && c.err == nil; {
 		ref := refs[0]

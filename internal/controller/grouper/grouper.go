@@ -58,6 +58,8 @@ type Grouper struct {
 	families families
 	maps     atomic.Pointer[mapSet]
 	loaded   chan struct{} // closed once maps is set
+	// nativeVersion is that in which Kubernetes' own PodGroups were last found.
+	nativeVersion atomic.Pointer[string]
 
 	untraced  workqueue.TypedDelayingInterface[cache.ObjectName] // pods
 	unsettled workqueue.TypedRateLimitingInterface[types.UID]    // families, by root
@@ -126,7 +128,7 @@ func (g *Grouper) groups(pod *corev1.Pod) bool {
 		return false
 	}
 	name, lone := podgroup.Of(pod)
-	return lone || len(pod.OwnerReferences) > 0 || name == "" || name == podgroup.SparkApplication(pod)
+	return lone || len(pod.OwnerReferences) > 0 || name == "" || name == podgroup.SparkApplication(pod) || podgroup.Native(pod) != ""
 }
 
 func (g *Grouper) podChanged(before, pod *corev1.Pod) {

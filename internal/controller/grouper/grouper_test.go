@@ -32,6 +32,7 @@ var behaviours = map[string]func(*rig){
 	"a pod and those that it owns are one workload": podsThatOwnPods,
 	"a Deployment keeps the groups that it has":     deploymentsKeepTheirGroups,
 	"a minimum that is not honoured is told":        unmetMinimums,
+	"native gangs are honoured":                     nativeGangsAreHonoured,
 }
 
 func settingsPrecedence(r *rig) {

@@ -24,6 +24,7 @@ func (g *Grouper) regroup(ctx context.Context, root types.UID) {
 	}
 	pods, chains := g.gather(ctx, root, names)
 	p := g.plan(ctx, f, root, pods, chains)
+	g.honourNative(ctx, p)
 	if g.families.record(root, p) {
 		g.unsettled.AddAfter(root, settle)
 	}

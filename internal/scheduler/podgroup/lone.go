@@ -21,7 +21,7 @@ func Of(pod *corev1.Pod) (name string, lone bool) {
 	if record := translate.RecordOf(pod); record != nil {
 		name = record.Group
 	}
-	if len(pod.OwnerReferences) > 0 || Skipped(pod) || SparkApplication(pod) != "" {
+	if len(pod.OwnerReferences) > 0 || Skipped(pod) || SparkApplication(pod) != "" || Native(pod) != "" {
 		return name, false
 	}
 	if own := v2alpha2.NameFor(pod); name == "" || name == own {
@@ -50,6 +50,14 @@ func SparkApplication(pod metav1.Object) string {
 		return ""
 	}
 	return pod.GetLabels()["spark-app-selector"]
+}
+
+// Native returns the name of the pod's PodGroup of scheduling.k8s.io, Kubernetes' own gang API, or "".
+func Native(pod *corev1.Pod) string {
+	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
+		return *group.PodGroupName
+	}
+	return ""
 }
 
 // Generic is the group of a workload that has no map.

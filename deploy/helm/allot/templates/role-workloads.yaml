@@ -24,6 +24,7 @@ rules:
   resources: [distributedinferenceworkloads, distributedworkloads, inferenceworkloads, interactiveworkloads, runaijobs, trainingworkloads, workloadrunners]
   verbs: [get, list, watch]
 - {apiGroups: [scheduler.grove.io], resources: [podgangs], verbs: [get, list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [podgroups], verbs: [get, list, watch]}
 - {apiGroups: [serving.knative.dev], resources: [configurations, revisions, services], verbs: [get, list, watch]}
 - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get, list, watch]}
 - {apiGroups: [sparkoperator.k8s.io], resources: [scheduledsparkapplications], verbs: [get, list, watch]}
