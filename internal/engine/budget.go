@@ -113,8 +113,18 @@ func (e *Engine) takeStandings() {
 		sum := e.books.Since(q.account(), e.windowStart(q), e.now)
 		q.used, q.allotted = sum.Charged, sum.Allotted
 		q.standing = q.ratio(q.used, q.allotted)
+	}
+	if e.standingsCount() {
 		e.lookAgain()
 	}
+}
+
+// standingsCount reports whether some work waits under a budget, or may roam to one. No other is ordered by a standing, or can evict by one.
+func (e *Engine) standingsCount() bool {
+	if len(e.budgeted) == 0 || len(e.lines) == 0 {
+		return false
+	}
+	return len(e.roaming) > 0 || slices.ContainsFunc(e.backlogged, func(q *queue) bool { return q.funded })
 }
 
 func (q *queue) ratio(used, allotted float64) float64 {

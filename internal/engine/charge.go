@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -28,6 +28,7 @@ type sums struct {
 	backgrounds    int   // groups of background work that have room
 	backgroundGPUs int64 // allocated to those
 	bounded        int   // running groups that have a run limit or are under contract
+	timed          int   // groups with room that have a contract or a run limit, or are being left alone
 	unfollowed     int   // groups whose leaders have room, and their followers none
 }
 
@@ -53,6 +54,7 @@ func (s *sums) add(other *sums, sign int) {
 	s.backgrounds += sign * other.backgrounds
 	s.backgroundGPUs += k * other.backgroundGPUs
 	s.bounded += sign * other.bounded
+	s.timed += sign * other.timed
 	s.unfollowed += sign * other.unfollowed
 }
 
@@ -62,7 +64,9 @@ type charge struct {
 	pledged    model.Amounts // what is protected, or would be if its core were not exposed
 	hasRoom    bool
 	evictable  bool
-	priority   int
+	starting   bool       // it has pods being bound
+	tranche    trancheKey // if it is evictable
+	created    time.Time  // its place in that
 	user       *user
 	debugQuota *debugQuota
 }
@@ -90,6 +94,7 @@ func (e *Engine) recharge(g *group) {
 	guaranteed := q != nil && q.guaranteed()
 	e.addCharge(q, &g.charge, +1)
 	e.addCharge(before, &was, -1)
+	g.refile(before, &was)
 	e.lookAgain()
 	if len(e.semis) > 0 && (q != before || g.charge.pledged != was.pledged || isSemi) {
 		e.dirty.cores = true
@@ -106,7 +111,7 @@ func (e *Engine) recharge(g *group) {
 }
 
 func (e *Engine) chargeFor(g *group) charge {
-	c := charge{sums: sums{allocated: g.allocated, leaving: g.leaving, evicted: g.evicted, occupied: g.occupied}, priority: g.priority}
+	c := charge{sums: sums{allocated: g.allocated, leaving: g.leaving, evicted: g.evicted, occupied: g.occupied}}
 	c.hasRoom = g.placed()+g.counts[held] > 0
 	if c.hasRoom && g.isUnfollowed() {
 		c.unfollowed = 1
@@ -129,6 +134,13 @@ func (e *Engine) chargeFor(g *group) charge {
 	}
 	if g.queue == nil {
 		return c
+	}
+	c.starting = g.counts[binding] > 0
+	if c.evictable {
+		c.tranche, c.created = g.trancheKey(), g.Created
+	}
+	if c.hasRoom && (g.contract > 0 || g.runLimit > 0 || e.now.Before(g.History.Respite)) {
+		c.timed = 1
 	}
 	c.user = g.charge.user
 	if c.user == nil || c.user.queue != g.queue || c.user.name != g.user {
@@ -174,16 +186,6 @@ func (e *Engine) addCharge(q *queue, c *charge, sign int) {
 	if q == nil {
 		return
 	}
-	if c.evictable {
-		i, found := slices.BinarySearch(q.priorities, c.priority)
-		if !found {
-			q.priorities, q.atPriority = slices.Insert(q.priorities, i, c.priority), slices.Insert(q.atPriority, i, 0)
-		}
-		q.atPriority[i] += sign
-		if q.atPriority[i] == 0 {
-			q.priorities, q.atPriority = slices.Delete(q.priorities, i, i+1), slices.Delete(q.atPriority, i, i+1)
-		}
-	}
 	q.pledged = q.pledged.Plus(c.pledged.Times(sign))
 	e.chargeUser(c, sign)
 	if c.debugQuota != nil {
@@ -192,6 +194,7 @@ func (e *Engine) addCharge(q *queue, c *charge, sign int) {
 	q.reorder()
 	for ; q != nil; q = q.parent {
 		q.add(&c.sums, sign)
+		q.noteExcess()
 		e.rebook(q)
 	}
 }

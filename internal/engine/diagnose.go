@@ -23,6 +23,29 @@ func (e *Engine) Verdict(id model.GroupID) model.Verdict {
 	return e.verdictOf(g)
 }
 
+// FirstCode returns the code of the first reason in a group's Verdict, if it has any. It costs far less, since it surveys no nodes.
+func (e *Engine) FirstCode(id model.GroupID) (code model.Code, found bool) {
+	var reasons []model.Reason
+	if g := e.groups[id]; g != nil && g.line != nil && g.counts[held] == 0 && len(e.faults(g)) == 0 {
+		reasons = e.diagnose(g.line, brief)
+	}
+	if len(reasons) == 0 {
+		reasons = e.Verdict(id).Reasons
+	}
+	if len(reasons) == 0 {
+		return code, false
+	}
+	return reasons[0].Code, true
+}
+
+// detail is how much a diagnosis finds out.
+type detail uint8
+
+const (
+	full  detail = iota
+	brief        // no more than the code of its first reason
+)
+
 // verdictOf puts together the group's own reasons and those of its line, as last diagnosed.
 func (e *Engine) verdictOf(g *group) model.Verdict {
 	v := model.Verdict{Group: g.ID, Queue: g.home.Queue, Pool: g.home.Pool}
@@ -154,7 +177,7 @@ func (e *Engine) affordable(leaf *queue, g *group) (s *step, found bool) {
 }
 
 // blockersIn lists what keeps a group's step out of one of its queues.
-func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
+func (e *Engine) blockersIn(leaf *queue, g *group, d detail) (reasons []model.Reason) {
 	s, affordable := e.affordable(leaf, g)
 	refusal := func(code model.Code, q *queue, held, bound model.Amounts) {
 		r, _ := held.Plus(s.amounts).Exceeds(bound, s.amounts)
@@ -171,7 +194,7 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 	}
 	reasons = append(reasons, e.policyBlockers(g, leaf, s)...)
 
-	misfits := e.whyNoPlace(g, s, leaf.pool)
+	misfits := e.whyNoPlace(g, s, leaf.pool, d)
 	reasons = append(reasons, misfits...)
 	root := leaf.pool.root
 	couldWait := affordable && len(misfits) > 0 && !misfits[0].Final
@@ -184,16 +207,16 @@ func (e *Engine) blockersIn(leaf *queue, g *group) (reasons []model.Reason) {
 }
 
 // diagnose lists every blocker of a line's step.
-func (e *Engine) diagnose(l *line) (reasons []model.Reason) {
+func (e *Engine) diagnose(l *line, d detail) (reasons []model.Reason) {
 	g := l.head()
 	if !g.roams() {
-		reasons = e.blockersIn(g.queue, g)
+		reasons = e.blockersIn(g.queue, g, d)
 	} else {
 		final := true // only if waiting helps in none of them
 		for _, home := range g.homes {
 			here := []model.Reason{{Code: model.NoQueue, Queue: home.Queue, Final: true}}
 			if leaf := e.queueAt(home); leaf != nil && len(leaf.children) == 0 {
-				here = e.blockersIn(leaf, g)
+				here = e.blockersIn(leaf, g, d)
 			}
 			final = final && slices.ContainsFunc(here, func(r model.Reason) bool { return r.Final })
 			for _, r := range here {
@@ -206,6 +229,9 @@ func (e *Engine) diagnose(l *line) (reasons []model.Reason) {
 		}
 	}
 
+	if d == brief && len(reasons) > 0 {
+		return reasons
+	}
 	if !g.roams() && !slices.ContainsFunc(reasons, func(r model.Reason) bool { return r.Final }) {
 		reasons = append(reasons, e.blockersInTime(g, len(reasons) == 0)...)
 	}

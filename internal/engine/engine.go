@@ -30,7 +30,7 @@ type Engine struct {
 	roomVersion  int // whenever a line that failed may now succeed: see retryAll
 	guardVersion int // whenever a guard selects other pods
 
-	serial      int  // numbers shapes, terms and bids
+	serial      int  // numbers shapes, terms, bids and walks over nodes
 	noShortCuts bool // for tests: see shortcuts.go
 }
 
@@ -54,10 +54,11 @@ type facts struct {
 type indexes struct {
 	pools        []*pool          // sorted by name
 	index        []*node          // the nodes that have a fact, sorted by name
+	formerIndex  []int            // of each of those in the last index; -1 if it is new or has changed
 	draining     []*node          // sorted by name
 	largestNodes map[string]int64 // the most GPUs that a node has, by pool
 	largestCard  int64            // in MiB, of the GPUs that can be shared
-	leafQueues   []*queue         // of all the trees
+	backlogged   roster[*queue]   // those that have lines
 	budgeted     []*queue         // those in a tree that have a valid budget
 	plans        []*plan          // oldest group first
 
@@ -70,6 +71,7 @@ type indexes struct {
 	allowances  map[allowanceKey]*allowance
 	ghosts      map[model.Home]*queue
 
+	stockedShapes   int
 	labelTopologies map[string]*labelTopology // by label
 
 	byMemory   map[*pod]struct{} // the pods whose charge depends on largestCard
@@ -100,6 +102,7 @@ type scratch struct {
 	siblings   []fairshare.Sibling
 	candidates []candidate
 	quoted     []*pod
+	leads      []lead
 	allowed    bitset.Set
 }
 

@@ -292,7 +292,7 @@ func (a *audit) checkQueues() {
 				}
 			}
 		}
-		for l := range q.blocked.All() {
+		for l := range q.lines.All() {
 			a.equal(name+" sleeps through a chance", q.sleeps() && l.hopeful(), false)
 		}
 		var all sums
@@ -337,7 +337,7 @@ func (a *audit) checkGroup(g *group) {
 	if l := g.line; l != nil {
 		a.equal("step of "+id, slices.Equal(g.step.pods, next.pods), true)
 		a.equal(id+" is like its line", slices.EqualFunc(next.pods, l.head().step.pods, (*pod).like), true)
-		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.blocked.All()), l), true)
+		a.equal("line of "+id+" is listed", a.lines[l.key] == l && slices.Contains(slices.Collect(l.queue.lines.All()), l), true)
 	}
 }
 

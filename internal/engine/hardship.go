@@ -33,10 +33,28 @@ func (b *bid) hardship(g *group) int {
 		return b.hardshipOfReclaim(g.queue)
 	case rule == model.RulePreempt || g.contract == 0:
 		return noRight
-	case b.sideOf(g.queue).pressure < 1 || b.sideOf(g.queue).couldEvictInTurn:
+	}
+	return b.sideOf(g.queue).hardshipOfContract()
+}
+
+func (d *side) hardshipOfContract() int {
+	if d.pressure < 1 || d.couldEvictInTurn {
 		return nearlySafe
 	}
 	return someRight
+}
+
+// leastHardship returns no more than the hardship of any member of one of the queue's tranches.
+func (b *bid) leastHardship(q *queue, t *tranche) int {
+	switch side := b.sideOf(q); {
+	case t.least < noRight:
+		return t.least
+	case side.rule == model.RuleReclaim:
+		return b.hardshipOfReclaim(q)
+	case side.rule == model.RuleBudget && t.contracted:
+		return side.hardshipOfContract()
+	}
+	return noRight
 }
 
 // hardshipOf is like hardship, for a piece on which the law has ruled.
@@ -77,9 +95,11 @@ func (b *bid) secondsUntilGone(g *group, rule model.Rule) int {
 
 // tier places a victim's priority within its own queue. Taking a higher one
 // first would only make it preempt the lower ones in turn.
-func (b *bid) tier(g *group) int {
-	if b.rule == model.RuleConsolidation || b.sideOf(g.queue).onePriority {
+func (b *bid) tier(g *group) int { return b.tierIn(g.queue, g.priority) }
+
+func (b *bid) tierIn(q *queue, priority int) int {
+	if b.rule == model.RuleConsolidation || b.sideOf(q).onePriority {
 		return 0
 	}
-	return g.queue.tier(g.priority)
+	return q.tier(priority)
 }

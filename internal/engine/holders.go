@@ -35,7 +35,7 @@ func (e *Engine) Holders(id model.GroupID, below string) []model.Holder {
 func (e *Engine) competitors(g *group, scope *queue) map[*group][]*pod {
 	pods := map[*group][]*pod{}
 	for _, n := range g.queue.pool.nodes {
-		if scope == nil && !e.couldUse(g, n) {
+		if scope == nil && !e.couldUse(&g.step, n) {
 			continue
 		}
 		for _, p := range n.pods {
@@ -50,9 +50,9 @@ func (e *Engine) competitors(g *group, scope *queue) map[*group][]*pod {
 	return pods
 }
 
-// couldUse reports whether the node, if it were empty, would take one of the pods in the group's step.
-func (e *Engine) couldUse(g *group, n *node) bool {
-	for run := range alike(g.step.pods) {
+// couldUse reports whether the node, if it were empty, would take one of the step's pods.
+func (e *Engine) couldUse(s *step, n *node) bool {
+	for run := range alike(s.pods) {
 		if n.usable() && e.filterOf(run[0]).allowed.Has(n.index) && n.largeEnough(run[0].shape) {
 			return true
 		}

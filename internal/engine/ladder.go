@@ -25,17 +25,31 @@ type rung struct {
 // spreadRungs is how finely Spread tells the free parts of nodes apart.
 const spreadRungs = 64
 
-// packHeight rises with the free amount: by one for each of the first 32 GPUs
-// or cores, and more slowly from there.
+// exactRungs is how many GPUs or cores BinPack tells apart one by one.
+const exactRungs = 32
+
+// packHeight rises with the free amount: by one for each of the first GPUs or cores, and more slowly from there.
 func (l *ladder) packHeight(free int64) int {
 	whole := max(free, 0) / 1000
 	if l.resource == model.GPU {
 		whole = max(free, 0) / model.OneGPU
 	}
-	if whole > 32 {
-		whole = 32 + min((whole-32)/4, 128)
+	if whole > exactRungs {
+		whole = exactRungs + min((whole-exactRungs)/4, 128)
 	}
 	return int(whole)
+}
+
+// mostFree returns no less than the GPUs that any node on a ladder of GPUs has free.
+func (l *ladder) mostFree() int64 {
+	top := len(l.counts) - 1
+	for top > 0 && l.counts[top] == 0 {
+		top--
+	}
+	if l.strategy == model.Spread || top >= exactRungs {
+		return model.MaxAmount
+	}
+	return int64(top+1)*model.OneGPU - 1
 }
 
 // lowest returns the first rung that can have a node with room for the shape.

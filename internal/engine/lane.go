@@ -102,7 +102,7 @@ func (e *Engine) debugQuotaOf(g *group) *debugQuota {
 
 func (e *Engine) chargeDebugQuota(d *debugQuota, sign int) {
 	d.running += sign
-	resort(d.lines)
+	e.resort(d.lines)
 	e.dropIfIdle(d)
 }
 

@@ -10,12 +10,9 @@ import (
 // line is the waiting groups of one queue whose steps are alike in every way
 // that matters. If its head cannot start then none can, so a thousand equal jobs
 // cost one try, and a job that joins a blocked line costs none.
-//
-// A line is blocked, except while it is open and waits for its turn in a sweep.
 type line struct {
 	queue   *queue
 	members sorted.Set[*group]
-	blocked bool
 	key     string
 
 	// What its members have in common, kept here since blocked lines are looked over often.
@@ -28,7 +25,7 @@ type line struct {
 	debugQuota *debugQuota // if its members may use the debug lane
 	turn       lineTurn
 
-	blockedIn int // the last sweep in which it had its turn
+	failedIn int // the last sweep in which its turn came to nothing
 
 	// Of its last failure, for the short cuts and the verdict. No decision depends on these.
 	failedAt    int  // the engine's roomVersion; zero if it has not failed
@@ -41,6 +38,8 @@ type line struct {
 
 func (l *line) head() *group { return l.members.First() }
 
+func (l *line) hasSenior() bool { return l.queue.senior != nil && l.queue.senior.line == l }
+
 func (e *Engine) joinLine(g *group) {
 	e.key = e.lineKey(g)
 	l := e.lines[string(e.key)]
@@ -50,7 +49,7 @@ func (e *Engine) joinLine(g *group) {
 	g.line, g.turn = l, g.currentTurn()
 	l.withdraw()
 	l.members.Add(g)
-	l.enter()
+	e.enter(l)
 }
 
 // lineKey spells out all that decides whether the group's step can be served.
@@ -95,7 +94,7 @@ func (g *group) asksForLane() bool { return !g.running && g.History.Started.IsZe
 
 func (e *Engine) newLine(g *group, key string) *line {
 	l := &line{
-		queue: g.queue, key: key, blocked: !e.sweeping,
+		queue: g.queue, key: key,
 		step: g.step, priority: g.priority, options: g.root.hasOptions() || g.roams() || g.step.extras > 0, contract: g.contract, free: g.free,
 	}
 	l.step.pods = nil
@@ -119,7 +118,7 @@ func (e *Engine) leaveLine(g *group) {
 	}
 	l.withdraw()
 	l.members.Remove(g)
-	l.enter()
+	e.enter(l)
 	g.line = nil
 	if l.members.Len() > 0 {
 		return
@@ -134,31 +133,28 @@ func (e *Engine) leaveLine(g *group) {
 	}
 }
 
-// withdraw and enter bracket any change to a line's head or to whether it is blocked.
+// withdraw and enter bracket any change to a line's place in its queue.
 func (l *line) withdraw() {
+	if l.members.Len() == 0 {
+		return
+	}
+	q := l.queue
+	if q.cursor == l {
+		q.moveCursor(q.lines.After(l))
+	}
+	q.lines.Remove(l)
+	q.backlog.exact = false
+}
+
+func (e *Engine) enter(l *line) {
+	q := l.queue
 	if l.members.Len() > 0 {
-		l.set().Remove(l)
+		q.lines.Add(l)
+		q.backlog.include(l)
+		awaitsTurn := e.sweeping && l.failedIn != e.sweeps
+		if awaitsTurn && (q.cursor == nil || l.Compare(q.cursor) < 0) {
+			q.moveCursor(l)
+		}
 	}
-}
-
-func (l *line) enter() {
-	if l.members.Len() > 0 {
-		l.set().Add(l)
-	}
-}
-
-// set returns the set that the line belongs in, which is about to change.
-func (l *line) set() *sorted.Set[*line] {
-	if l.blocked {
-		l.queue.backlog.current = false
-		return &l.queue.blocked
-	}
-	l.queue.reorder()
-	return &l.queue.open
-}
-
-func (l *line) setBlocked(blocked bool) {
-	l.withdraw()
-	l.blocked = blocked
-	l.enter()
+	e.backlogged.set(q, q.lines.Len() > 0, func(q *queue) *int { return &q.places.backlogged })
 }

@@ -74,7 +74,7 @@ func (e *Engine) News() (news []model.Verdict, again time.Time) {
 // review diagnoses a line afresh, and notes the members for which that is news.
 func (e *Engine) review(l *line) {
 	old, first := l.diagnosis.reasons, l.diagnosis.version == 0
-	reasons := e.diagnose(l)
+	reasons := e.diagnose(l, full)
 	l.diagnosis = diagnosis{e.version, e.now, reasons}
 	if first || reflect.DeepEqual(old, reasons) {
 		return // members are unreported from when they join

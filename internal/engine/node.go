@@ -30,8 +30,10 @@ type node struct {
 	pods    []*pod    // those with a state that has views, in no order
 
 	// A node that pods name but that has no fact has no pool, index or size.
-	pool  *pool
-	index int // into Engine.index
+	pool    *pool
+	index   int  // into Engine.index
+	indexed bool // its fact is the one that it had when it was given that
+	walk    walk // the last that came to it
 
 	plan    *plan         // of the senior group that is to start here
 	foreign model.Amounts // taken by other schedulers' pods
@@ -60,8 +62,14 @@ func (e *Engine) SetNode(fact model.Node) {
 		fact.Unusable = model.DrainingCause
 	}
 	n := e.nodeNamed(fact.Name)
-	if n.pool == nil || !sameNode(&n.Node, &fact) {
+	switch {
+	case n.pool == nil || !sameButForLabels(&n.Node, &fact) || e.mindsRelabelling(&n.Node, &fact):
 		e.redefine(n, fact, e.poolNamed(fact.Pool))
+	case !maps.Equal(n.Labels, fact.Labels):
+		n.Labels = fact.Labels
+		if e.stockedShapes > 0 {
+			e.retryAll() // the inventory may select by any label
+		}
 	}
 }
 
@@ -73,10 +81,43 @@ func (e *Engine) RemoveNode(name string) {
 	}
 }
 
-func sameNode(a, b *model.Node) bool {
+func sameButForLabels(a, b *model.Node) bool {
 	return a.Pool == b.Pool && a.Slots == b.Slots && a.Unusable == b.Unusable && a.Size.Amounts == b.Size.Amounts &&
 		a.OtherGPUs == b.OtherGPUs && a.Replicas == b.Replicas && a.GPUMiB == b.GPUMiB && a.Sharing == b.Sharing && a.Drain == b.Drain && a.Forced == b.Forced &&
-		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints) && maps.Equal(a.Labels, b.Labels)
+		slices.Equal(a.Size.Named, b.Size.Named) && slices.Equal(a.Taints, b.Taints)
+}
+
+// mindsRelabelling reports whether anything that the engine knows of tells a node's two sets of labels apart.
+func (e *Engine) mindsRelabelling(a, b *model.Node) bool {
+	if maps.Equal(a.Labels, b.Labels) {
+		return false
+	}
+	differs := func(key string) bool {
+		was, had := a.Labels[key]
+		is, has := b.Labels[key]
+		return had != has || was != is
+	}
+	for _, f := range e.filters {
+		if f.Selects(a) != f.Selects(b) || f.Reaches(a) != f.Reaches(b) || f.Liking(a) != f.Liking(b) {
+			return true
+		}
+	}
+	for _, t := range e.terms {
+		if differs(t.TopologyKey) {
+			return true
+		}
+	}
+	for _, t := range e.topologies {
+		if slices.ContainsFunc(t.Levels, func(l model.Level) bool { return differs(l.Label) }) {
+			return true
+		}
+	}
+	for label := range e.labelTopologies {
+		if differs(label) {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Engine) redefine(n *node, fact model.Node, in *pool) {
@@ -89,7 +130,7 @@ func (e *Engine) redefine(n *node, fact model.Node, in *pool) {
 	}
 	countTerms(-1)
 	repriced := n.Replicas != fact.Replicas
-	n.Node, n.pool, n.offer = fact, in, nil
+	n.Node, n.pool, n.offer, n.indexed = fact, in, nil, false
 	countTerms(+1)
 	if repriced {
 		for _, p := range slices.Clone(n.pods) {

@@ -107,7 +107,7 @@ func (q *queue) reorder() {
 	}
 }
 
-// nextLine returns the open line whose turn it is, in the first pool that has one.
+// nextLine returns the line whose turn it is, in the first pool that has one.
 func (e *Engine) nextLine() *line {
 	for _, p := range e.pools {
 		if l := p.root.nextLine(); l != nil {
@@ -117,10 +117,10 @@ func (e *Engine) nextLine() *line {
 	return nil
 }
 
-// nextLine returns the open line below the queue whose turn it is, or nil.
+// nextLine returns the line below the queue whose turn it is, or nil.
 func (q *queue) nextLine() *line {
 	if len(q.children) == 0 {
-		return q.open.First()
+		return q.cursor
 	}
 	for _, child := range q.unsorted {
 		child.stale = false

@@ -70,7 +70,7 @@ func (pl *placer) pack(p *pod) (best *node) {
 				if bound.index = i; best != nil && !bound.less(&least) {
 					break
 				}
-				if n := pl.index[i]; f.allowed.Has(i) && (f.likings == nil || f.likings[i] == f.bestLiking) && n.fits(p, pl.views) {
+				if n := pl.index[i]; f.allowed.Has(i) && f.liking(i) == f.bestLiking && n.fits(p, pl.views) {
 					if h := n.harm(s, pl.views); best == nil || h.less(&least) {
 						best, least = n, h
 					}

@@ -106,7 +106,7 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 		if p.state != bound {
 			s.line.searchAgain = true // it may become a victim once it runs
 			if p.state == binding {
-				s.meetBinding(p.group)
+				s.meetBinding()
 				continue
 			}
 		}

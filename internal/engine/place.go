@@ -146,10 +146,7 @@ func (pl *placer) best(p *pod, within bitset.Set) *node {
 func (pl *placer) firstLiked(p *pod, within bitset.Set, choosy bool) (best *node) {
 	f, bestScore := pl.filterOf(p), 0
 	pl.eachFit(p, within, func(n *node) bool {
-		score := f.bestLiking
-		if f.likings != nil {
-			score = f.likings[n.index]
-		}
+		score := f.liking(n.index)
 		if choosy {
 			score += n.company(p)
 		}

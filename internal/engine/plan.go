@@ -156,7 +156,7 @@ func (e *Engine) forgetPlan(g *group) {
 // checkPlans leaves each queue with the senior whose plan still holds, or with none.
 // A group that loses its plan makes another when it is next served.
 func (e *Engine) checkPlans() {
-	for _, q := range e.leafQueues {
+	for _, q := range e.backlogged {
 		q.senior = nil
 	}
 	for _, p := range slices.Clone(e.plans) {

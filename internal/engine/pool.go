@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/model"
 )
 
@@ -16,8 +17,9 @@ type pool struct {
 	// The rest is rebuilt whenever a node's fact changes.
 	version  int // the engine's nodeVersion
 	settings model.Settings
-	cards    []cards // by rising size
-	nodes    []*node // sorted by name
+	cards    []cards    // by rising size
+	nodes    []*node    // sorted by name
+	usable   bitset.Set // those of them that are
 	offers   map[string]*offer
 	gpus     int64         // of the usable nodes
 	largest  model.Amounts // that any of them has
@@ -69,38 +71,48 @@ func (e *Engine) settingsOf(pool string) model.Settings {
 	return s
 }
 
-// indexNodes numbers the nodes in order of name, so that the first bit of any
-// set is the one that wins a tie, and rebuilds all that is kept by node index.
-func (e *Engine) indexNodes() {
-	e.dirty.nodes, e.dirty.shares = false, true
-	e.retryAll()
-	e.nodeVersion++
-	clear(e.index)
-	e.index = e.index[:0]
+// numberNodes puts the nodes in order of name, so that the first bit of any set is the one that wins a tie.
+func (e *Engine) numberNodes() {
+	e.index = slices.DeleteFunc(e.index, func(n *node) bool { return !n.indexed })
 	for _, n := range e.nodes {
-		if n.pool != nil {
+		if n.pool != nil && !n.indexed {
+			n.index = -1
 			e.index = append(e.index, n)
 		}
 	}
 	slices.SortFunc(e.index, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
+	e.formerIndex = e.formerIndex[:0]
+	for i, n := range e.index {
+		e.formerIndex = append(e.formerIndex, n.index)
+		n.index, n.indexed = i, true
+	}
+}
+
+// indexNodes rebuilds all that is kept by node index.
+func (e *Engine) indexNodes() {
+	e.dirty.nodes, e.dirty.shares = false, true
+	e.retryAll()
+	e.nodeVersion++
+	e.numberNodes()
 	for _, p := range e.pools {
 		settings := e.settingsOf(p.name)
 		byCPU := ladder{resource: model.CPU, strategy: settings.CPUStrategy, size: len(e.index)}
 		*p = pool{
-			name: p.name, root: p.root, version: e.nodeVersion, settings: settings, offers: map[string]*offer{},
+			name: p.name, root: p.root, version: e.nodeVersion, settings: settings, offers: map[string]*offer{}, usable: bitset.New(len(e.index)),
 			byGPU:     ladder{resource: model.GPU, strategy: settings.GPUStrategy, size: len(e.index)},
 			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
 		}
 	}
 	for i, n := range e.index {
 		p := n.pool
-		n.index, n.offer, n.offered, n.rungs, n.offLadder = i, nil, model.Amounts{}, [2]rung{}, true
+		n.offer, n.offered, n.rungs, n.offLadder = nil, model.Amounts{}, [2]rung{}, true
 		n.freeGPUs, n.sharedGPUs = 0, 0
 		n.peers, n.unsorted = nil, false
 		p.nodes, p.offLadder = append(p.nodes, n), append(p.offLadder, n)
 		if !n.usable() {
 			continue
 		}
+		p.usable.Add(i)
 		p.gpus += n.Size.Amounts[model.GPU]
 		p.otherGPUs += n.OtherGPUs
 		if n.timeSliced() {
@@ -210,3 +222,12 @@ func (p *pool) ladders(s *shape) [2]*ladder {
 	}
 	return [2]*ladder{&p.byCPUOnly, &p.byCPUBesideGPU}
 }
+
+// mostFreeGPUs returns no less than the whole GPUs that any one node has free.
+func (p *pool) mostFreeGPUs() int64 {
+	p.refreshLadders()
+	return min(p.freeGPUs, p.byGPU.mostFree())
+}
+
+// chargesInFull reports whether no victim can free more whole GPUs than it is charged for.
+func (p *pool) chargesInFull() bool { return p.otherGPUs == 0 }

@@ -21,13 +21,12 @@ type queue struct {
 	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
 	funding
 	regime
-	pledged   model.Amounts // by its own groups: what is protected, and the cores that are exposed
-	ghost     bool
-	pausedIn  int // the round in which it starts nothing: see search.meetBinding
-	users     map[string]*user
-	unbooked  bool
-	senior    *group
-	candidate *line // in a sweep, the next whose head could become the senior
+	pledged  model.Amounts // by its own groups: what is protected, and the cores that are exposed
+	ghost    bool
+	pausedIn int // the round in which it starts nothing: see search.awaitBinds
+	users    map[string]*user
+	unbooked bool
+	senior   *group
 
 	// A queue that is not in its pool's tree has a fault, and no parent.
 	parent   *queue
@@ -38,19 +37,24 @@ type queue struct {
 	// minRuntimeBelow says of a root that some queue in its tree sets a minimum runtime.
 	minRuntimeBelow bool
 
-	// priorities are those of the queue's own groups that have pods to lose, in rising order.
-	priorities []int
-	atPriority []int // how many such groups have each
-	side       side  // what the current bid makes of this leaf
+	// What it has to lose. See tranche.go.
+	tranches   []*tranche     // sorted by key
+	priorities []int          // of the tranches, each once, in rising order
+	starting   roster[*group] // its groups that have pods being bound
+	side       side           // what the current bid makes of this leaf
 
-	// What is waiting to be tried in this pass. See order.go.
-	open     sorted.Set[*line] // of a leaf
-	blocked  sorted.Set[*line] // its other lines
+	// Its children that hold more of something than their guarantee, and than their entitlement.
+	pastGuarantee, pastEntitlement roster[*queue]
+	places                         struct{ backlogged, pastGuarantee, pastEntitlement int } // its own, on rosters
+
+	// What is waiting to be tried. See sweep.go and order.go.
+	lines    sorted.Set[*line] // of a leaf
+	cursor   *line             // the next of them to have a turn; nil between sweeps
 	backlog  backlog
-	ready    sorted.Set[*queue] // children with an open line below them
+	ready    sorted.Set[*queue] // children with a cursor below them
 	unsorted []*queue           // children whose place in ready is out of date
 	stale    bool               // it is in its parent's unsorted
-	next     *line              // its first open line, if it is in its parent's ready
+	next     *line              // the first line at a cursor below it, if it is in its parent's ready
 	turn     queueTurn
 
 	model.Queue
@@ -83,7 +87,7 @@ func (e *Engine) buildTrees() {
 	e.retryAll()
 	for _, g := range e.groups {
 		e.leaveLine(g)
-		g.queue, g.charge = nil, charge{}
+		g.queue, g.charge, g.startingPlace = nil, charge{}, 0
 		e.touch(g)
 	}
 	clear(e.debugQuotas)
@@ -109,7 +113,6 @@ func (e *Engine) buildTrees() {
 			}
 		}
 	}
-	e.leafQueues = slices.DeleteFunc(queues, func(q *queue) bool { return q.parent == nil || len(q.children) > 0 })
 	e.budgeted = nil
 	for _, p := range e.pools {
 		e.fund(p.root)

@@ -4,20 +4,20 @@ import (
 	"slices"
 
 	"allot.sh/allot/internal/engine/bitset"
-	"allot.sh/allot/internal/engine/sorted"
 	"allot.sh/allot/internal/model"
 )
 
-// One search serves every rule. It asks each node what it would cost to make
-// room there (quote.go), takes the cheapest quotes until the whole step is
+// One search serves every rule. It asks nodes what it would cost to make room
+// there (quote.go), takes the cheapest quotes (market.go) until the whole step is
 // seated, takes more if a limit is still in the way, and gives back every piece
-// that was not needed (spare.go). It visits each pod of the pool a few times.
+// that was not needed (spare.go). At worst it visits each pod of the pool a few times.
 type search struct {
 	bid
 	line *line // on which it notes what stood in the way
 
 	visits     int  // of pods
 	failures   int  // of moves that found no new place
+	roomExists bool // by the count of couldSeat
 	metBinding bool // it met pods that are being bound
 	outOfShare bool // some piece was refused because its side had lost enough
 }
@@ -59,6 +59,9 @@ func (b *bid) search(l *line) (found bool) {
 		return true
 	}
 	b.trial.undo(mark{})
+	if s.roomExists {
+		s.awaitBinds()
+	}
 	b.rest.wasted += s.visits
 	return false
 }
@@ -69,7 +72,8 @@ func (s *search) placer() *placer {
 
 func (s *search) run() bool {
 	// 1. Seat the step, taking victims where there is no free room.
-	if !s.couldSeat() {
+	s.roomExists = s.couldSeat()
+	if !s.roomExists {
 		return false
 	}
 	if culprit := s.placer().placeStep(s.claimant, s.step); culprit != nil {
@@ -110,7 +114,7 @@ func (s *search) mayHave(pc *piece) bool {
 		s.line.searchAgain = true
 		return false // its evictions must first be stored as being for it
 	case g.counts[binding] > 0 && (!pc.holds || g.vacant > 0):
-		s.meetBinding(g)
+		s.meetBinding()
 		return false
 	case s.inReach(pc.ruling):
 		return true
@@ -124,41 +128,90 @@ func (s *search) mayHave(pc *piece) bool {
 	case model.WithinMinRuntime:
 		obstacles.protectedUntil = model.Sooner(obstacles.protectedUntil, pc.from)
 	case model.GuardedByBudget:
-		obstacles.guard, obstacles.guardedUntil = pc.guard.id(), model.Sooner(obstacles.guardedUntil, pc.from)
+		if id := pc.guard.id(); id > obstacles.guard { // whichever order they are met in
+			obstacles.guard = id
+		}
+		obstacles.guardedUntil = model.Sooner(obstacles.guardedUntil, pc.from)
 	}
 	return false
 }
 
-// meetBinding notes a group that cannot be judged until its pods are bound. Binds can wait
-// for volumes, so a queue could keep that up for ever. Once a claimant within its quota
-// has waited as long as it would for a guard, that queue starts nothing more for now.
-func (s *search) meetBinding(g *group) {
-	s.line.searchAgain, s.metBinding = true, true
-	side := s.sideOf(g.queue)
-	isOwed := s.horizon == rightNow && side.rule == model.RuleReclaim && side.withinQuota
-	if isOwed && s.hasCome(s.guardsYield(g)) {
-		g.queue.pausedIn = s.version
+// meetBinding notes that a group cannot be judged until its pods are bound.
+func (s *search) meetBinding() { s.line.searchAgain, s.metBinding = true, true }
+
+// awaitBinds is for a search that has failed, although there may be room once some pods are bound.
+// Binds can wait for volumes, so a queue could keep that up for ever. Once a claimant within its
+// quota has waited as long as it would for a guard, that queue starts nothing more for now.
+func (s *search) awaitBinds() {
+	for q := range s.queuesInReach() {
+		i := slices.IndexFunc(q.starting, func(g *group) bool { return s.exposed(g) && s.isInTheWay(g) })
+		if i < 0 {
+			continue
+		}
+		s.meetBinding()
+		side := s.sideOf(q)
+		if isOwed := side.rule == model.RuleReclaim && side.withinQuota; isOwed && s.hasCome(s.guardsYield(q.starting[i])) {
+			q.pausedIn = s.version
+		}
 	}
+}
+
+// isInTheWay reports whether the group has room that the step could use, or the step is past a limit.
+func (s *search) isInTheWay(g *group) bool {
+	s.visits++
+	for p := range g.pods() {
+		if !p.state.allocated() || p.node.pool != s.claimant.queue.pool {
+			continue
+		}
+		if (s.step.within == nil || s.step.within.Has(p.node.index)) && s.couldUse(s.step, p.node) {
+			return true
+		}
+	}
+	return s.claimant.queue.overLimit(s.step) != nil
 }
 
 // couldSeat counts whether the step's first pods would have room if all that is exposed were gone.
 func (s *search) couldSeat() bool {
-	pl := s.placer()
-	for pods := range alike(s.step.pods) {
-		allowed, lacking := s.filterOf(pods[0]).allowed, len(pods)
-		within := s.step.within
-		if within == nil {
-			within = allowed
-		}
-		for i := allowed.NextIn(within, 0); i >= 0 && lacking > 0; i = allowed.NextIn(within, i+1) {
-			if n := s.index[i]; n.pool == pl.pool && n.usable() {
-				lacking -= pl.roomOn(n, pods[0].shape)
-				s.visits += len(n.pods)
-			}
+	pods := s.step.pods
+	for run := range alike(pods) {
+		pods = run
+		break
+	}
+	pl, shape, lacking := s.placer(), pods[0].shape, len(pods)
+	nodes, w := s.nodesFor(pods[0], s.step.within), s.newWalk()
+	isEnough := func(n *node) bool {
+		if nodes.Has(n.index) {
+			lacking -= pl.roomOn(n, shape)
+			s.visits += len(n.pods)
 		}
 		return lacking <= 0
 	}
-	return true
+
+	// 1. Where there are victims right now.
+	if isWide := nodes.Len()*fewNodes >= len(pl.pool.nodes); isWide {
+		for n := range s.exposedNodes(pl.pool.root, w) {
+			if isEnough(n) {
+				return true
+			}
+		}
+	}
+
+	// 2. Where there is free room or, if there may be other victims, everywhere.
+	fallsShort := func(i int) bool { return !w.reaches(s.index[i]) || !isEnough(s.index[i]) }
+	if s.followsLeads(nodes) {
+		for _, l := range pl.pool.ladders(shape) {
+			if l != nil && !l.climb(shape, nodes, fallsShort) {
+				return true
+			}
+		}
+		return false
+	}
+	for i := range nodes.All() {
+		if !fallsShort(i) {
+			return true
+		}
+	}
+	return false
 }
 
 // strandsHold reports whether some held pod must be near a victim.
@@ -178,49 +231,36 @@ func (s *search) strandsHold() bool {
 
 // makeRoom evicts for, and seats, as many of some equal pods as it can, and returns how many.
 func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
-	allowed := s.filterOf(pods[0]).allowed
-	var quotes sorted.Set[*quote]
-	ask := func(n *node) {
-		if n.pool == s.claimant.queue.pool && n.usable() && allowed.Has(n.index) && within.Has(n.index) {
-			if q := s.quote(pods[seated], n, len(pods)-seated); q != nil {
-				quotes.Add(q)
-			}
+	m := s.openMarket(pods, within)
+	for s.failures < maxFailedMoves {
+		old := m.takeCheapest()
+		if old == nil {
+			break
 		}
-	}
-	if within == nil {
-		within = allowed
-	}
-	for i := allowed.NextIn(within, 0); i >= 0; i = allowed.NextIn(within, i+1) {
-		ask(s.index[i])
-	}
-
-	for quotes.Len() > 0 && s.failures < maxFailedMoves {
-		old := quotes.First()
-		quotes.Remove(old)
-		q := s.quote(pods[seated], old.node, len(pods)-seated)
+		q := s.quote(m.pods[0], old.node, len(m.pods))
 		if q == nil {
 			continue
 		}
-		if old.requotes < maxRequotes && quotes.Len() > 0 && q.cost.compare(&quotes.First().cost) > 0 {
+		if old.requotes < maxRequotes && m.couldBeat(q) {
 			q.requotes = old.requotes + 1
-			quotes.Add(q)
+			m.quotes.Add(q)
 			continue
 		}
 		before := s.trial.mark()
-		if !s.accept(q, pods[seated], within) {
+		if !s.accept(q, m.pods[0], within) {
 			s.trial.undo(before)
 			s.failures++
 			continue
 		}
-		seated++
-		if seated == len(pods) {
+		m.pods = m.pods[1:]
+		if len(m.pods) == 0 {
 			break
 		}
 		for _, n := range s.disturbedSince(before, q.node) {
-			ask(n)
+			m.ask(n)
 		}
 	}
-	return seated
+	return len(pods) - len(m.pods)
 }
 
 // accept takes the pieces of the last quote whole, and seats the pod. For a
@@ -283,8 +323,14 @@ func (s *search) clearLimits() bool {
 		after := func() model.Amounts { return full.kept().Plus(s.step.amounts) }
 		short := shortage{amounts: after().Minus(full.Limit)}
 		var list []candidate
-		for _, n := range s.claimant.queue.pool.nodes {
-			list = s.addCandidates(list, n, &short)
+		nodes := slices.Values(full.pool.nodes)
+		if s.horizon == rightNow && !s.noShortCuts {
+			nodes = s.exposedNodes(full, s.newWalk())
+		}
+		for n := range nodes {
+			if n.pool == full.pool {
+				list = s.addCandidates(list, n, &short)
+			}
 		}
 		list = slices.DeleteFunc(list, func(c candidate) bool { return !full.contains(c.pod.group.queue) })
 		if !s.pick(list, nil, func() bool { return after().Within(full.Limit, s.step.amounts) }) {

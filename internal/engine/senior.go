@@ -40,10 +40,12 @@ func (g *group) waitingSince() time.Time { return latest(g.Created, g.History.Ev
 
 // seniorityMatters reports whether a senior group could have victims or a plan that it would otherwise lack.
 func (q *queue) seniorityMatters() bool {
-	root, settings := q.pool.root, &q.pool.settings
-	hasMinRuntimes := root.minRuntimeBelow || settings.PreemptMinRuntime > 0 || settings.ReclaimMinRuntime > 0
-	waitsHaveBounds := root.bounded > 0 || hasMinRuntimes
+	waitsHaveBounds := q.pool.root.bounded > 0 || q.pool.hasMinRuntimes()
 	return q.overtakers > 0 || q.wanted > 0 || q.senior != nil || waitsHaveBounds
+}
+
+func (p *pool) hasMinRuntimes() bool {
+	return p.root.minRuntimeBelow || p.settings.PreemptMinRuntime > 0 || p.settings.ReclaimMinRuntime > 0
 }
 
 // couldBeSenior is the part of being eligible that takes no search.
@@ -165,7 +167,7 @@ func (e *Engine) overtakes(g *group) bool {
 	if g.step.protected || g.mending() {
 		return false
 	}
-	for l := range g.queue.blocked.All() {
+	for l := range g.queue.lines.All() {
 		if l.Compare(g.line) >= 0 {
 			break
 		}

@@ -20,7 +20,7 @@ type obstacles struct {
 func (l *line) forgetObstacles() {
 	if l.obstacles != (obstacles{}) {
 		l.obstacles = obstacles{}
-		l.queue.backlog.current = false
+		l.queue.backlog.exact = false
 	}
 }
 
@@ -42,6 +42,7 @@ func (e *Engine) serve(l *line) bool {
 	if !served {
 		l.failedAt = e.roomVersion
 		l.outranked = l.queue.tier(l.priority)
+		l.queue.backlog.include(l)
 	}
 	e.refreshGroups()
 	return served
@@ -147,7 +148,7 @@ func (e *Engine) serveAsSenior(g *group, s *step, allowed []step, l *line) bool 
 	if e.evictFor(g, allowed, l, model.RuleSeniority) {
 		return true
 	}
-	if g.plan == nil {
+	if g.plan == nil && e.couldPromise(g) {
 		e.makePlan(g, s, l)
 	}
 	return false

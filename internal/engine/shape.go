@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/model"
 )
@@ -52,6 +54,9 @@ func (e *Engine) acquireShape(needs *model.Needs) *shape {
 		s = &shape{Size: needs.Size, ports: needs.Ports, key: string(e.key), serial: e.serial}
 		s.fraction, s.otherGPUs, s.stocked, s.inventory = needs.Fraction, needs.OtherGPUs, needs.Stocked, e.inventory
 		e.shapes[s.key] = s
+		if s.stocked {
+			e.stockedShapes++
+		}
 		s.filter = e.acquireFilter(&needs.Nodes)
 		for _, r := range needs.Pods {
 			s.affinities = append(s.affinities, e.acquireAffinity(r))
@@ -70,6 +75,9 @@ func (e *Engine) releaseShape(s *shape) {
 		return
 	}
 	delete(e.shapes, s.key)
+	if s.stocked {
+		e.stockedShapes--
+	}
 	if s.filter.refs--; s.filter.refs == 0 {
 		delete(e.filters, s.filter.key)
 	}
@@ -99,24 +107,42 @@ func (e *Engine) refreshFilter(f *filter) *filter {
 	if f.nodeVersion == e.nodeVersion {
 		return f
 	}
-	f.nodeVersion, f.allowed, f.count = e.nodeVersion, bitset.New(len(e.index)), 0
-	liking, uneven := make([]int, len(e.index)), false
+	old := *f
+	missedOneChange := old.allowed != nil && old.nodeVersion == e.nodeVersion-1
+	f.nodeVersion, f.allowed, f.count, f.likings = e.nodeVersion, bitset.New(len(e.index)), 0, nil
 	for i, n := range e.index {
-		if !f.Admits(&n.Node) {
-			continue
+		if was := e.formerIndex[i]; missedOneChange && was >= 0 {
+			if old.allowed.Has(was) {
+				f.allow(i, old.liking(was), len(e.index))
+			}
+		} else if f.Admits(&n.Node) {
+			f.allow(i, f.Liking(&n.Node), len(e.index))
 		}
-		f.allowed.Add(i)
-		liking[i] = f.Liking(&n.Node)
-		if f.count++; f.count == 1 {
-			f.bestLiking = liking[i]
-		}
-		uneven = uneven || liking[i] != f.bestLiking
-		f.bestLiking = max(f.bestLiking, liking[i])
-	}
-	if f.likings = nil; uneven {
-		f.likings = liking
 	}
 	return f
+}
+
+// allow adds one of so many nodes to those that the filter allows.
+func (f *filter) allow(index, liking, nodes int) {
+	if f.count == 0 {
+		f.bestLiking = liking
+	}
+	if f.likings == nil && liking != f.bestLiking {
+		f.likings = slices.Repeat([]int{f.bestLiking}, nodes)
+	}
+	if f.likings != nil {
+		f.likings[index] = liking
+	}
+	f.allowed.Add(index)
+	f.count++
+	f.bestLiking = max(f.bestLiking, liking)
+}
+
+func (f *filter) liking(index int) int {
+	if f.likings == nil {
+		return f.bestLiking
+	}
+	return f.likings[index]
 }
 
 // couldFit reports whether some node of the pool would take the pod if it were empty.
@@ -128,9 +154,8 @@ func (e *Engine) couldFit(p *pod, in *pool) bool {
 	if s.roomyIn == in || s.crampedIn == in {
 		return s.roomyIn == in
 	}
-	allowed := e.filterOf(p).allowed
-	for _, n := range in.nodes {
-		if allowed.Has(n.index) && n.largeEnough(s) {
+	for i := range e.filterOf(p).allowed.All() {
+		if n := e.index[i]; n.pool == in && n.largeEnough(s) {
 			s.roomyIn = in
 			return true
 		}

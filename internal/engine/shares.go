@@ -46,6 +46,7 @@ func (e *Engine) divide(parent *queue) {
 		e.siblings = siblings
 	}
 	for _, q := range parent.children {
+		q.noteExcess()
 		if len(q.children) > 0 {
 			e.divide(q)
 		}

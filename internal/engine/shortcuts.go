@@ -38,7 +38,7 @@ func (q *queue) couldReclaim(s *step) bool {
 		return false
 	}
 	for own := q; own.parent != nil; own = own.parent {
-		for _, other := range own.parent.children {
+		for _, other := range own.mayBeOverdrawn(s) {
 			if other != own && other.overdrawn(other.allocated, own, s) {
 				return true
 			}
@@ -84,7 +84,7 @@ func (q *queue) seniorCouldFree(g *group, s *step) int64 {
 		gpus += q.yielding(false)
 	}
 	for own := q; own.parent != nil; own = own.parent {
-		for _, other := range own.parent.children {
+		for _, other := range own.mayBeOverdrawn(s) {
 			if other != own && other.overdrawn(other.allocated, own, s) {
 				gpus += other.preemptibleGPUs()
 			}
@@ -130,32 +130,65 @@ func (e *Engine) failsAgain(l *line) bool {
 	return !worthASearch || e.putOff(l)
 }
 
-// backlog sums up a queue's blocked lines.
+// backlog bounds a queue's lines. One that leaves makes the bounds loose, and not wrong.
 type backlog struct {
-	current  bool
+	exact    bool
 	restless bool  // one waits for something other than GPUs
 	priority int   // the highest
 	least    int64 // the fewest whole GPUs that one asks for
 }
 
-// sleeps reports that none of the queue's blocked lines is hopeful, without looking at them.
+func (b *backlog) include(l *line) {
+	b.restless = b.restless || l.options || l.contract > 0 || l.obstacles != obstacles{}
+	b.priority = max(b.priority, l.priority)
+	b.least = min(b.least, l.step.gpus)
+}
+
+func (q *queue) sumUpBacklog() {
+	if q.backlog.exact {
+		return
+	}
+	q.backlog = backlog{exact: true, priority: math.MinInt, least: model.MaxAmount}
+	for l := range q.lines.All() {
+		q.backlog.include(l)
+	}
+}
+
+// sleeps reports that none of the queue's lines is hopeful, without looking at them.
 //
 // Say that a queue holds its fair share of 100 GPUs, the pool has none free, and its
 // 5,000 waiting jobs have one priority. The smallest of them then speaks for them all.
 func (q *queue) sleeps() bool {
 	b := &q.backlog
-	if !b.current {
-		*b = backlog{current: true, priority: math.MinInt, least: model.MaxAmount}
-		for l := range q.blocked.All() {
-			b.restless = b.restless || l.options || l.contract > 0 || l.obstacles != obstacles{}
-			b.priority = max(b.priority, l.priority)
-			b.least = min(b.least, l.step.gpus)
-		}
-	}
-	if b.restless || q.seniorityMatters() || q.pool.timeSliced {
+	if b.restless || q.pool.timeSliced {
 		return false
 	}
 	lacksRoom := b.least > q.pool.wholeFreeGPUs() && !q.pool.couldClearFor(&step{gpus: b.least})
 	passesShare := q.allocated[model.GPU]+b.least > q.fair[model.GPU]
 	return lacksRoom && passesShare && q.tier(b.priority) == 0
+}
+
+// mayBeOverdrawn returns the queue's siblings, and perhaps itself, that hold more of something than they may keep from its step.
+func (q *queue) mayBeOverdrawn(s *step) []*queue {
+	if q.guarantees(s) {
+		return q.parent.pastGuarantee
+	}
+	return q.parent.pastEntitlement
+}
+
+// noteExcess keeps the queue on the right ones of its parent's rosters.
+func (q *queue) noteExcess() {
+	if q.parent == nil {
+		return
+	}
+	holdsMoreThan := func(line model.Amounts) bool { return !q.allocated.Within(line, q.allocated) }
+	q.parent.pastGuarantee.set(q, holdsMoreThan(q.guarantee()), func(q *queue) *int { return &q.places.pastGuarantee })
+	q.parent.pastEntitlement.set(q, holdsMoreThan(q.entitlement), func(q *queue) *int { return &q.places.pastEntitlement })
+}
+
+// couldPromise reports whether anything ends at a known time that the group could be waiting for.
+func (e *Engine) couldPromise(g *group) bool {
+	in := g.queue.pool
+	workIsProtected := in.hasMinRuntimes() || in.root.timed > 0 || len(e.guards) > 0
+	return workIsProtected || g.contract > 0 || e.now.Before(g.delayEnds()) || e.noShortCuts
 }

@@ -1,10 +1,10 @@
 package engine
 
-// A sweep gives each hopeful line a turn. Between sweeps every line is blocked.
+// A sweep gives each hopeful line a turn. In each queue a cursor runs down the lines, and passes over the others.
 //
 // A queue's place in the order depends on the step that it would take next, and
-// so on which of its lines are open. That is why a sweep opens lines by the facts
-// alone. What the engine remembers of earlier failures only shortens their turns.
+// so on where its cursor stands. That is why the cursor moves by the facts alone.
+// What the engine remembers of earlier failures only shortens their turns.
 
 // maxRestarts bounds how often a sweep goes back to the start. The next round sees to the rest.
 const maxRestarts = 8
@@ -12,7 +12,7 @@ const maxRestarts = 8
 func (e *Engine) sweep() {
 	e.rest.pending = false
 	e.sweeping = true
-	e.openLines()
+	e.rewind()
 	restarts := 0
 	for l := e.nextLine(); l != nil; l = e.nextLine() {
 		e.windfall = false
@@ -20,52 +20,67 @@ func (e *Engine) sweep() {
 		if served && e.windfall && restarts < maxRestarts {
 			// The lines that came before this one have the first right to what it left over.
 			restarts++
-			e.openLines()
+			e.rewind()
 		}
 	}
 	e.sweeping = false
 	e.catchUp()
 }
 
-// openLines opens the hopeful lines, unless every one of them is known to fail.
-func (e *Engine) openLines() {
+// rewind puts each queue's cursor on its first hopeful line.
+func (e *Engine) rewind() {
 	e.sweeps++
-	var hopeful, hopeless []*line
-	for _, q := range e.leafQueues {
-		if q.blocked.Len() == 0 || (q.sleeps() && !e.noShortCuts) {
-			continue
-		}
-		q.candidate = e.nextCandidate(q)
-		for l := range q.blocked.All() {
-			isSeniors := q.senior != nil && q.senior.line == l
-			if isSeniors || l == q.candidate || l.hopeful() {
-				hopeful = append(hopeful, l)
-				continue
-			}
-			l.forgetObstacles()
-			if e.noShortCuts {
-				hopeless = append(hopeless, l)
-			}
-		}
-	}
-	for _, l := range hopeless {
-		e.attemptHopeless(l)
-	}
-	if e.allFailAgain(hopeful) && e.nextLine() == nil {
-		return
-	}
-	for _, l := range hopeful {
-		l.setBlocked(false)
+	for _, q := range e.backlogged {
+		q.sumUpBacklog()
+		q.moveCursor(e.firstHopeful(q.lines.First()))
 	}
 }
 
-func (e *Engine) allFailAgain(lines []*line) bool {
-	for _, l := range lines {
-		if !e.failsAgain(l) {
-			return false
+// takeTurn serves the head of the line at a cursor. A line that is served keeps its turn, for its next member.
+func (e *Engine) takeTurn(l *line) (served bool) {
+	q := l.queue
+	if l.failedIn != e.sweeps && !e.failsAgain(l) {
+		served = e.serve(l)
+	}
+	if !served {
+		l.failedIn = e.sweeps
+	}
+	q.moveCursor(e.firstHopeful(q.cursor))
+	return served
+}
+
+func (q *queue) moveCursor(to *line) {
+	if q.cursor != to {
+		q.cursor = to
+		q.reorder()
+	}
+}
+
+// firstHopeful returns the first of a queue's lines, from this one on, that has
+// not failed in this sweep and could be served, or could have the senior. It returns nil if none has.
+func (e *Engine) firstHopeful(from *line) *line {
+	if from == nil {
+		return nil
+	}
+	q := from.queue
+	officeIsOpen := q.seniorityMatters()
+	for l := range q.lines.From(from) {
+		officeIsOpen = officeIsOpen && (q.senior == nil || l.Compare(q.senior.line) <= 0)
+		switch {
+		case l.failedIn == e.sweeps:
+			continue
+		case l.hopeful(), officeIsOpen && (l.hasSenior() || e.standsFor(l)):
+			return l
+		}
+		if e.noShortCuts {
+			e.attemptHopeless(l)
+		}
+		l.forgetObstacles()
+		if !officeIsOpen && !e.noShortCuts && q.sleeps() {
+			break
 		}
 	}
-	return true
+	return nil
 }
 
 // attemptHopeless is what an engine without short cuts does with a line that others leave alone.
@@ -73,45 +88,4 @@ func (e *Engine) allFailAgain(lines []*line) bool {
 func (e *Engine) attemptHopeless(l *line) {
 	g := l.head()
 	e.attempt(g, new(g.step), l, true) // with a copy of its step it does not stand for senior
-	l.forgetObstacles()
-}
-
-// takeTurn serves the head of an open line, or else blocks the line.
-func (e *Engine) takeTurn(l *line) (served bool) {
-	q := l.queue
-	if !e.failsAgain(l) {
-		served = e.serve(l)
-	}
-	if !served {
-		l.setBlocked(true)
-		l.blockedIn = e.sweeps
-	}
-	if l == q.candidate && (!served || l.members.Len() == 0) {
-		e.openNextCandidate(q)
-	}
-	return served
-}
-
-// openNextCandidate passes on the chance to become the queue's senior.
-func (e *Engine) openNextCandidate(q *queue) {
-	q.candidate = e.nextCandidate(q)
-	if q.candidate != nil {
-		q.candidate.setBlocked(false)
-	}
-}
-
-// nextCandidate returns the first blocked line that has not had its turn, and whose head could become the queue's senior.
-func (e *Engine) nextCandidate(q *queue) *line {
-	if !q.seniorityMatters() {
-		return nil
-	}
-	for l := range q.blocked.All() {
-		if q.senior != nil && l.Compare(q.senior.line) >= 0 {
-			break
-		}
-		if l.blockedIn != e.sweeps && e.standsFor(l) {
-			return l
-		}
-	}
-	return nil
 }

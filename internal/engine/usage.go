@@ -223,8 +223,8 @@ func (e *Engine) readUsers() {
 
 // nextReview returns when standings or history may have moved enough to help blocked work; zero for never.
 func (e *Engine) nextReview() time.Time {
-	timeCounts := len(e.budgeted) > 0 || e.settings.HistoryWeight > 0
-	if len(e.lines) == 0 || !timeCounts {
+	historyCounts := e.settings.HistoryWeight > 0 && len(e.lines) > 0
+	if !historyCounts && !e.standingsCount() {
 		return time.Time{}
 	}
 	wait := maxReview

@@ -50,7 +50,7 @@ func (e *Engine) userIn(q *queue, name string) *user {
 
 func (e *Engine) readUser(u *user) {
 	u.used = rounded(e.books.Faded(u.account(), e.now.Add(-e.settings.Window), e.now, e.settings.HalfLife).GPU)
-	resort(u.lines)
+	e.resort(u.lines)
 }
 
 func (e *Engine) chargeUser(c *charge, sign int) {
@@ -64,17 +64,17 @@ func (e *Engine) chargeUser(c *charge, sign int) {
 	if !u.unbooked {
 		u.unbooked, e.books.users = true, append(e.books.users, u)
 	}
-	resort(u.lines)
+	e.resort(u.lines)
 }
 
 // resort moves lines whose user's load or debugQuota's count has changed to their new places.
-func resort(lines []*line) {
+func (e *Engine) resort(lines []*line) {
 	for _, l := range lines {
 		if turn := l.currentTurn(); turn != l.turn {
 			l.withdraw()
 			l.turn = turn
 			l.searchAgain = true
-			l.enter()
+			e.enter(l)
 		}
 	}
 }

@@ -196,7 +196,7 @@ func (r *replay) result(ending Ending) Result {
 		switch j := r.jobs[model.GroupID(record.Name)]; {
 		case len(record.Runs) == 0:
 			record.takeTerms(r.engine.Terms(model.GroupID(record.Name)))
-			record.Reason, record.Message = r.why(model.GroupID(record.Name))
+			record.Reason, record.Explain = r.why(model.GroupID(record.Name))
 		case j == nil: // it has ended, or is a resident
 		case j.state == working:
 			j.stopWork(r.now)
@@ -208,10 +208,13 @@ func (r *replay) result(ending Ending) Result {
 	return Result{End: r.now, Ending: ending, Jobs: r.records}
 }
 
-func (r *replay) why(id model.GroupID) (reason, text string) {
-	verdict := r.engine.Verdict(id)
-	if len(verdict.Reasons) == 0 {
-		return "Waiting", "The replay ended before the job's turn came."
+func (r *replay) why(id model.GroupID) (reason string, explain func() string) {
+	code, found := r.engine.FirstCode(id)
+	if !found {
+		return "Waiting", func() string { return "The replay ended before the job's turn came." }
 	}
-	return message.Code(verdict.Reasons[0]), message.Message(verdict, verdict.Reasons[0])
+	return message.Code(model.Reason{Code: code}), func() string {
+		verdict := r.engine.Verdict(id)
+		return message.Message(verdict, verdict.Reasons[0])
+	}
 }

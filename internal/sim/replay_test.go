@@ -197,8 +197,8 @@ func TestJobsThatNeverStartSayWhy(t *testing.T) {
 	scenario.Queues = scenario.Queues[:1]
 	jobs := Replay(t.Context(), scenario).Jobs
 	for i, want := range []string{"GPU", "not exist"} {
-		if job := jobs[i]; job.Reason == "" || !strings.Contains(job.Message, want) {
-			t.Errorf("%s: %s: %q lacks %q", job.Name, job.Reason, job.Message, want)
+		if job := jobs[i]; job.Reason == "" || !strings.Contains(job.Explain(), want) {
+			t.Errorf("%s: %s: %q lacks %q", job.Name, job.Reason, job.Explain(), want)
 		}
 	}
 }

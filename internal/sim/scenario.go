@@ -65,8 +65,9 @@ type Record struct {
 	Resident bool
 	// Runs are in order of their start. Those of a resident may overlap, since its pods can come and go apart.
 	Runs []Run
-	// Reason and Message say why a job with no runs was still waiting at the end.
-	Reason, Message string
+	// Reason says why a job with no runs was still waiting at the end, and Explain makes a sentence of that, which takes a look at every node.
+	Reason  string
+	Explain func() string
 }
 
 // Run is one stretch of time for which a job held its GPUs.

@@ -1,7 +1,10 @@
 // Package bitset holds sets of small integers, such as node indexes.
 package bitset
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
 
 // Set has one bit for each integer. Sets that meet must have the same size.
 type Set []uint64
@@ -28,6 +31,23 @@ func (s Set) NextIn(other Set, start int) int {
 		mask = ^uint64(0)
 	}
 	return -1
+}
+
+// All yields the integers in the set, in rising order.
+func (s Set) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := s.NextIn(s, 0); i >= 0 && yield(i); {
+			i = s.NextIn(s, i+1)
+		}
+	}
+}
+
+// Len returns how many integers are in the set.
+func (s Set) Len() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 // Intersect returns what is in both a and b, reusing the memory of s.

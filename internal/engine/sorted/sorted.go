@@ -44,6 +44,41 @@ func (s *Set[T]) All() iter.Seq[T] {
 	}
 }
 
+// From is like All, without the items that come before first.
+func (s *Set[T]) From(first T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if s.length == 0 {
+			return
+		}
+		c, i, _ := s.find(first)
+		for ; c < len(s.chunks); c, i = c+1, 0 {
+			for _, item := range s.chunks[c][i:] {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// After returns the least item that comes after the given one, or the zero value if there is none.
+func (s *Set[T]) After(item T) (next T) {
+	if s.length == 0 {
+		return next
+	}
+	c, i, found := s.find(item)
+	if found {
+		i++
+	}
+	switch {
+	case i < len(s.chunks[c]):
+		return s.chunks[c][i]
+	case c+1 < len(s.chunks):
+		return s.chunks[c+1][0]
+	}
+	return next
+}
+
 // Add puts item in the set, unless an equal one is there.
 func (s *Set[T]) Add(item T) {
 	if s.length == 0 {

@@ -169,7 +169,10 @@ func causes(jobs []*sim.Record) []Cause {
 	byReason := map[string]Cause{}
 	for _, job := range jobs {
 		if len(job.Runs) == 0 {
-			cause := cmp.Or(byReason[job.Reason], Cause{Reason: job.Reason, ExampleJob: job.Name, Message: job.Message})
+			cause, known := byReason[job.Reason]
+			if !known {
+				cause = Cause{Reason: job.Reason, ExampleJob: job.Name, Message: job.Explain()}
+			}
 			cause.Jobs++
 			byReason[job.Reason] = cause
 		}

@@ -22,7 +22,7 @@ func job(name, queue string, gpus int64, submit time.Duration, runs ...sim.Run) 
 
 func blocked(name, reason, message string) *sim.Record {
 	record := job(name, "blue", 9, 5*hour)
-	record.Reason, record.Message = reason, message
+	record.Reason, record.Explain = reason, func() string { return message }
 	return record
 }
 

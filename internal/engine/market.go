@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"math"
+
+	"allot.sh/allot/internal/engine/bitset"
+	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
+)
+
+// market hands out the quotes for some equal pods, cheapest first, without asking every node.
+//
+// Each tranche that the bid reaches is a lead, with the least that it would cost to evict
+// its next member. Say that the best quote so far evicts one pod of the queue that is
+// furthest past its share. The leads of other queues cannot beat that, and neither can
+// those of larger or older jobs, so their nodes are never asked.
+//
+// For one pod, that finds the very cheapest node. For several, a lead's cost is an
+// estimate, since there is no telling for how many of them a victim makes room.
+type market struct {
+	*search
+	pods   []*pod // that have no seat yet
+	nodes  bitset.Set
+	walk   walk
+	quotes sorted.Set[*quote]
+	leads  sorted.Heap[lead]
+}
+
+// lead is the members of a tranche, from one on, whose nodes are yet to be asked.
+type lead struct {
+	cost    cost
+	next    member
+	queue   *queue
+	tranche *tranche
+	// alone says that only the nodes on which the member leaves enough room by itself
+	// are asked. The lead then goes through the tranche again, at the cost of one more pod.
+	alone bool
+}
+
+// Compare puts the cheapest first.
+func (l lead) Compare(other lead) int {
+	if order := l.cost.compare(&other.cost); order != 0 {
+		return order
+	}
+	return l.next.Compare(other.next)
+}
+
+// couldBeat reports whether following the lead could give a cheaper quote.
+func (l *lead) couldBeat(q *quote) bool {
+	if order := l.cost.compare(&q.cost); order != 0 || q.cost.oldest == nil {
+		return order <= 0
+	}
+	return compareGroups(l.next.group, q.cost.oldest.group) >= 0
+}
+
+// fewNodes is the part of a pool below which asking each node is quicker than following leads, most of which would end outside it.
+const fewNodes = 8
+
+func (s *search) openMarket(pods []*pod, within bitset.Set) *market {
+	m := &market{search: s, pods: pods, nodes: s.nodesFor(pods[0], within), walk: s.newWalk()}
+	if s.followsLeads(m.nodes) && (len(pods) > 1 || !s.noShortCuts) {
+		m.listLeads()
+		return m
+	}
+	for i := range m.nodes.All() {
+		m.ask(s.index[i])
+	}
+	return m
+}
+
+// nodesFor returns the usable nodes of the claimant's pool that allow the pod, within a set unless that is nil.
+func (s *search) nodesFor(p *pod, within bitset.Set) bitset.Set {
+	nodes := intersect(s.filterOf(p).allowed, s.claimant.queue.pool.usable)
+	if within != nil {
+		nodes = nodes.Intersect(nodes, within)
+	}
+	return nodes
+}
+
+// followsLeads reports whether the victims on these nodes are found through the tranches, which have only what can go right now.
+func (s *search) followsLeads(nodes bitset.Set) bool {
+	return s.horizon == rightNow && nodes.Len()*fewNodes >= len(s.claimant.queue.pool.nodes)
+}
+
+func (m *market) listLeads() {
+	need, in := m.pods[0].shape.Amounts[model.GPU], m.claimant.queue.pool
+	mostFree := in.mostFreeGPUs()
+	leads := m.scratch.leads[:0]
+	for q := range m.queuesInReach() {
+		for _, t := range q.tranches {
+			if !m.couldReach(q, t) {
+				continue
+			}
+			l := lead{next: t.members.First(), queue: q, tranche: t, alone: t.whole}
+			l.cost = m.leastCost(q, t)
+			if neverEnough := t.whole && in.chargesInFull() && t.gpus+mostFree < need; neverEnough {
+				l.needsCompany()
+			}
+			leads = append(leads, l)
+		}
+	}
+	m.visits += len(leads)
+	m.scratch.leads, m.leads = leads, sorted.NewHeap(leads)
+}
+
+func (l *lead) needsCompany() {
+	l.alone, l.next = false, l.tranche.members.First()
+	l.cost.pods++
+}
+
+// leastCost returns no more than the cost of any set of victims that has a member of the tranche.
+func (m *market) leastCost(q *queue, t *tranche) cost {
+	c := cost{
+		hardship: m.leastHardship(q, t), tier: m.tierIn(q, t.priority), seats: 1, pods: t.pods, gpus: t.gpus,
+		pressure: m.sideOf(q).pressure, unpaid: math.MinInt64, forContract: m.claimant.contract > 0,
+	}
+	if t.whole {
+		c.stopped = 1
+	}
+	if len(m.pods) > 1 {
+		c.seats = len(m.pods)
+		if need := m.pods[0].shape.Amounts[model.GPU]; t.whole && need > 0 {
+			c.seats = min(c.seats, t.pods*max(1, int(t.gpus/int64(t.pods)/need)))
+		}
+	}
+	return c
+}
+
+func (m *market) ask(n *node) {
+	n.walk = m.walk
+	if n.pool == nil || !m.nodes.Has(n.index) {
+		return
+	}
+	if q := m.quote(m.pods[0], n, len(m.pods)); q != nil {
+		m.quotes.Add(q)
+	}
+}
+
+// takeCheapest removes the cheapest quote and returns it, or nil if there is none.
+func (m *market) takeCheapest() *quote {
+	for len(m.leads) > 0 && (m.quotes.Len() == 0 || m.leads[0].couldBeat(m.quotes.First())) {
+		m.followFirstLead()
+	}
+	q := m.quotes.First()
+	m.quotes.Remove(q)
+	return q
+}
+
+// couldBeat reports whether the market may have a cheaper quote than this one.
+func (m *market) couldBeat(q *quote) bool {
+	return (m.quotes.Len() > 0 && m.quotes.First().cost.compare(&q.cost) < 0) || (len(m.leads) > 0 && m.leads[0].couldBeat(q))
+}
+
+func (m *market) followFirstLead() {
+	l := &m.leads[0]
+	if hardship := m.leastHardship(l.queue, l.tranche); hardship > l.cost.hardship {
+		l.cost.hardship = hardship // the victims so far have left its queue with less
+		m.leads.FixFirst()
+		return
+	}
+
+	m.visits++
+	if g := l.next.group; m.exposed(g) {
+		m.askNodesOf(g, l.alone)
+	}
+
+	l.next = l.tranche.members.After(l.next)
+	switch {
+	case l.next.group != nil:
+	case l.alone:
+		l.needsCompany()
+	default:
+		m.leads.RemoveFirst()
+		return
+	}
+	m.leads.FixFirst()
+}
+
+func (m *market) askNodesOf(g *group, alone bool) {
+	for p := range g.pods() {
+		isVictim := (p.state == bound || p.state == held) && !p.doomed()
+		if isVictim && p.node.walk != m.walk && (!alone || m.couldBeEnough(p)) {
+			m.ask(p.node)
+		}
+	}
+}
+
+// couldBeEnough reports whether the pod's group could make room on its node with no other victim.
+func (m *market) couldBeEnough(victim *pod) bool {
+	n, need := victim.node, m.pods[0].shape.Amounts
+	room := n.free()
+	for _, p := range n.pods {
+		if p.group == victim.group {
+			room = room.Plus(p.shape.Amounts)
+			room[model.GPU] += int64(len(p.devices)) * model.OneGPU
+		}
+	}
+	return need.Within(room, need)
+}

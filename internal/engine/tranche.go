@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
+)
+
+// Each queue files the groups that it could lose now, so that a search need not look
+// through the nodes for them. This is only an index: the law still rules on each piece.
+
+// tranche is the groups of one queue that would cost the same to evict, but for their age.
+type tranche struct {
+	trancheKey
+	members sorted.Set[member]
+}
+
+type trancheKey struct {
+	priority int
+	// The size of the group's only piece or, if it has several, what the least of them could be.
+	pods  int
+	gpus  int64
+	whole bool
+
+	least      int // hardship, whoever the claimant is
+	contracted bool
+	overtook   bool
+}
+
+func compareKeys(a, b *trancheKey) int {
+	return cmp.Or(
+		cmp.Compare(a.priority, b.priority), cmp.Compare(a.pods, b.pods), cmp.Compare(a.gpus, b.gpus), compareFlags(a.whole, b.whole),
+		cmp.Compare(a.least, b.least), compareFlags(a.contracted, b.contracted), compareFlags(a.overtook, b.overtook),
+	)
+}
+
+// member is a group, and its age as it was filed.
+type member struct {
+	group   *group
+	created time.Time
+}
+
+// Compare puts the youngest first.
+func (m member) Compare(other member) int {
+	if order := other.created.Compare(m.created); order != 0 {
+		return order
+	}
+	return cmp.Compare(other.group.ID, m.group.ID)
+}
+
+func (g *group) trancheKey() trancheKey {
+	k := trancheKey{priority: g.priority, pods: 1, least: noRight, contracted: g.contract > 0, overtook: !g.History.Overtook.IsZero()}
+	switch {
+	case g.background:
+		k.least = background
+	case g.forsaken():
+		k.least = forsaken
+	}
+	isOnePiece := len(g.root.children) == 0 && g.strays == nil && staying(&g.root) <= g.root.min
+	switch {
+	case g.counts[held] > 0:
+		k.pods = 0
+	case isOnePiece:
+		k.pods, k.gpus, k.whole = g.counts[bound], g.root.running[model.GPU], true
+	}
+	return k
+}
+
+// refile moves the group from where its former queue and charge had it.
+func (g *group) refile(from *queue, was *charge) {
+	to, is := g.queue, &g.charge
+	place := func(g *group) *int { return &g.startingPlace }
+	if from != nil && (from != to || !is.starting) {
+		from.starting.set(g, false, place)
+	}
+	if to != nil {
+		to.starting.set(g, is.starting, place)
+	}
+
+	if from == to && was.evictable == is.evictable && was.tranche == is.tranche && was.created.Equal(is.created) {
+		return
+	}
+	if from != nil && was.evictable {
+		from.unfile(member{g, was.created}, &was.tranche)
+	}
+	if to != nil && is.evictable {
+		to.file(member{g, is.created}, &is.tranche)
+	}
+}
+
+func (q *queue) findTranche(k *trancheKey) (int, bool) {
+	return slices.BinarySearchFunc(q.tranches, k, func(t *tranche, k *trancheKey) int { return compareKeys(&t.trancheKey, k) })
+}
+
+func (q *queue) file(m member, k *trancheKey) {
+	i, found := q.findTranche(k)
+	if !found {
+		q.tranches = slices.Insert(q.tranches, i, &tranche{trancheKey: *k})
+		q.listPriorities()
+	}
+	q.tranches[i].members.Add(m)
+}
+
+func (q *queue) unfile(m member, k *trancheKey) {
+	i, _ := q.findTranche(k)
+	q.tranches[i].members.Remove(m)
+	if q.tranches[i].members.Len() == 0 {
+		q.tranches = slices.Delete(q.tranches, i, i+1)
+		q.listPriorities()
+	}
+}
+
+func (q *queue) listPriorities() {
+	q.priorities = q.priorities[:0]
+	for _, t := range q.tranches {
+		q.priorities = append(q.priorities, t.priority)
+	}
+	q.priorities = slices.Compact(q.priorities)
+}
+
+// queuesInReach yields at least the queues from which the bid may take something right now, the claimant's own first.
+func (b *bid) queuesInReach() iter.Seq[*queue] {
+	return func(yield func(*queue) bool) {
+		mine := b.claimant.queue
+		reachesAll := b.rule == model.RuleConsolidation || mine.pool.root.backgrounds > 0 || b.noShortCuts
+		offer := func(q *queue) bool {
+			isClosed := q != mine && q.backgrounds == 0 && b.sideOf(q).rule == model.NoRule
+			return isClosed || yield(q)
+		}
+		more := offer(mine)
+		for own := mine; more && own.parent != nil; own = own.parent {
+			var others []*queue
+			switch hasRivals := own.budget != nil && b.rule != model.RuleReclaim; {
+			case reachesAll || (hasRivals && b.rule != model.RulePreempt):
+				others = own.parent.children
+			case b.rule != model.RulePreempt:
+				others = own.mayBeOverdrawn(b.step)
+			}
+			more = offer(own.parent) && !slices.ContainsFunc(others, func(other *queue) bool { return other != own && !other.eachQueue(offer) })
+		}
+	}
+}
+
+// eachQueue calls yield with the queue and all below it, until that returns false. It reports whether it never did.
+func (q *queue) eachQueue(yield func(*queue) bool) bool {
+	return yield(q) && !slices.ContainsFunc(q.children, func(child *queue) bool { return !child.eachQueue(yield) })
+}
+
+// couldReach reports whether some rule of the bid could reach a member of one of the queue's tranches.
+func (b *bid) couldReach(q *queue, t *tranche) bool {
+	if t.least == background || b.horizon != rightNow || b.noShortCuts {
+		return true
+	}
+	outranked := t.priority < b.claimant.priority
+	switch b.sideOf(q).rule {
+	case model.NoRule:
+		return false
+	case model.RulePreempt:
+		return outranked
+	case model.RuleSeniority:
+		return outranked || t.overtook || q.funded
+	}
+	return true
+}
+
+// exposedNodes yields once each node on which work below a queue is exposed to the bid right now.
+func (s *search) exposedNodes(below *queue, w walk) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		offer := func(g *group) bool {
+			s.visits++
+			if !s.exposed(g) {
+				return true
+			}
+			for p := range g.pods() {
+				if p.state.allocated() && w.reaches(p.node) && !yield(p.node) {
+					return false
+				}
+			}
+			return true
+		}
+		for q := range s.queuesInReach() {
+			if !below.contains(q) {
+				continue
+			}
+			for _, t := range slices.Backward(q.tranches) { // the largest make room soonest
+				if !s.couldReach(q, t) {
+					continue
+				}
+				for m := range t.members.All() {
+					if !offer(m.group) {
+						return
+					}
+				}
+			}
+			if slices.ContainsFunc(q.starting, func(g *group) bool { return !offer(g) }) {
+				return
+			}
+		}
+	}
+}
+
+// walk keeps a node from being looked at twice. Only the newest is good.
+type walk int
+
+func (e *Engine) newWalk() walk {
+	e.serial++
+	return walk(e.serial)
+}
+
+// reaches reports whether the node exists, and this is the first time that the walk comes to it.
+func (w walk) reaches(n *node) bool {
+	isNew := n.walk != w
+	n.walk = w
+	return isNew && n.pool != nil
+}
