@@ -159,6 +159,11 @@ func (m *market) followFirstLead() {
 		return
 	}
 
+	if m.hasLostEnough(l) && !m.noShortCuts {
+		m.leads.RemoveFirst()
+		return
+	}
+
 	m.visits++
 	if g := l.next.group; m.exposed(g) {
 		m.askNodesOf(g, l.alone)
@@ -174,6 +179,12 @@ func (m *market) followFirstLead() {
 		return
 	}
 	m.leads.FixFirst()
+}
+
+// hasLostEnough reports whether the victims so far have left the lead's side with no more than it may keep.
+func (m *market) hasLostEnough(l *lead) bool {
+	d := m.sideOf(l.queue)
+	return d.rule == model.RuleReclaim && l.tranche.least != background && d.other.kept().Within(d.other.mayKeep(d.withinQuota), m.step.amounts)
 }
 
 func (m *market) askNodesOf(g *group, alone bool) {

@@ -13,7 +13,7 @@ type rest struct {
 
 const (
 	freeVisits   = 10_000
-	restPerVisit = 2 * time.Microsecond
+	restPerVisit = 50 * time.Microsecond // about 100 times what it takes
 	maxRest      = 5 * time.Second
 )
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"allot.sh/allot/internal/model"
 )
@@ -25,7 +26,35 @@ func (b *bid) couldFindVictims() bool {
 	case model.RulePreempt:
 		return !g.neverPreempts && q.tier(g.priority) > 0
 	}
-	return b.due(g) || b.noMargin || b.step.amounts[model.GPU] <= q.seniorCouldFree(g, b.step)
+	if b.due(g) || b.noMargin {
+		return true
+	}
+	return b.step.amounts[model.GPU] <= q.seniorCouldFree(g, b.step) && (q.funded || b.ownVictimsCouldDo())
+}
+
+// ownVictimsCouldDo reports whether a senior's own queue could lose enough for it: either all
+// that the step needs, or all that keeps it from being entitled to reclaim the rest.
+func (b *bid) ownVictimsCouldDo() bool {
+	q, asked := b.claimant.queue, b.step.amounts[model.GPU]
+	lacking := min(asked-q.pool.idleGPUs(), q.allocated[model.GPU]+asked-q.entitlement[model.GPU])
+	if lacking <= 0 || asked == 0 {
+		return true
+	}
+	for _, t := range slices.Backward(q.tranches) {
+		if !b.couldReach(q, t) {
+			continue
+		}
+		for m := range t.members.All() {
+			b.rest.wasted++
+			if b.exposed(m.group) {
+				lacking -= m.group.allocated[model.GPU]
+			}
+			if lacking <= 0 {
+				return true
+			}
+		}
+	}
+	return len(q.starting) > 0
 }
 
 // couldClearFor reports whether the step could find its GPUs among idle ones and those of background work.
