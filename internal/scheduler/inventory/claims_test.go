@@ -173,6 +173,7 @@ func failuresLeakNoDevices(r *rig) {
 	r.expectClaims(0, 0)
 
 	r.Queue("team", -1, -1, "")
+	r.expectCounts("0 waiting, 16 bound, 0 terminating") // once its back-off is over, during which others could take its nodes
 	r.gang("rest", "team", one, one)
 	r.expectCounts("0 waiting, 18 bound, 0 terminating")
 	r.expectClaims(size+2, size+2)
