@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -16,7 +17,10 @@ import (
 )
 
 func TestPlainPodAllocatesNothing(t *testing.T) {
-	servesAll := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	servesAll := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"kind": "APIResourceList", "apiVersion": "v1"}`)
+	}))
 	defer servesAll.Close()
 	watches, err := kube.NewWatches(t.Context(), &rest.Config{Host: servesAll.URL}, "default", slog.New(slog.DiscardHandler))
 	if err != nil {
