@@ -95,7 +95,7 @@ func fill(b *testing.B, nodes int, gangs []gang) {
 		for i := range gangs {
 			gangs[i].submit(e)
 		}
-		if d := e.Pass(epoch); len(d.Starts) != len(gangs) {
+		if d := e.WholePass(epoch); len(d.Starts) != len(gangs) {
 			b.Fatalf("%d jobs start, want %d", len(d.Starts), len(gangs))
 		}
 	}

@@ -64,20 +64,26 @@ func (e *Engine) fund(parent *queue) {
 	}
 }
 
-// weightsOf returns the weights of a queue's children. Those with budgets pool theirs, and divide it by percent.
-func weightsOf(parent *queue, r model.Resource) func(*queue) float64 {
-	pooled := 0.0
+// pooledWeights adds up the weights of a queue's children that have budgets. They divide that sum by percent.
+func pooledWeights(parent *queue) (pooled [len(model.Resources)]float64) {
+	if parent.percents == 0 {
+		return pooled
+	}
 	for _, q := range parent.children {
-		if q.budget != nil {
-			pooled += max(q.Weight[r], 1)
+		for _, r := range model.Resources {
+			if q.budget != nil {
+				pooled[r] += max(q.Weight[r], 1)
+			}
 		}
 	}
-	return func(q *queue) float64 {
-		if q.budget == nil || parent.percents == 0 {
-			return q.Weight[r]
-		}
-		return pooled * q.budget.Percent / parent.percents
+	return pooled
+}
+
+func (q *queue) weight(r model.Resource, pooled float64) float64 {
+	if pooled == 0 || q.budget == nil {
+		return q.Weight[r]
 	}
+	return pooled * q.budget.Percent / q.parent.percents
 }
 
 // allot divides a queue's GPU time among its children. One without a budget has

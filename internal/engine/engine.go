@@ -20,9 +20,10 @@ type Engine struct {
 	passState
 	scratch
 
-	books books
-	clock clock
-	rest  rest
+	books  books
+	clock  clock
+	rest   rest
+	effort effort
 
 	// Each of these rises when something changes, and so dates what was worked out before.
 	version      int // with each round
@@ -99,7 +100,7 @@ type passState struct {
 // scratch is kept only to save allocating it.
 type scratch struct {
 	key        key
-	siblings   []fairshare.Sibling
+	siblings   [len(model.Resources)][]fairshare.Sibling
 	candidates []candidate
 	quoted     []*pod
 	leads      []lead

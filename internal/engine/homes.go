@@ -98,7 +98,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			}
 			if evict && e.dirty.shares {
 				e.cutShares() // its demand here gives it its claim here
-				e.rest.wasted += shareCost * len(e.queues)
+				e.waste(shareCost * len(e.queues))
 			}
 			served = e.trySteps(g, l, evict)
 		}

@@ -29,6 +29,9 @@ type diagnosis struct {
 // when to call it again; zero means after the next pass. Like Verdict, it must
 // be called right after a pass.
 func (e *Engine) News() (news []model.Verdict, again time.Time) {
+	if e.effort.cutShort {
+		return nil, again // some lines have yet to have their turn
+	}
 	var due []*line
 	stands := reviewAfter + time.Duration(len(e.lines))*reviewPerLine
 	for _, l := range e.lines {

@@ -107,10 +107,10 @@ func (q *queue) reorder() {
 	}
 }
 
-// nextLine returns the line whose turn it is, in the first pool that has one.
+// nextLine returns the line whose turn it is, in the first pool that has one and is owed more effort.
 func (e *Engine) nextLine() *line {
 	for _, p := range e.pools {
-		if l := p.root.nextLine(); l != nil {
+		if l := p.root.nextLine(); l != nil && p.effort < e.effort.allowed {
 			return l
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -10,12 +11,18 @@ import (
 // maxRounds bounds the length of a pass. If there is more to do, the next pass follows at once.
 const maxRounds = 8
 
-// Pass decides all that can be decided at this time. Its cost follows what has
-// changed since the last pass: with no change, it does nothing.
-func (e *Engine) Pass(now time.Time) model.Decisions {
+// Pass decides what can be decided at this time. Its cost follows what has changed since the last
+// pass: with no change, it does nothing. With very much to do it stops early, and asks to be woken at once.
+func (e *Engine) Pass(now time.Time) model.Decisions { return e.pass(now, effortPerPass) }
+
+// WholePass is like Pass, for a caller that nothing waits on. It does not stop early.
+func (e *Engine) WholePass(now time.Time) model.Decisions { return e.pass(now, math.MaxInt) }
+
+func (e *Engine) pass(now time.Time, effort int) model.Decisions {
+	e.allowEffort(effort)
 	e.begin(now)
 	// One round's decisions can free room or make victims, so rounds follow until one changes nothing.
-	for round := 0; round < maxRounds && e.dirty.any(); round++ {
+	for round := 0; round < maxRounds && e.dirty.any() && !e.effort.cutShort; round++ {
 		e.playRound()
 	}
 	return e.finish()
@@ -52,11 +59,13 @@ func (e *Engine) playRound() {
 	e.sweep()
 
 	// 5. Clear away the gangs that have stayed broken, now that they have had their chance to mend.
-	e.clearBrokenGangs()
+	if !e.effort.cutShort {
+		e.clearBrokenGangs()
+	}
 
 	// Starts change what can be evicted only once they are confirmed, so they alone call for no further round.
 	// A hold that has lapsed or shifted does, since the plans were proved while it stood.
-	e.dirty.lines = e.progress() != before || holdsChanged
+	e.dirty.lines = e.progress() != before || holdsChanged || e.effort.cutShort
 }
 
 // progress has a count for each kind of decision that can help a blocked line.

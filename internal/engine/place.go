@@ -127,6 +127,7 @@ func (pl *placer) eachFit(p *pod, within bitset.Set, visit func(*node) bool) {
 
 // best returns the node that the pod likes most; among equals, the one that the strategy prefers.
 func (pl *placer) best(p *pod, within bitset.Set) *node {
+	pl.effort.spent += effortOfSeat
 	s := p.shape
 	choosy := slices.ContainsFunc(s.affinities, func(r affinity) bool { return !r.required() })
 	packs := !choosy && within == nil && pl.pool.packs(s)

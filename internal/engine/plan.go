@@ -89,7 +89,7 @@ func (e *Engine) makePlan(g *group, s *step, l *line) {
 	search := &search{bid: e.bidAhead(g, *s, e.unplanned(g.queue.pool)), line: l}
 	p := search.foresee()
 	e.trial.undo(mark{})
-	e.rest.wasted += search.visits
+	e.waste(search.visits)
 	if p.Due.IsZero() {
 		return
 	}

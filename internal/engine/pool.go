@@ -11,8 +11,9 @@ import (
 
 // pool is a set of nodes with a queue tree of its own.
 type pool struct {
-	name string
-	root *queue // stands above the top-level queues
+	name   string
+	root   *queue // stands above the top-level queues
+	effort int    // spent on it in this pass
 
 	// The rest is rebuilt whenever a node's fact changes.
 	version  int // the engine's nodeVersion
@@ -98,7 +99,7 @@ func (e *Engine) indexNodes() {
 		settings := e.settingsOf(p.name)
 		byCPU := ladder{resource: model.CPU, strategy: settings.CPUStrategy, size: len(e.index)}
 		*p = pool{
-			name: p.name, root: p.root, version: e.nodeVersion, settings: settings, offers: map[string]*offer{}, usable: bitset.New(len(e.index)),
+			name: p.name, root: p.root, effort: p.effort, version: e.nodeVersion, settings: settings, offers: map[string]*offer{}, usable: bitset.New(len(e.index)),
 			byGPU:     ladder{resource: model.GPU, strategy: settings.GPUStrategy, size: len(e.index)},
 			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
 		}

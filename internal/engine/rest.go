@@ -13,9 +13,15 @@ type rest struct {
 
 const (
 	freeVisits   = 10_000
-	restPerVisit = 50 * time.Microsecond // about 100 times what it takes
+	restPerVisit = 100 * time.Microsecond // over 100 times what it takes
 	maxRest      = 5 * time.Second
 )
+
+// waste counts the pods that were visited for nothing.
+func (e *Engine) waste(visits int) {
+	e.rest.wasted += visits
+	e.effort.spent += visits
+}
 
 func (e *Engine) resting() bool { return e.now.Before(e.rest.until) }
 

@@ -25,6 +25,8 @@ type search struct {
 const (
 	// maxFailedMoves bounds the nodes whose victims turn out to fit nowhere else.
 	maxFailedMoves = 32
+	// maxOverreaches bounds the pods that a senior seats in room that it is not entitled to, in the hope that its own victims will make up for that.
+	maxOverreaches = 4
 	// maxRequotes bounds how often a quote that has grown dearer goes back among the others.
 	maxRequotes = 2
 )
@@ -56,13 +58,14 @@ func (b *bid) findVictims(l *line) bool {
 func (b *bid) search(l *line) (found bool) {
 	s := &search{bid: *b, line: l}
 	if s.run() {
+		b.effort.spent += s.visits
 		return true
 	}
 	b.trial.undo(mark{})
 	if s.roomExists {
 		s.awaitBinds()
 	}
-	b.rest.wasted += s.visits
+	b.waste(s.visits)
 	return false
 }
 
@@ -95,7 +98,7 @@ func (s *search) run() bool {
 	if reversible >= 0 && s.horizon == rightNow {
 		s.line.obstacles.wouldTakeBack = s.trial.pieces[reversible].group.ID
 	}
-	if reversible >= 0 || s.overreaches() || s.strandsHold() {
+	if reversible >= 0 || s.overreaches(s.trial.pieces, s.step.amounts) || s.strandsHold() {
 		s.line.searchAgain = true // the shares or the holds may change
 		return false
 	}
@@ -230,9 +233,10 @@ func (s *search) strandsHold() bool {
 }
 
 // makeRoom evicts for, and seats, as many of some equal pods as it can, and returns how many.
-func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
+func (s *search) makeRoom(pods []*pod, within bitset.Set) int {
 	m := s.openMarket(pods, within)
-	for s.failures < maxFailedMoves {
+	overreaches := 0
+	for s.failures < maxFailedMoves && overreaches <= maxOverreaches {
 		old := m.takeCheapest()
 		if old == nil {
 			break
@@ -255,6 +259,11 @@ func (s *search) makeRoom(pods []*pod, within bitset.Set) (seated int) {
 		m.pods = m.pods[1:]
 		if len(m.pods) == 0 {
 			break
+		}
+		seated := pods[0].charge.Times(len(pods) - len(m.pods))
+		if s.horizon == rightNow && s.overreaches(s.trial.pieces[before.pieces:], seated) {
+			overreaches++
+			s.line.searchAgain = true // the shares may change
 		}
 		for _, n := range s.disturbedSince(before, q.node) {
 			m.ask(n)

@@ -124,7 +124,7 @@ func (e *Engine) resign(q *queue) {
 // eligible reports whether the step would fit if all that could ever make way for it did.
 func (e *Engine) eligible(g *group, s *step, l *line) bool {
 	search := &search{bid: e.newBid(g, s, model.RuleSeniority, atBest), line: l}
-	defer func() { e.rest.wasted += search.visits }()
+	defer func() { e.waste(search.visits) }()
 	if !search.couldSeat() {
 		return false
 	}

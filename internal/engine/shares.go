@@ -30,26 +30,37 @@ func (e *Engine) cutShares() {
 
 // divide cuts the queue's fair share among its children, and so on down.
 func (e *Engine) divide(parent *queue) {
+	siblings, pooled := &e.siblings, pooledWeights(parent)
 	for _, r := range model.Resources {
-		siblings, weightOf := e.siblings[:0], weightsOf(parent, r)
-		for _, q := range parent.children {
-			siblings = append(siblings, fairshare.Sibling{
-				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: weightOf(q), Priority: q.Priority,
+		siblings[r] = slices.Grow(siblings[r][:0], len(parent.children))[:len(parent.children)]
+	}
+	for i, q := range parent.children {
+		for _, r := range model.Resources {
+			siblings[r][i] = fairshare.Sibling{
+				Quota: q.Quota[r], Demand: min(q.allocated[r]+q.asked[r], q.Limit[r]), Weight: q.weight(r, pooled[r]), Priority: q.Priority,
 				Usage: q.history[r] / float64(max(1, parent.pool.root.fair[r])),
-			})
+			}
 		}
-		fairshare.Divide(siblings, parent.fair[r], shareUnits[r], e.settings.HistoryWeight)
-		for i, q := range parent.children {
-			q.fair[r] = siblings[i].Share
+	}
+	for _, r := range model.Resources {
+		fairshare.Divide(siblings[r], parent.fair[r], shareUnits[r], e.settings.HistoryWeight)
+	}
+	var parents []*queue
+	for i, q := range parent.children {
+		before := q.entitlement
+		for _, r := range model.Resources {
+			q.fair[r] = siblings[r][i].Share
 			q.entitlement[r] = min(max(q.Quota[r], q.fair[r]), q.Limit[r])
 		}
-		e.siblings = siblings
-	}
-	for _, q := range parent.children {
-		q.noteExcess()
-		if len(q.children) > 0 {
-			e.divide(q)
+		if q.entitlement != before {
+			q.noteExcess()
 		}
+		if len(q.children) > 0 {
+			parents = append(parents, q)
+		}
+	}
+	for _, q := range parents {
+		e.divide(q)
 	}
 }
 

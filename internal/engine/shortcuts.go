@@ -45,7 +45,7 @@ func (b *bid) ownVictimsCouldDo() bool {
 			continue
 		}
 		for m := range t.members.All() {
-			b.rest.wasted++
+			b.waste(1)
 			if b.exposed(m.group) {
 				lacking -= m.group.allocated[model.GPU]
 			}

@@ -227,15 +227,15 @@ func (b *bid) reversible(pc *piece) bool {
 	return theirs.Within(d.other.guarantee(), back) && !ours.Within(d.own.guarantee(), back)
 }
 
-// overreaches reports whether a senior group would reclaim what its side is not entitled to.
-func (b *bid) overreaches() bool {
-	return b.rule == model.RuleSeniority && slices.ContainsFunc(b.trial.pieces, func(pc piece) bool {
+// overreaches reports whether a senior group, by taking these pieces for so much, would reclaim what its side is not entitled to.
+func (b *bid) overreaches(pieces []piece, asked model.Amounts) bool {
+	return b.rule == model.RuleSeniority && slices.ContainsFunc(pieces, func(pc piece) bool {
 		if pc.spared || pc.rule != model.RuleReclaim {
 			return false
 		}
 		above := b.sideOf(pc.group.queue).own.parent
 		for q := b.claimant.queue; q != above; q = q.parent {
-			if !q.kept().Plus(b.step.amounts).Within(q.entitlement, b.step.amounts) {
+			if !q.kept().Plus(asked).Within(q.entitlement, asked) {
 				return true
 			}
 		}

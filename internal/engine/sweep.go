@@ -16,7 +16,9 @@ func (e *Engine) sweep() {
 	restarts := 0
 	for l := e.nextLine(); l != nil; l = e.nextLine() {
 		e.windfall = false
+		in, before := l.queue.pool, e.effort.spent
 		served := e.takeTurn(l)
+		in.effort += e.effort.spent - before
 		if served && e.windfall && restarts < maxRestarts {
 			// The lines that came before this one have the first right to what it left over.
 			restarts++
@@ -24,6 +26,7 @@ func (e *Engine) sweep() {
 		}
 	}
 	e.sweeping = false
+	e.dropCursors()
 	e.catchUp()
 }
 

@@ -151,7 +151,7 @@ func (r *replay) step() {
 		r.changed = r.now
 	}
 
-	decisions := r.engine.Pass(r.clock())
+	decisions := r.engine.WholePass(r.clock())
 	r.carryOut(&decisions)
 	switch {
 	case len(decisions.Starts)+len(decisions.Claims)+len(decisions.Idle) > 0:

@@ -60,13 +60,16 @@ func Divide(siblings []Sibling, total, unit int64, k float64) {
 // sibling turned down part of its offer, which the others may then have.
 func offer(priority []Sibling, surplus, unit int64, k float64) (left int64, again bool) {
 	var weights, pulls float64
-	for _, c := range priority {
-		if c.Share < c.Demand {
+	for i := range priority {
+		if c := &priority[i]; c.Share < c.Demand {
 			weights += c.Weight
 		}
 	}
+	if weights == 0 {
+		return surplus, false
+	}
 	pull := func(c *Sibling) float64 {
-		if c.Share >= c.Demand || weights == 0 {
+		if c.Share >= c.Demand {
 			return 0
 		}
 		w := c.Weight / weights

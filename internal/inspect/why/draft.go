@@ -95,7 +95,7 @@ func (d *draft) engine() *engine.Engine {
 		remove(d.workload)
 	}
 	// The scheduler has already tried what waits, and that has a bearing on whose turn comes next.
-	e.Pass(before.Time)
+	e.WholePass(before.Time)
 	for _, w := range d.stopped {
 		remove(w)
 	}
@@ -115,7 +115,7 @@ func (d *draft) engine() *engine.Engine {
 
 func (d *draft) try() *outcome {
 	e, group := d.engine(), d.workload.Fact
-	decisions := e.Pass(d.facts.Time)
+	decisions := e.WholePass(d.facts.Time)
 	o := &outcome{engine: e, verdict: e.Verdict(group.ID)}
 	_, o.minimum = e.Gang(group.ID)
 

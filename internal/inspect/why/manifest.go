@@ -225,7 +225,7 @@ func (w *proposed) hardest(v *view.View) []*view.Workload {
 		return w.Groups[:1]
 	}
 	e := v.State.Engine()
-	e.Pass(v.State.Taken)
+	e.WholePass(v.State.Taken)
 	waiting := slices.DeleteFunc(slices.Clone(w.Groups), func(g *view.Workload) bool {
 		placed, _ := e.Gang(g.Fact.ID)
 		return placed > 0 || awaitsRoom(e.Verdict(g.Fact.ID))
