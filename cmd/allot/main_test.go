@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -24,6 +25,20 @@ func TestTheSandboxServiceIsNotLinked(t *testing.T) {
 			if strings.HasPrefix(linked, unwanted) {
 				t.Errorf("allot links %s", linked)
 			}
+		}
+	}
+}
+
+// Code that can call any method by name, as text/template does, makes the linker keep all methods.
+// The program is then two fifths larger, and much of that is resident in the scheduler.
+func TestUnusedMethodsAreNotLinked(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w -dumpdep", "-o", os.DevNull, ".").CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "main.main -> ") {
+		t.Fatalf("go build gave %v and:\n%.2000s", err, output)
+	}
+	for line := range strings.Lines(string(output)) {
+		if caller, _, found := strings.Cut(line, " <ReflectMethod> -> "); found && !strings.HasPrefix(caller, "reflect.") {
+			t.Fatalf("%s calls methods by name", caller)
 		}
 	}
 }

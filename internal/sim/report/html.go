@@ -2,23 +2,13 @@ package report
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
-	"html/template"
 	"io"
 	"math"
 	"slices"
 	"strings"
 	"time"
 )
-
-//go:embed page.html
-var pageSource string
-
-// The template escapes all that it is given.
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-	"indented": func(cell string) bool { return strings.HasPrefix(cell, " ") },
-}).Parse(pageSource))
 
 // MaxPolicies is how many policies the page can tell apart by colour.
 const MaxPolicies = 6
@@ -94,7 +84,10 @@ func WriteHTML(w io.Writer, reports []Report) error {
 	p.Summary, p.Occupancy, p.Delivery = c.summaryRows(), c.occupancyChart(), c.deliveryChart()
 	p.Waits = c.waitChart(c.classes(), classLabel, Report.size)
 	p.TeamWaits = c.waitChart(c.waitingTeams(), func(name string) string { return name }, func(r Report, name string) Size { return r.teamWaits[name] })
-	return pageTemplate.Execute(w, p)
+	var m markup
+	m.page(&p)
+	_, err := m.WriteTo(w)
+	return err
 }
 
 func (c Comparison) occupancyChart() (chart lineChart) {
