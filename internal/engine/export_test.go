@@ -18,6 +18,7 @@ func (e *Engine) Audit() error {
 	a := audit{Engine: e}
 	a.checkNodes()
 	a.checkPools()
+	a.checkFilters()
 	a.checkSamples()
 	a.checkTerms()
 	a.checkQueues()
@@ -38,7 +39,7 @@ func (e *Engine) Leftovers() map[string]int {
 		"by memory": len(e.byMemory), "roaming": len(e.roaming), "topologies": len(e.topologies) + len(e.labelTopologies),
 		"samples": len(e.samples), "stopping": len(e.overdue) + len(e.expired), "debugQuotas": len(e.debugQuotas),
 		"allowances": len(e.allowances), "ghosts": len(e.ghosts), "homeless": len(e.homeless), "semis": len(e.semis), "plans": len(e.plans), "draining": len(e.draining),
-		"unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
+		"backlogged": len(e.backlogged), "stocked shapes": e.stockedShapes, "unreported": len(e.unreported), "alarms": e.clock.alarms.Len() + e.clock.deadlines.Len(),
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
 	return left
@@ -295,6 +296,7 @@ func (a *audit) checkQueues() {
 		for l := range q.lines.All() {
 			a.equal(name+" sleeps through a chance", q.sleeps() && l.hopeful(), false)
 		}
+		a.checkRosters(q)
 		var all sums
 		for _, g := range a.groups {
 			if c := a.chargeFor(g); q.contains(g.queue) {
@@ -303,6 +305,42 @@ func (a *audit) checkQueues() {
 		}
 		a.equal("sums by group of "+name, q.sums, all)
 		a.equal("sums of "+name, [...]model.Amounts{q.allocated, q.protected, q.asked, q.evicted, q.taken}, [...]model.Amounts{allocated, protected, asked, evicted, {}})
+	}
+}
+
+func (a *audit) checkRosters(q *queue) {
+	a.equal("cursor of "+q.Name, q.cursor, (*line)(nil))
+	a.equal(q.Name+" is backlogged", slices.Contains(a.backlogged, q), q.lines.Len() > 0)
+	if q.parent != nil {
+		a.equal(q.Name+" is past its guarantee", slices.Contains(q.parent.pastGuarantee, q), !q.allocated.Within(q.guarantee(), q.allocated))
+		a.equal(q.Name+" is past its entitlement", slices.Contains(q.parent.pastEntitlement, q), !q.allocated.Within(q.entitlement, q.allocated))
+	}
+	kept, rebuilt, starting := map[*group]trancheKey{}, map[*group]trancheKey{}, 0
+	for _, t := range q.tranches {
+		for m := range t.members.All() {
+			kept[m.group] = t.trancheKey
+		}
+	}
+	for _, g := range a.groups {
+		if g.queue == q && a.chargeFor(g).evictable {
+			rebuilt[g] = g.trancheKey()
+		}
+		if g.queue == q && g.counts[binding] > 0 {
+			starting++
+			a.equal(string(g.ID)+" is starting", slices.Contains(q.starting, g), true)
+		}
+	}
+	a.equal("tranches of "+q.Name, maps.Equal(kept, rebuilt), true)
+	a.equal("starting groups of "+q.Name, len(q.starting), starting)
+}
+
+func (a *audit) checkFilters() {
+	for _, f := range a.filters {
+		kept, rebuilt := a.refreshFilter(f), a.refreshFilter(&filter{NodeRules: f.NodeRules})
+		a.equal("nodes that a filter allows", slices.Equal(kept.allowed, rebuilt.allowed), true)
+		for i := range rebuilt.allowed.All() {
+			a.equal("liking for "+a.index[i].Name, kept.liking(i), f.Liking(&a.index[i].Node))
+		}
 	}
 }
 

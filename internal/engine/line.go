@@ -24,6 +24,7 @@ type line struct {
 	user       *user       // under UserFairness
 	debugQuota *debugQuota // if its members may use the debug lane
 	turn       lineTurn
+	headTurn   groupTurn
 
 	failedIn int // the last sweep in which its turn came to nothing
 
@@ -149,6 +150,7 @@ func (l *line) withdraw() {
 func (e *Engine) enter(l *line) {
 	q := l.queue
 	if l.members.Len() > 0 {
+		l.headTurn = l.head().turn
 		q.lines.Add(l)
 		q.backlog.include(l)
 		awaitsTurn := e.sweeping && l.failedIn != e.sweeps

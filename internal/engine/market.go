@@ -50,7 +50,8 @@ func (l *lead) couldBeat(q *quote) bool {
 	if order := l.cost.compare(&q.cost); order != 0 || q.cost.oldest == nil {
 		return order <= 0
 	}
-	return compareGroups(l.next.group, q.cost.oldest.group) >= 0
+	oldest := q.cost.oldest.group
+	return l.next.Compare(member{oldest, oldest.Created, oldest.ID}) <= 0
 }
 
 // fewNodes is the part of a pool below which asking each node is quicker than following leads, most of which would end outside it.
@@ -164,21 +165,29 @@ func (m *market) followFirstLead() {
 		return
 	}
 
-	m.visits++
-	if g := l.next.group; m.exposed(g) {
-		m.askNodesOf(g, l.alone)
-	}
-
-	l.next = l.tranche.members.After(l.next)
-	switch {
-	case l.next.group != nil:
+	switch isUsedUp := m.follow(l); {
+	case !isUsedUp:
+		m.leads.FixFirst()
 	case l.alone:
 		l.needsCompany()
+		m.leads.FixFirst()
 	default:
 		m.leads.RemoveFirst()
-		return
 	}
-	m.leads.FixFirst()
+}
+
+// follow asks the nodes of the lead's members, for as long as one of those could have the cheapest quote.
+func (m *market) follow(l *lead) (isUsedUp bool) {
+	for l.next = range l.tranche.members.From(l.next) {
+		if m.quotes.Len() > 0 && !l.couldBeat(m.quotes.First()) {
+			return false
+		}
+		m.visits++
+		if m.exposed(l.next.group) {
+			m.askNodesOf(l.next.group, l.alone)
+		}
+	}
+	return true
 }
 
 // hasLostEnough reports whether the victims so far have left the lead's side with no more than it may keep.

@@ -173,7 +173,7 @@ func (l *line) Compare(other *line) int {
 	if order := l.compareKinds(other); order != 0 {
 		return order
 	}
-	return l.head().Compare(other.head())
+	return l.headTurn.compare(&other.headTurn)
 }
 
 func (l *line) compareKinds(other *line) int {
@@ -186,11 +186,12 @@ type groupTurn struct {
 	progress int // -1 below its minimum, 0 at it, 1 above
 	first    bool
 	created  time.Time
+	id       model.GroupID
 }
 
 // currentTurn counts a leader without its followers as below its minimum, or new leaders would always come before them.
 func (g *group) currentTurn() groupTurn {
-	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created}
+	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created, id: g.ID}
 	if g.root.satisfied(active) && !g.isUnfollowed() {
 		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}
@@ -198,13 +199,14 @@ func (g *group) currentTurn() groupTurn {
 }
 
 // Compare gives the order in which a queue's groups are tried.
-func (g *group) Compare(other *group) int {
-	a, b := &g.turn, &other.turn
+func (g *group) Compare(other *group) int { return g.turn.compare(&other.turn) }
+
+func (a *groupTurn) compare(b *groupTurn) int {
 	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.progress, b.progress),
 		compareFlags(b.first, a.first), a.created.Compare(b.created)); order != 0 {
 		return order
 	}
-	return cmp.Compare(g.ID, other.ID)
+	return cmp.Compare(a.id, b.id)
 }
 
 // compareGroups orders groups that may be in different queues, or in no line.

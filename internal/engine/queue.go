@@ -21,12 +21,13 @@ type queue struct {
 	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
 	funding
 	regime
-	pledged  model.Amounts // by its own groups: what is protected, and the cores that are exposed
-	ghost    bool
-	pausedIn int // the round in which it starts nothing: see search.awaitBinds
-	users    map[string]*user
-	unbooked bool
-	senior   *group
+	pledged          model.Amounts // by its own groups: what is protected, and the cores that are exposed
+	ghost            bool
+	pausedIn         int // the round in which it starts nothing: see search.awaitBinds
+	electionPutOffIn int // the sweep in which it elects no senior, for the engine to rest
+	users            map[string]*user
+	unbooked         bool
+	senior           *group
 
 	// A queue that is not in its pool's tree has a fault, and no parent.
 	parent   *queue

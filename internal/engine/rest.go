@@ -40,5 +40,8 @@ func (e *Engine) putOff(l *line) bool {
 	}
 	l.searchAgain = true
 	e.rest.pending = true
+	if q := l.queue; q.senior == nil && q.electionPutOffIn != e.sweeps && e.standsFor(l) {
+		q.electionPutOffIn = e.sweeps // or the lines behind it would each stand in turn
+	}
 	return true
 }

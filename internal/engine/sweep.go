@@ -66,7 +66,7 @@ func (e *Engine) firstHopeful(from *line) *line {
 		return nil
 	}
 	q := from.queue
-	officeIsOpen := q.seniorityMatters()
+	officeIsOpen := q.seniorityMatters() && q.electionPutOffIn != e.sweeps
 	for l := range q.lines.From(from) {
 		officeIsOpen = officeIsOpen && (q.senior == nil || l.Compare(q.senior.line) <= 0)
 		switch {

@@ -38,10 +38,11 @@ func compareKeys(a, b *trancheKey) int {
 	)
 }
 
-// member is a group, and its age as it was filed.
+// member is a group, with what orders it as it was filed.
 type member struct {
 	group   *group
 	created time.Time
+	id      model.GroupID
 }
 
 // Compare puts the youngest first.
@@ -49,7 +50,7 @@ func (m member) Compare(other member) int {
 	if order := other.created.Compare(m.created); order != 0 {
 		return order
 	}
-	return cmp.Compare(other.group.ID, m.group.ID)
+	return cmp.Compare(other.id, m.id)
 }
 
 func (g *group) trancheKey() trancheKey {
@@ -85,10 +86,10 @@ func (g *group) refile(from *queue, was *charge) {
 		return
 	}
 	if from != nil && was.evictable {
-		from.unfile(member{g, was.created}, &was.tranche)
+		from.unfile(member{g, was.created, g.ID}, &was.tranche)
 	}
 	if to != nil && is.evictable {
-		to.file(member{g, is.created}, &is.tranche)
+		to.file(member{g, is.created, g.ID}, &is.tranche)
 	}
 }
 
@@ -128,7 +129,7 @@ func (b *bid) queuesInReach() iter.Seq[*queue] {
 		mine := b.claimant.queue
 		reachesAll := b.rule == model.RuleConsolidation || mine.pool.root.backgrounds > 0 || b.noShortCuts
 		offer := func(q *queue) bool {
-			isClosed := q != mine && q.backgrounds == 0 && b.sideOf(q).rule == model.NoRule
+			isClosed := q.backgrounds == 0 && b.sideOf(q).rule == model.NoRule
 			return isClosed || yield(q)
 		}
 		more := offer(mine)

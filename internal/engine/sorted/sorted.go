@@ -9,7 +9,10 @@ import (
 
 // Item is a value that can be ordered. Its place in that order must not change
 // while it is in a set.
-type Item[T any] interface{ Compare(T) int }
+type Item[T any] interface {
+	comparable
+	Compare(T) int
+}
 
 // chunkSize bounds how many items an insertion or a deletion shifts.
 const chunkSize = 128
@@ -18,6 +21,8 @@ const chunkSize = 128
 type Set[T Item[T]] struct {
 	chunks [][]T // none is empty; all of one come before all of the next
 	length int
+	// hint is where From or After last stopped, since the next search is often for that item.
+	hint struct{ c, i int }
 }
 
 // Len returns the number of items.
@@ -52,8 +57,9 @@ func (s *Set[T]) From(first T) iter.Seq[T] {
 		}
 		c, i, _ := s.find(first)
 		for ; c < len(s.chunks); c, i = c+1, 0 {
-			for _, item := range s.chunks[c][i:] {
-				if !yield(item) {
+			for ; i < len(s.chunks[c]); i++ {
+				if !yield(s.chunks[c][i]) {
+					s.hint.c, s.hint.i = c, i
 					return
 				}
 			}
@@ -70,13 +76,14 @@ func (s *Set[T]) After(item T) (next T) {
 	if found {
 		i++
 	}
-	switch {
-	case i < len(s.chunks[c]):
-		return s.chunks[c][i]
-	case c+1 < len(s.chunks):
-		return s.chunks[c+1][0]
+	if i == len(s.chunks[c]) {
+		c, i = c+1, 0
 	}
-	return next
+	if c == len(s.chunks) {
+		return next
+	}
+	s.hint.c, s.hint.i = c, i
+	return s.chunks[c][i]
 }
 
 // Add puts item in the set, unless an equal one is there.
@@ -115,6 +122,9 @@ func (s *Set[T]) Remove(item T) {
 
 // find returns the chunk and position at which item is or belongs.
 func (s *Set[T]) find(item T) (c, i int, found bool) {
+	if c, i = s.hint.c, s.hint.i; c < len(s.chunks) && i < len(s.chunks[c]) && s.chunks[c][i] == item {
+		return c, i, true
+	}
 	if order := item.Compare(s.chunks[0][0]); order <= 0 {
 		return 0, 0, order == 0 // sets are mostly consumed from the front
 	}
