@@ -2,6 +2,7 @@ package bitset
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -18,6 +19,15 @@ func TestSetAgreesWithFlags(t *testing.T) {
 			}
 			if i = random.IntN(size); sets[which].Has(i) != flags[which][i] {
 				t.Fatalf("size %d: Has(%d) is wrong", size, i)
+			}
+			var members []int
+			for i, has := range flags[which] {
+				if has {
+					members = append(members, i)
+				}
+			}
+			if got := slices.Collect(sets[which].All()); !slices.Equal(got, members) || sets[which].Len() != len(members) {
+				t.Fatalf("size %d: got %d members %v, want %v", size, sets[which].Len(), got, members)
 			}
 			start, want := random.IntN(size+1), -1
 			for i := size - 1; i >= start; i-- {

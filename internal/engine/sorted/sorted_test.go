@@ -29,6 +29,17 @@ func TestSetAgreesWithASortedSlice(t *testing.T) {
 			if got := slices.Collect(set.All()); !slices.Equal(got, want) || set.Len() != len(want) {
 				t.Fatalf("got %d items %v, want %v", set.Len(), got, want)
 			}
+			n = number(random.IntN(5 * chunkSize))
+			i, found = slices.BinarySearch(want, n)
+			if got := slices.Collect(set.From(n)); !slices.Equal(got, want[i:]) {
+				t.Fatalf("from %d come %v, want %v", n, got, want[i:])
+			}
+			if found {
+				i++
+			}
+			if got := set.After(n); got != append(slices.Clip(want), 0)[i] {
+				t.Fatalf("after %d comes %d, in %v", n, got, want)
+			}
 			if len(want) > 0 && set.First() != want[0] || len(want) == 0 && set.First() != 0 {
 				t.Fatalf("the first of %v is not %d", want, set.First())
 			}
