@@ -9,6 +9,8 @@ const (
 	effortPerPass = 400_000
 	// effortOfSeat is that of looking for one pod's best node.
 	effortOfSeat = 10
+	// effortOfVictim is that of trying one in a quote.
+	effortOfVictim = 2
 )
 
 type effort struct {

@@ -21,6 +21,7 @@ type market struct {
 	*search
 	pods   []*pod // that have no seat yet
 	nodes  bitset.Set
+	lack   int64 // no more than the GPUs that any of the nodes lacks for one pod
 	walk   walk
 	quotes sorted.Set[*quote]
 	leads  sorted.Heap[lead]
@@ -33,7 +34,7 @@ type lead struct {
 	queue   *queue
 	tranche *tranche
 	// alone says that only the nodes on which the member leaves enough room by itself
-	// are asked. The lead then goes through the tranche again, at the cost of one more pod.
+	// are asked. The lead then goes through the tranche again, at the cost of more pods.
 	alone bool
 }
 
@@ -84,8 +85,9 @@ func (s *search) followsLeads(nodes bitset.Set) bool {
 }
 
 func (m *market) listLeads() {
-	need, in := m.pods[0].shape.Amounts[model.GPU], m.claimant.queue.pool
-	mostFree := in.mostFreeGPUs()
+	if in := m.claimant.queue.pool; in.chargesInFull() {
+		m.lack = m.pods[0].shape.Amounts[model.GPU] - in.mostFreeGPUs()
+	}
 	leads := m.scratch.leads[:0]
 	for q := range m.queuesInReach() {
 		for _, t := range q.tranches {
@@ -94,8 +96,8 @@ func (m *market) listLeads() {
 			}
 			l := lead{next: t.members.First(), queue: q, tranche: t, alone: t.whole}
 			l.cost = m.leastCost(q, t)
-			if neverEnough := t.whole && in.chargesInFull() && t.gpus+mostFree < need; neverEnough {
-				l.needsCompany()
+			if neverEnough := t.whole && t.gpus < m.lack; neverEnough {
+				m.addCompany(&l)
 			}
 			leads = append(leads, l)
 		}
@@ -104,9 +106,12 @@ func (m *market) listLeads() {
 	m.scratch.leads, m.leads = leads, sorted.NewHeap(leads)
 }
 
-func (l *lead) needsCompany() {
+// addCompany starts the lead again, for the sets of several victims. Each such set is left to the lead of its
+// largest. So where 8 GPUs are lacking, a job of 1 GPU stands for 8 victims at least, and one of 4 for 2.
+func (m *market) addCompany(l *lead) {
 	l.alone, l.next = false, l.tranche.members.First()
-	l.cost.pods++
+	others := max(1, (m.lack-1)/max(l.tranche.gpus, model.OneGPU))
+	l.cost.pods += int(others)
 }
 
 // leastCost returns no more than the cost of any set of victims that has a member of the tranche.
@@ -169,7 +174,7 @@ func (m *market) followFirstLead() {
 	case !isUsedUp:
 		m.leads.FixFirst()
 	case l.alone:
-		l.needsCompany()
+		m.addCompany(l)
 		m.leads.FixFirst()
 	default:
 		m.leads.RemoveFirst()

@@ -30,10 +30,11 @@ type node struct {
 	pods    []*pod    // those with a state that has views, in no order
 
 	// A node that pods name but that has no fact has no pool, index or size.
-	pool    *pool
-	index   int  // into Engine.index
-	indexed bool // its fact is the one that it had when it was given that
-	walk    walk // the last that came to it
+	pool      *pool
+	index     int   // into Engine.index
+	indexed   bool  // its fact is the one that it had when it was given that
+	walk      walk  // the last that came to it
+	spareGPUs int64 // as that walk has counted them
 
 	plan    *plan         // of the senior group that is to start here
 	foreign model.Amounts // taken by other schedulers' pods

@@ -24,6 +24,7 @@ func (e *Engine) pass(now time.Time, effort int) model.Decisions {
 	// One round's decisions can free room or make victims, so rounds follow until one changes nothing.
 	for round := 0; round < maxRounds && e.dirty.any() && !e.effort.cutShort; round++ {
 		e.playRound()
+		e.takeRest()
 	}
 	return e.finish()
 }
@@ -76,7 +77,6 @@ func (e *Engine) progress() progress {
 }
 
 func (e *Engine) finish() model.Decisions {
-	e.takeRest()
 	e.bookRates()
 	e.dismissGhosts()
 	e.hurryLingerers()

@@ -72,6 +72,13 @@ func alike(pods []*pod) iter.Seq[[]*pod] {
 	}
 }
 
+func firstAlike(pods []*pod) []*pod {
+	for run := range alike(pods) {
+		return run
+	}
+	return nil
+}
+
 // hardestFirst puts last the pods that follow others, and first those with the fewest nodes to choose from.
 func (pl *placer) hardestFirst(a, b *pod) int {
 	follows := func(p *pod) bool { t := p.attraction(); return t != nil && !slices.Contains(p.matches, t) }

@@ -39,10 +39,11 @@ type queue struct {
 	minRuntimeBelow bool
 
 	// What it has to lose. See tranche.go.
-	tranches   []*tranche     // sorted by key
-	priorities []int          // of the tranches, each once, in rising order
-	starting   roster[*group] // its groups that have pods being bound
-	side       side           // what the current bid makes of this leaf
+	tranches      []*tranche     // sorted by key
+	priorities    []int          // of the tranches, each once, in rising order
+	starting      roster[*group] // its groups that have pods being bound
+	lastSeatCount seatCount
+	side          side // what the current bid makes of this leaf
 
 	// Its children that hold more of something than their guarantee, and than their entitlement.
 	pastGuarantee, pastEntitlement roster[*queue]

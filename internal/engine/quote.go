@@ -104,6 +104,10 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	fits := func() bool { return n.fits(p, laterOnly) }
 	short := s.shortageOn(n, p)
 	s.candidates = s.addCandidates(s.candidates[:0], n, &short)
+	if !couldRelieve(s.candidates, &short) {
+		return nil
+	}
+	s.visits += effortOfVictim * len(s.candidates)
 	start := s.trial.mark()
 	defer s.trial.undo(start)
 	if !s.pick(s.candidates, n, fits) {
@@ -134,6 +138,16 @@ func (s *search) quote(p *pod, n *node, wanting int) *quote {
 	}
 	q.cost.seats = max(1, min(seats, wanting))
 	return q
+}
+
+// couldRelieve reports whether the candidates together have the GPUs that are short.
+func couldRelieve(list []candidate, short *shortage) bool {
+	lack := short.amounts[model.GPU]
+	for i := range list {
+		p := list[i].pod
+		lack -= p.shape.Amounts[model.GPU]
+	}
+	return lack <= 0 || len(short.node.devices) > 0 || short.pod.shape.Amounts[model.GPU] == 0
 }
 
 // unpaidGPUs returns how many of the node's GPUs no work with a contract has.

@@ -2,11 +2,11 @@ package engine
 
 import "time"
 
-// rest keeps victim searches that fail from taking all the time. After a pass
+// rest keeps victim searches that fail from taking all the time. After a round
 // in which they visited many pods, they are not repeated for a while that grows
 // with that work. A line's first search is never put off.
 type rest struct {
-	wasted  int // pods visited in vain during this pass
+	wasted  int // pods visited in vain during this round
 	until   time.Time
 	pending bool // something was put off
 }

@@ -175,11 +175,7 @@ func (s *search) isInTheWay(g *group) bool {
 
 // couldSeat counts whether the step's first pods would have room if all that is exposed were gone.
 func (s *search) couldSeat() bool {
-	pods := s.step.pods
-	for run := range alike(pods) {
-		pods = run
-		break
-	}
+	pods := firstAlike(s.step.pods)
 	pl, shape, lacking := s.placer(), pods[0].shape, len(pods)
 	nodes, w := s.nodesFor(pods[0], s.step.within), s.newWalk()
 	isEnough := func(n *node) bool {

@@ -24,7 +24,7 @@ func (b *bid) couldFindVictims() bool {
 	case model.RuleBudget:
 		return q.couldOutbid(b.step, b.debug)
 	case model.RulePreempt:
-		return !g.neverPreempts && q.tier(g.priority) > 0
+		return !g.neverPreempts && q.tier(g.priority) > 0 && b.couldPreempt()
 	}
 	if b.due(g) || b.noMargin {
 		return true
