@@ -19,6 +19,7 @@ func (r affinity) required() bool { return r.weight == 0 }
 // value of its topology key.
 type term struct {
 	model.PodTerm
+	among    *model.NodeRules // admit the nodes whose pods count; nil for all
 	key      string
 	serial   int
 	refs     int
@@ -33,11 +34,14 @@ type term struct {
 // nearby counts, by view, the pods that match a term and the pods that must be kept away from those.
 type nearby struct{ matching, repelling [len(allViews)]int }
 
-func (e *Engine) acquireAffinity(r model.PodRule) affinity {
+func (e *Engine) acquireAffinity(r model.PodRule, among *model.NodeRules) affinity {
 	e.key = e.key[:0].podTerm(&r.Pods)
+	if among != nil {
+		e.key = e.key.nodeRules(among)
+	}
 	t := e.terms[string(e.key)]
 	if t == nil {
-		t = e.newTerm(r.Pods, string(e.key))
+		t = e.newTerm(r.Pods, among, string(e.key))
 	}
 	t.refs++
 	if !r.Away && r.Weight == 0 {
@@ -46,9 +50,9 @@ func (e *Engine) acquireAffinity(r model.PodRule) affinity {
 	return affinity{t, r.Away, r.Weight}
 }
 
-func (e *Engine) newTerm(spec model.PodTerm, key string) *term {
+func (e *Engine) newTerm(spec model.PodTerm, among *model.NodeRules, key string) *term {
 	e.serial++
-	t := &term{PodTerm: spec, key: key, serial: e.serial, members: map[*pod]struct{}{}, near: map[string]nearby{}}
+	t := &term{PodTerm: spec, among: among, key: key, serial: e.serial, members: map[*pod]struct{}{}, near: map[string]nearby{}}
 	e.terms[key] = t
 	for _, p := range e.pods {
 		if !t.Matches(&p.PodInfo) {
@@ -100,9 +104,15 @@ func (p *pod) leaveTerms() {
 	p.matches = nil
 }
 
+// domainOf returns the node's value of the topology key, and whether its pods count.
+func (t *term) domainOf(n *node) (value string, counted bool) {
+	value, keyed := n.Labels[t.TopologyKey]
+	return value, keyed && (t.among == nil || t.among.Admits(&n.Node))
+}
+
 func (t *term) count(n *node, v view, matching, repelling int) {
-	value, ok := n.Labels[t.TopologyKey]
-	if !ok {
+	value, counted := t.domainOf(n)
+	if !counted {
 		return
 	}
 	near := t.near[value]

@@ -255,7 +255,7 @@ func (a *audit) checkSamples() {
 
 func (a *audit) checkTerms() {
 	for _, t := range a.terms {
-		want, members := term{PodTerm: t.PodTerm, near: map[string]nearby{}}, 0
+		want, members := term{PodTerm: t.PodTerm, among: t.among, near: map[string]nearby{}}, 0
 		for _, p := range a.pods {
 			matching, repelling := 0, 0
 			if t.Matches(&p.PodInfo) {

@@ -54,11 +54,12 @@ func (e *Engine) acquireShape(needs *model.Needs) *shape {
 		e.shapes[s.key] = s
 		s.filter = e.acquireFilter(&needs.Nodes)
 		for _, r := range needs.Pods {
-			s.affinities = append(s.affinities, e.acquireAffinity(r))
+			s.affinities = append(s.affinities, e.acquireAffinity(r, nil))
 		}
 		for _, r := range needs.Spread {
 			// Like a required affinity, a spread can be met by placing another pod.
-			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: e.acquireAffinity(model.PodRule{Pods: r.Pods}).term})
+			near := e.acquireAffinity(model.PodRule{Pods: r.Pods}, spreadAmong(&r, &needs.Nodes))
+			s.spreads = append(s.spreads, &spread{SpreadRule: r, term: near.term})
 		}
 	}
 	s.refs++

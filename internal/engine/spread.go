@@ -19,6 +19,20 @@ type spread struct {
 	least, termVersion int
 }
 
+// spreadAmong returns the rules that admit the nodes which make up a spread's domains, or nil if all do.
+func spreadAmong(r *model.SpreadRule, own *model.NodeRules) *model.NodeRules {
+	among := anywhere
+	if !r.IgnoreSelector {
+		among.Selector, among.Required = own.Selector, own.Required
+	}
+	if r.HonourTaints {
+		among.Tolerations = own.Tolerations
+	} else if len(among.Selector)+len(among.Required) == 0 {
+		return nil
+	}
+	return &among
+}
+
 // allows reports whether one more pod on the node keeps the skew within bounds.
 func (s *spread) allows(p *pod, n *node) bool {
 	near, keyed := s.term.around(n)
@@ -26,15 +40,14 @@ func (s *spread) allows(p *pod, n *node) bool {
 	if slices.Contains(p.matches, s.term) {
 		count++
 	}
-	return keyed && count-s.leastIn(n.pool, p.shape.filter) <= s.MaxSkew
+	return keyed && count-s.leastIn(n.pool) <= s.MaxSkew
 }
 
-func (s *spread) leastIn(in *pool, f *filter) int {
+func (s *spread) leastIn(in *pool) int {
 	if s.pool != in || s.poolVersion != in.version {
 		s.pool, s.poolVersion, s.values, s.termVersion = in, in.version, nil, -1
 		for _, n := range in.nodes {
-			value, keyed := n.Labels[s.term.TopologyKey]
-			if keyed && (s.IgnoreSelector || f.Selects(&n.Node)) && (!s.HonourTaints || f.BarredBy(n.Taints) == nil) {
+			if value, counted := s.term.domainOf(n); counted {
 				s.values = append(s.values, value)
 			}
 		}
