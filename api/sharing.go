@@ -6,6 +6,10 @@ const (
 	GPUFractionAnnotation = "gpu-fraction"
 	// GPUMemoryAnnotation is a whole number of MiB of one GPU.
 	GPUMemoryAnnotation = "gpu-memory"
+	// GPUFractionLimitAnnotation, beside GPUFractionAnnotation, is the largest share that it may use.
+	GPUFractionLimitAnnotation = "gpu-fraction.limit"
+	// GPUMemoryLimitAnnotation, beside GPUMemoryAnnotation, is the most that it may use, as a quantity with a unit.
+	GPUMemoryLimitAnnotation = "gpu-memory.limit"
 	// GPUCountAnnotation is how many GPUs of one node must each give that much.
 	GPUCountAnnotation = "gpu-fraction-num-devices"
 	// GPUContainerAnnotation names the container that gets them, by default the first.

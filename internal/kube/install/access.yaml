@@ -57,7 +57,7 @@ spec:
       !variables.oldLabels.exists(k, k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/')) ||
       !variables.changedAnnotations.exists(k,
         k in ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices', 'gpu-fraction-container-name',
-              'allot.sh/gpu-memory-derived', 'kai.scheduler/gpu-compute-sharing-mode'] ||
+              'gpu-fraction.limit', 'gpu-memory.limit', 'allot.sh/gpu-memory-derived', 'kai.scheduler/gpu-compute-sharing-mode'] ||
         k.startsWith('nvidia.com/container.') || k.startsWith('kai.scheduler/container.')) ||
       variables.isScheduler
   # RBAC cannot narrow the role below to the caller's own pod.

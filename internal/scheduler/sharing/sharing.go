@@ -160,6 +160,9 @@ func (g grant) annotations(pod *corev1.Pod) map[string]string {
 	if g.LimitShare > 0 && g.gpuMiB > 0 {
 		annotations[g.Key(api.MemoryLimitSuffix)] = sizeOf(g.LimitShare)
 	}
+	if limit := pod.Annotations[api.GPUMemoryLimitAnnotation]; limit != "" {
+		annotations[g.Key(api.MemoryLimitSuffix)] = limit
+	}
 	switch {
 	case g.Share > 0 && g.gpuMiB > 0:
 		annotations[requestKey], annotations[api.DerivedMemoryAnnotation] = sizeOf(g.Share), "true"

@@ -175,6 +175,10 @@ func sizes(b bench) {
 		b.Error("two compute modes share a GPU")
 	}
 	b.wantData(pod.Annotations, map[string]string{requestKey: "2000Mi", limitKey: ""})
+	pod = b.bound(b.create(b.pod("memory-limit", "gpu-memory=2000", "gpu-memory.limit=3Gi")))
+	b.wantData(pod.Annotations, map[string]string{requestKey: "2000Mi", limitKey: "3Gi"})
+	pod = b.bound(b.create(b.pod("share-limit", "gpu-fraction=0.25", "gpu-fraction.limit=0.5")))
+	b.wantData(pod.Annotations, map[string]string{requestKey: "20480Mi", limitKey: "40960Mi"})
 	b.waits(b.create(b.pod("malformed", "gpu-fraction=NaN")), `gpu-fraction is "NaN"`)
 }
 

@@ -64,10 +64,10 @@ func (r *requestReader) readGrantedSize(g *GPUGrant) {
 		return
 	}
 	g.Share = r.share(api.GPUFractionAnnotation)
-	g.LimitShare = max(g.Share, r.share(portionPrefix+r.Container+portionSuffix))
 	if g.Share == 0 {
 		r.fail(requestKey, "is missing")
 	}
+	g.LimitShare = max(g.Share, r.shareLimit(g.Share))
 }
 
 func (r *requestReader) readGrantedDevices(g *GPUGrant) {

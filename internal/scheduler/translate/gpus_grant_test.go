@@ -20,6 +20,7 @@ func TestSoundGrants(t *testing.T) {
 		"nv/main.gpu-memory.limit=2Gi" + device:                                {RequestMiB: 2048, LimitMiB: 2048},
 		"nv/main.gpu-memory.request=1Gi nv/main.gpu-memory.limit=2Gi" + device: {RequestMiB: 1024, LimitMiB: 2048},
 		"gpu-fraction=0.25 nv/main.gpu-compute.mode=sm-sharing" + device:       {Share: 250_000, LimitShare: 250_000, SMSharing: true},
+		"gpu-fraction=0.25 gpu-fraction.limit=0.5" + device:                    {Share: 250_000, LimitShare: 500_000},
 		"gpu-fraction=0.25 nv/side.gpu-memory.limit=lots" + device:             {Share: 250_000, LimitShare: 250_000},
 		"nv/main.gpu-memory.limit=1Mi" + device + "," + cdi: {
 			RequestMiB: 1, LimitMiB: 1, Devices: "GPU-a1," + cdi, UUIDs: []string{"GPU-a1", "GPU-b2"}, CDI: []string{cdi},

@@ -158,22 +158,19 @@ func indexOf(containers []corev1.Container, name string) int {
 
 func (r *requestReader) readSize() {
 	requestKey, limitKey := r.Key(api.MemoryRequestSuffix), r.Key(api.MemoryLimitSuffix)
-	portionKey := portionPrefix + r.Container + portionSuffix
 	share, memory := r.share(api.GPUFractionAnnotation), r.count(api.GPUMemoryAnnotation, maxMiB)
-	r.LimitShare = r.share(portionKey)
+	r.LimitShare = r.shareLimit(share)
 	var request, limit int64
 	if share == 0 || !r.has(api.DerivedMemoryAnnotation) {
 		request, limit = r.bytes(requestKey), r.bytes(limitKey)
 	}
+	// Binding writes the pod's own limit, in either form, as its container's.
+	hasOwnLimit := r.memoryLimit(memory, limit) > 0 || r.LimitShare > 0
 
 	switch {
 	case share > 0 && memory > 0:
 		r.fail(api.GPUFractionAnnotation, "cannot be combined with %s", api.GPUMemoryAnnotation)
-	case r.LimitShare > 0 && (share == 0 || r.LimitShare <= share):
-		r.fail(portionKey, "needs a %s that is less than it", api.GPUFractionAnnotation)
-	case r.LimitShare%10 != 0:
-		r.malformed(portionKey, "a share with at most 5 decimals")
-	case limit > 0 && (memory > 0 || share > 0 && r.LimitShare == 0): // KAI's binder writes a portion as a limit
+	case limit > 0 && (memory > 0 || share > 0) && !hasOwnLimit:
 		r.fail(limitKey, "cannot be combined with %s or %s", api.GPUFractionAnnotation, api.GPUMemoryAnnotation)
 	case request > 0 && memory > 0 && wholeMiB(request) != memory:
 		r.fail(requestKey, "differs from %s", api.GPUMemoryAnnotation)
@@ -191,6 +188,41 @@ func (r *requestReader) readSize() {
 	default:
 		r.MiB, r.source = wholeMiB(limit), limitKey
 	}
+}
+
+// shareLimit reads the limit that goes with a share. It has two keys: the pod's and the container's.
+func (r *requestReader) shareLimit(share int64) (limit int64) {
+	for _, key := range [...]string{api.GPUFractionLimitAnnotation, portionPrefix + r.Container + portionSuffix} {
+		switch stated := r.share(key); {
+		case stated == 0:
+		case share == 0 || stated < share:
+			r.fail(key, "needs a %s that is not above it", api.GPUFractionAnnotation)
+		case stated%10 != 0:
+			r.malformed(key, "a share with at most 5 decimals")
+		case limit > 0 && stated != limit:
+			r.fail(key, "differs from %s", api.GPUFractionLimitAnnotation)
+		default:
+			limit = stated
+		}
+	}
+	return limit
+}
+
+// memoryLimit reads the limit, in bytes, that goes with so many MiB. The container's own must agree, if it has one.
+func (r *requestReader) memoryLimit(mib, containerLimit int64) int64 {
+	const key = api.GPUMemoryLimitAnnotation
+	limit := r.bytes(key)
+	_, notANumber := strconv.ParseFloat(r.pod.Annotations[key], 64)
+	switch {
+	case limit == 0:
+	case notANumber == nil: // it could be meant as bytes or as MiB
+		r.malformed(key, "a quantity with a unit")
+	case mib == 0 || limit < mib*mebibyte:
+		r.fail(key, "needs a %s that is not above it", api.GPUMemoryAnnotation)
+	case containerLimit > 0 && containerLimit != limit:
+		r.fail(r.Key(api.MemoryLimitSuffix), "differs from %s", key)
+	}
+	return limit
 }
 
 func wholeMiB(bytes int64) int64 { return (bytes + mebibyte - 1) / mebibyte }

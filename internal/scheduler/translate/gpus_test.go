@@ -67,12 +67,18 @@ var soundFractions = map[string]model.Fraction{
 	"nv/main.gpu-memory.limit=8Gi":                                                          byMemory(1, 8192),
 	"gpu-fraction=0.5 nv/main.gpu-compute.mode=sm-sharing":                                  {Devices: 1, Share: 500_000, Mode: smSharing},
 	"gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.75":                               byShare(1, 500_000),
+	"gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.5":                                byShare(1, 500_000),
+	"gpu-fraction=0.5 gpu-fraction.limit=0.75":                                              byShare(1, 500_000),
+	"gpu-memory=2048 gpu-memory.limit=2Gi":                                                  byMemory(1, 2048),
 	"gpu-fraction=0.5 nv/side.gpus.devices=GPU-1":                                           byShare(1, 500_000),
 	"gpu-fraction=0.1 nv/main.gpu-memory.request=70Gi":                                      byMemory(1, 71680),
 	"gpu-fraction=0.5 runai/shared-gpu-configmap=x gpu-fraction-container-name=" + longName: byShare(1, 500_000),
 	// As Allot, and then as KAI's binder, leaves a pod:
 	"gpu-fraction=0.5 allot.sh/gpu-memory-derived=true nv/main.gpu-memory.request=1Gi nv/main.gpu-memory.limit=2Gi":       byShare(1, 500_000),
 	"gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.75 nv/main.gpu-memory.request=2Gi nv/main.gpu-memory.limit=3Gi": byMemory(1, 2048),
+	// As KAI's webhook leaves one:
+	"gpu-fraction=0.5 gpu-fraction.limit=0.75 kai/main.gpu-memory.portion.limit=0.75":                  byShare(1, 500_000),
+	"gpu-memory=2048 gpu-memory.limit=3Gi nv/main.gpu-memory.request=2Gi nv/main.gpu-memory.limit=3Gi": byMemory(1, 2048),
 }
 
 func TestSoundFractions(t *testing.T) {
@@ -109,7 +115,14 @@ var refusedFractions = []struct{ annotations, labels, requests, want string }{
 	{annotations: "nv/setup.gpu-memory.request=1Gi", want: "names no regular container"},
 	{annotations: "nv/main.gpu-compute.request=1", want: "gpu-compute.request is not one that Allot knows"},
 	{annotations: "gpu-fraction=0.5 nv/main.gpu-compute.mode=", want: `gpu-compute.mode is ""`},
-	{annotations: "gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.5", want: "portion.limit needs a gpu-fraction"},
+	{annotations: "gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.49999", want: "portion.limit needs a gpu-fraction"},
+	{annotations: "gpu-fraction=0.5 gpu-fraction.limit=0.25", want: "gpu-fraction.limit needs a gpu-fraction"},
+	{annotations: "gpu-fraction.limit=0.25", want: "gpu-fraction.limit needs a gpu-fraction"},
+	{annotations: "gpu-fraction=0.5 gpu-fraction.limit=0.6 kai/main.gpu-memory.portion.limit=0.7", want: "differs from gpu-fraction.limit"},
+	{annotations: "gpu-fraction=0.5 gpu-memory.limit=1Gi", want: "gpu-memory.limit needs a gpu-memory"},
+	{annotations: "gpu-memory=2048 gpu-memory.limit=2G", want: "gpu-memory.limit needs a gpu-memory"},
+	{annotations: "gpu-memory=1 gpu-memory.limit=2000000", want: "not a quantity with a unit"},
+	{annotations: "gpu-memory=5 gpu-memory.limit=1Gi nv/main.gpu-memory.limit=2Gi", want: "differs from gpu-memory.limit"},
 	{annotations: "gpu-memory=5 kai/main.gpu-memory.portion.limit=0.5", want: "portion.limit needs a gpu-fraction"},
 	{annotations: "gpu-fraction=0.5 kai/main.gpu-memory.portion.limit=0.666666", want: "at most 5 decimals"},
 	{annotations: "nv/main.gpus.devices=GPU-1", want: "gpus.devices, which only Allot may write"},
