@@ -49,10 +49,10 @@ func Divide(siblings []Sibling, total, unit int64, k float64) {
 		for again := true; again && surplus > 0; {
 			surplus, again = offer(rest[:size], surplus, unit, max(k, 0))
 		}
+		if surplus > 0 {
+			surplus = roundUp(rest[:size], surplus, unit)
+		}
 		rest = rest[size:]
-	}
-	if surplus > 0 {
-		roundUp(siblings, surplus, unit)
 	}
 }
 
@@ -97,20 +97,20 @@ func offer(priority []Sibling, surplus, unit int64, k float64) (left int64, agai
 	return left, again
 }
 
-// roundUp hands out what rounding left over, one unit each, to the siblings that lost most by it.
-func roundUp(siblings []Sibling, surplus, unit int64) {
+// roundUp hands out what rounding left over, one unit each, to the siblings of one priority that lost most by it.
+// It returns what is left for the lower priorities.
+func roundUp(siblings []Sibling, surplus, unit int64) (left int64) {
 	var losers []*Sibling
 	for i := range siblings {
 		if siblings[i].dropped > 0 {
 			losers = append(losers, &siblings[i])
 		}
 	}
-	slices.SortStableFunc(losers, func(a, b *Sibling) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.dropped, a.dropped))
-	})
+	slices.SortStableFunc(losers, func(a, b *Sibling) int { return cmp.Compare(b.dropped, a.dropped) })
 	for _, c := range losers {
 		gain := min(unit, surplus)
 		c.Share += gain
 		surplus -= gain
 	}
+	return surplus
 }

@@ -23,6 +23,7 @@ func TestDivide(t *testing.T) {
 		{"the earlier sibling wins a tie in rounding", 40, 0, []Sibling{sibling(10, 1, 40), sibling(10, 3, 40), sibling(10, 1, 2)}, []int64{15, 23, 2}},
 		{"what a limit turns down goes to the others", 32, 0, []Sibling{sibling(4, 2, 8), sibling(4, 1, 30), sibling(0, 1, 30)}, []int64{8, 14, 10}},
 		{"priority comes before weight", 20, 0, []Sibling{ranked, sibling(4, 9, 20), sibling(2, 0, 20)}, []int64{12, 6, 2}},
+		{"what rounding leaves stays in its priority", 7, 0, []Sibling{ranked, ranked, sibling(0, 1, 20)}, []int64{4, 3, 0}},
 		{"the top of a tree", 24, 0, []Sibling{sibling(8, 1, 26), sibling(8, 3, 10)}, []int64{14, 10}},
 		{"the level below it", 14, 0, []Sibling{sibling(4, 1, 20), sibling(2, 2, 6)}, []int64{8, 6}},
 		{"quotas are not scaled down", 8, 0, []Sibling{sibling(6, 1, 10), sibling(6, 1, 10)}, []int64{6, 6}},
