@@ -11,7 +11,10 @@ import (
 
 // confirmed and expected are the censuses of a gang's members without and with those still to be bound.
 func confirmed(x *part) int { return x.count(bound, leaving) }
-func expected(x *part) int  { return x.count(held, binding, bound, leaving) - x.vacant }
+func expected(x *part) int  { return x.count(held, binding, bound, leaving) - x.vacant + x.heirs() }
+
+// heirs counts the leaf's waiting pods that have a vacancy, and lack only the pods that they start with.
+func (x *part) heirs() int { return min(x.vacant, x.count(waiting)-(x.standIns-x.vacant)) }
 
 // watchGang keeps the time since when the gang is broken, and returns when to look again.
 // Only a confirmed bind mends a gang, so one that fails each time does not restart the clock.

@@ -18,6 +18,12 @@ func (e *Engine) Gang(id model.GroupID) (running, minimum int) {
 	return 0, 0
 }
 
+// Intact reports whether a gang will have its running minimum once the pods that have room are bound.
+func (e *Engine) Intact(id model.GroupID) bool {
+	g := e.groups[id]
+	return g == nil || !g.valid() || g.root.intact(expected)
+}
+
 // Preemptibility returns which of a group's pods may be evicted.
 func (e *Engine) Preemptibility(id model.GroupID) model.Preemptibility {
 	return e.Terms(id).Preemptibility

@@ -84,7 +84,9 @@ func (s *Scheduler) recordHistory(id model.GroupID) {
 	if group == nil {
 		return
 	}
-	if was := s.Reporter.History(id, history); !history.Broken.IsZero() && !history.Broken.Equal(was.Broken) {
+	was := s.Reporter.History(id, history)
+	hasBroken := !history.Broken.IsZero() && !history.Broken.Equal(was.Broken)
+	if hasBroken && !s.engine.Intact(id) { // one pass can both break a gang and mend it
 		running, minimum := s.engine.Gang(id)
 		s.Reporter.GroupEvent(group, "StaleJob", fmt.Sprintf("Job is stale. %d pods are active, minMember is %d", running, minimum), nil)
 	}
