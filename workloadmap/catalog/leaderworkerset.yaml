@@ -89,3 +89,10 @@ items:
           else (. - $shape.offset) / $shape.segment | floor
             | if . == 0 and ($shape.excluded | not) then "workers" else "segment-\(.)" end
           end
+
+- apiVersion: run.ai/v1alpha1
+  kind: Karta
+  spec:
+    structureDefinition:
+      rootComponent: {name: workload, kind: {group: disaggregatedset.x-k8s.io, version: v1, kind: DisaggregatedSet}, statusDefinition: {}}
+    grouping: {delegate: true}

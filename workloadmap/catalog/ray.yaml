@@ -150,3 +150,10 @@ items:
         kind: {group: ray.io, version: v1alpha1, kind: RayService}
       childComponents: *nodes
     grouping: *made-cluster
+
+- apiVersion: run.ai/v1alpha1
+  kind: Karta
+  spec:
+    structureDefinition:
+      rootComponent: {name: workload, kind: {group: ray.io, version: v1, kind: RayCronJob}, statusDefinition: {}}
+    grouping: {delegate: true}

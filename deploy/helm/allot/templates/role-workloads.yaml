@@ -16,10 +16,12 @@ rules:
 - {apiGroups: [amlarc.azureml.com], resources: [amljobs], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list, watch]}
 - {apiGroups: [argoproj.io], resources: [cronworkflows], verbs: [get, list, watch]}
+- {apiGroups: [disaggregatedset.x-k8s.io], resources: [disaggregatedsets], verbs: [get, list, watch]}
 - {apiGroups: [egx.nvidia.io], resources: [spotrequests], verbs: [get, list, watch]}
 - {apiGroups: [grove.io], resources: [podcliques, podcliquescalinggroups, podcliquesets, podgangsets], verbs: [get, list, watch]}
 - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
 - {apiGroups: [nvidia.com], resources: [dynamocomponentdeployments, dynamographdeployments], verbs: [get, list, watch]}
+- {apiGroups: [ray.io], resources: [raycronjobs], verbs: [get, list, watch]}
 - apiGroups: [run.ai]
   resources: [distributedinferenceworkloads, distributedworkloads, inferenceworkloads, interactiveworkloads, runaijobs, trainingworkloads, workloadrunners]
   verbs: [get, list, watch]

@@ -43,6 +43,8 @@
   - run.ai/v2alpha1 DistributedWorkload
   - run.ai/v1alpha1 DistributedInferenceWorkload
   - run.ai/v1alpha1 WorkloadRunner
+  - disaggregatedset.x-k8s.io/v1 DisaggregatedSet
+  - ray.io/v1 RayCronJob
   workload: {apiVersion: run.ai/v2alpha1, kind: TrainingWorkload, metadata: {name: top, labels: {project: vision}}}
   described: 0 pods, 0 GPUs, 0 CPU, 0; Undefined
   children:
