@@ -97,6 +97,25 @@ var notScheduling = map[string]func(*rig){
 		r.submit(job{pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]"})
 		r.expect("it", "state=Pending", "InvalidPod", "VolumeBinding", "data")
 	},
+	"followers": func(r *rig) {
+		r.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+			metadata: {name: jobsets.jobset.x-k8s.io, annotations: {api-approved.kubernetes.io: unapproved}},
+			spec: {group: jobset.x-k8s.io, scope: Namespaced, names: {kind: JobSet, plural: jobsets}, versions: [{name: v1alpha2,
+				served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+		const pod = "{schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 8}}}]}"
+		r.Eventually(func() error {
+			return r.TryApply(`{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: it, namespace: $,
+					labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}, annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: kai.scheduler/node-pool}},
+				spec: {replicatedJobs: [{name: w, template: {spec: {parallelism: 2, template: {spec: ` + pod + `}}}}]}}`)
+		})
+		uid := r.shell(r.Expand("kubectl get jobsets it -n $ -o jsonpath={.metadata.uid}"))
+		r.Apply(`{apiVersion: v1, kind: Event, metadata: {name: refusal, namespace: $}, involvedObject: {kind: Job, namespace: $, name: it-w-0},
+			reason: FailedCreate, message: its leader has no node}`)
+		r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: leader, namespace: $,
+			labels: {jobset.sigs.k8s.io/replicatedjob-name: w, jobset.sigs.k8s.io/job-index: "0"},
+			ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: it, uid: %s}]}, spec: %s}`, uid, pod)
+		r.expect("jobsets/it", "state=Pending", "PodSchedulingErrors", "!PodsNotCreated")
+	},
 	"resource-quota": func(r *rig) {
 		r.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus, namespace: $}, spec: {hard: {requests.nvidia.com/gpu: 2}}}`)
 		r.submit(job{gpus: 4})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"allot.sh/allot/internal/inspect/view"
 	"allot.sh/allot/workloadmap"
 )
 
@@ -33,6 +34,13 @@ func (q *inquiry) checkCreation(ctx context.Context, live int) {
 	default:
 		q.block(ReasonPodsNotCreated, false, "%s", refusals[0].Message)
 	}
+}
+
+// awaitsLeader reports whether pods are missing only because they follow one that waits. Their operator may refuse them until then.
+func (s *Subject) awaitsLeader() bool {
+	return slices.ContainsFunc(s.Groups, func(w *view.Workload) bool {
+		return w.Fact != nil && len(w.Fact.Followers) > 0 && w.Pods.Waiting > 0 && w.Pods.Placed == 0
+	})
 }
 
 // onePod returns what the largest pod of a workload requests of each resource.

@@ -63,7 +63,7 @@ func (q *inquiry) ruleOut(ctx context.Context) {
 		q.State = Evicted
 		return
 	}
-	if s.Description != nil && len(live)+q.Pods.Succeeded < s.Description.Totals.Pods {
+	if s.Description != nil && len(live)+q.Pods.Succeeded < s.Description.Totals.Pods && !s.awaitsLeader() {
 		q.checkCreation(ctx, len(live))
 	}
 	q.checkSchedulerName()
