@@ -16,8 +16,10 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/controller/suspender"
 	"allot.sh/allot/internal/localcluster"
 	"allot.sh/allot/test/e2e"
+	"allot.sh/allot/workloadmap"
 )
 
 // TestWorkloadKinds runs Allot beside Kubernetes' own controllers. For other kinds, the test plays the operator.
@@ -32,6 +34,8 @@ func TestWorkloadKinds(t *testing.T) {
 		"retries":  anEvictionCostsAJobNoRetry,
 		"restless": aPodThatKeepsChangingIsEvictedAllTheSame,
 		"limit":    aRunLimitOutlastsSuspensionAndEndsTheJob,
+		"cron":     aCronJobIsToldOfTheJobThatBlocksIt,
+		"no-field": aKindThatLacksTheSuspendFieldIsEvictedAtOnce,
 		"crash":    onlyAllotsOwnSuspensionIsUndoneAfterACrash,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -222,6 +226,49 @@ func anEvictionCostsAJobNoRetry(r *rig) {
 	r.RemovePods("owed-0")
 	r.expectBound("fragile", 2)
 	r.expectJob("fragile", "suspend=false marked=false active=2 failed=0.")
+}
+
+func aCronJobIsToldOfTheJobThatBlocksIt(r *rig) {
+	r.node("a")
+	r.Queue("team", 0, -1, "")
+	r.start()
+	const spec = "{template: {spec: {schedulerName: $, restartPolicy: Never, containers: [{name: main, image: none}]}}}"
+	r.Apply(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly, namespace: $},
+		spec: {schedule: "@yearly", suspend: true, concurrencyPolicy: Forbid, jobTemplate: {spec: %s}}}`, spec)
+	cron, err := r.Client.BatchV1().CronJobs(r.ID).Get(r.Context(), "nightly", metav1.GetOptions{})
+	r.Must(err)
+	r.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {%s, annotations: {allot.sh/max-runtime: 1s},
+		ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, uid: %s}]}, spec: %s}`, workloadMetadata, cron.UID, spec)
+	r.expectEvent("nightly", "Warning [BlockedBySuspendedJob] The Job w was suspended because it has run for its allot.sh/max-runtime")
+}
+
+func aKindThatLacksTheSuspendFieldIsEvictedAtOnce(r *rig) {
+	r.node("a")
+	r.Queue("team", 0, -1, "")
+	r.Queue("lender", 8, -1, "")
+	r.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sparkapplications.sparkoperator.k8s.io,
+			annotations: {api-approved.kubernetes.io: unapproved}},
+		spec: {group: sparkoperator.k8s.io, scope: Namespaced, names: {kind: SparkApplication, plural: sparkapplications}, versions: [{name: v1beta2,
+			served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {image: {type: string}}}}}}}]}}`)
+	r.Eventually(func() error {
+		return r.TryApply(fmt.Sprintf("{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, metadata: {%s}, spec: {image: none}}", workloadMetadata))
+	})
+	client := r.Dynamic.Resource(schema.GroupVersionResource{Group: "sparkoperator.k8s.io", Version: "v1beta2", Resource: "sparkapplications"}).Namespace(r.ID)
+	app, err := client.Get(r.Context(), "w", metav1.GetOptions{})
+	r.Must(err)
+	r.start()
+	r.ownedPod(app, "driver", 8, "spark-role=driver")
+	r.expectBound("driver", 1)
+
+	if _, err := suspender.Set(r.Context(), client, workloadmap.Builtin().For(app.GroupVersionKind()), "w", true); !suspender.Refused(err) {
+		r.Errorf("suspending it gave %v, and not a refusal", err)
+	}
+	asked := time.Now()
+	r.submit(job{name: "owed", queue: "lender", gpus: 8})
+	r.expectBound("owed", 1)
+	if waited := time.Since(asked); waited >= 15*time.Second {
+		r.Errorf("the eviction took %v, as if a controller had been waited for", waited)
+	}
 }
 
 // The Job is managed by no controller, so suspending it does nothing.

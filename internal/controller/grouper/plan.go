@@ -167,7 +167,7 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 		source := sources[group.Source]
 		g.add(p, set, w, group, source)
 		if source != nil && source.UID == group.Owner.UID {
-			p.addSwitch(set, group.Name, source)
+			p.addSwitch(set, group.Name, source, w.chains[parentOf(group.Members[0].Pod)])
 		}
 	}
 }

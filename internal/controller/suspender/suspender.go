@@ -6,6 +6,7 @@ package suspender
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -104,6 +105,7 @@ func (s *Suspender) cycle(ctx context.Context, workload grouper.Switch, pods []*
 	case !suspended:
 		return nil, err
 	case forGood:
+		WarnOfBlock(ctx, s.cluster, workload, "it has run for its "+api.MaxRuntimeAnnotation)
 		return s.await(ctx, pods), nil
 	}
 	return s.await(ctx, pods), resume(ctx, client, workload.Map, workload.Name)
@@ -147,12 +149,31 @@ func unmarked(object *unstructured.Unstructured) *unstructured.Unstructured {
 
 // Set suspends or resumes a workload at its user's wish, which overrides Allot's.
 func Set(ctx context.Context, client dynamic.ResourceInterface, m *workloadmap.Map, name string, suspended bool) (changed bool, err error) {
-	return write.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		if suspended {
-			return m.Suspend(unmarked(object))
+	act := m.Resume
+	if suspended {
+		act = m.Suspend
+	}
+	changed, err = write.Edit(ctx, client, name, func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		edited, err := act(unmarked(object))
+		if err != nil {
+			return nil, refusal{err}
 		}
-		return m.Resume(unmarked(object))
+		return edited, nil
 	})
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) { // as when its version of the kind lacks the field
+		err = refusal{err}
+	}
+	return changed, err
+}
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// Refused reports whether an error of [Set] means that the workload, as it is written, cannot be suspended.
+func Refused(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
 }
 
 // await returns the pods that have begun to stop, once all have or the rest have long been left alone.

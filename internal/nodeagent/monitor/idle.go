@@ -14,6 +14,7 @@ import (
 
 	"allot.sh/allot/api"
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/controller/suspender"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
@@ -136,16 +137,21 @@ func (m *Monitor) stop(ctx context.Context, pods []*corev1.Pod, why string) erro
 			return err
 		}
 	}
-	workload, ok := m.Groups.SwitchOf(pods[0])
-	if !ok {
-		for _, pod := range pods {
-			if err := m.evict(ctx, pod); err != nil {
-				return err
-			}
-			m.Event(pod, corev1.EventTypeWarning, reasonIdle, "The pod was evicted because "+why)
+	if workload, ok := m.Groups.SwitchOf(pods[0]); ok {
+		if err := m.suspend(ctx, workload, pods, why); !suspender.Refused(err) {
+			return err
 		}
-		return nil
 	}
+	for _, pod := range pods {
+		if err := m.evict(ctx, pod); err != nil {
+			return err
+		}
+		m.Event(pod, corev1.EventTypeWarning, reasonIdle, "The pod was evicted because "+why)
+	}
+	return nil
+}
+
+func (m *Monitor) suspend(ctx context.Context, workload grouper.Switch, pods []*corev1.Pod, why string) error {
 	resource, err := m.store.Resource(ctx, workload.Kind)
 	if err != nil {
 		return err
@@ -153,6 +159,7 @@ func (m *Monitor) stop(ctx context.Context, pods []*corev1.Pod, why string) erro
 	client := m.store.Client.Resource(resource.GroupVersionResource).Namespace(workload.Namespace)
 	changed, err := suspender.Set(ctx, client, workload.Map, workload.Name, true)
 	if changed {
+		suspender.WarnOfBlock(ctx, m.Cluster, workload, why)
 		for _, pod := range pods {
 			m.Event(pod, corev1.EventTypeWarning, reasonIdle,
 				fmt.Sprintf("The %s %s was suspended because %s. `allot resume` starts it again", workload.Kind.Kind, workload.Name, why))

@@ -169,6 +169,30 @@ func TestMonitor(t *testing.T) {
 	}
 }
 
+func TestIdleWorkThatCannotBeSuspendedIsEvicted(t *testing.T) {
+	r := newRig(t)
+	r.kubectl.Run(t, "apply", "--filename=testdata/workloads.yaml", "--filename=testdata/rayjobs.yaml")
+	r.kubectl.Run(t, "wait", "--for=condition=Established", "crd/rayjobs.ray.io")
+	r.kubectl.Run(t, "apply", "--filename=testdata/rayjob.yaml")
+	uid := r.kubectl.Run(t, "get", "rayjob", "kept", "--output=jsonpath={.metadata.uid}")
+	r.kubectl.Run(t, "patch", "pod", "head", "--patch",
+		`{"metadata": {"ownerReferences": [{"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "kept", "uid": "`+uid+`"}]}}`)
+	clustertest.Eventually(t, func() error {
+		pod := r.Cluster.Pods.Get("default", "head")
+		if pod == nil || pod.Status.Phase != corev1.PodRunning || len(r.Cluster.Queues.List()) != 5 {
+			return errors.New("the head does not run")
+		}
+		if _, suspends := r.Groups.SwitchOf(pod); !suspends {
+			return errors.New("the head is not in its RayJob's group")
+		}
+		return nil
+	})
+	r.publish("head")
+	r.after(0, true)
+	r.after(30*time.Minute, true)
+	r.wantEvents("head: The pod was evicted because its GPUs were idle for 30m0s, which is the idle timeout of queue strict")
+}
+
 func TestAStartInTheFutureGivesNoContract(t *testing.T) {
 	r := newRig(t)
 	r.kubectl.Run(t, "apply", "--filename=testdata/workloads.yaml")
