@@ -44,6 +44,8 @@ const (
 	// BatchMinMemberAnnotation, on a Job, JobSet, Deployment or StatefulSet, is how
 	// many of its pods must start together.
 	BatchMinMemberAnnotation = "kai.scheduler/batch-min-member"
+	// GroupPerPodAnnotation, set to "true" on a Deployment that has no minimum, gives each of its pods a PodGroup of its own.
+	GroupPerPodAnnotation = "allot.sh/group-per-pod"
 	// PreemptionDelayAnnotation, on an owner or a pod, sets its group's
 	// spec.preemptionDelay.
 	PreemptionDelayAnnotation = "kai.scheduler/preemption-delay"

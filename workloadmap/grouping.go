@@ -127,23 +127,40 @@ func (g *Grouping) Groups(workload *unstructured.Unstructured, pods []*corev1.Po
 	return groups, failed
 }
 
-// isPerPod reports whether each pod has a group of its own. Where the map's shape can put them together, pods stay as they
-// are: a rolling update makes too few at a time for a new gang, and the old ones would wait for it.
+// isPerPod reports whether each pod has a group of its own. Where the map's shape puts them together, pods that run apart
+// stay so: they may lie in several pools, and a rolling update makes too few at a time for a new gang.
 func (g *Grouping) isPerPod(workload *unstructured.Unstructured, pods []*corev1.Pod) bool {
 	custom, _ := g.m.rule.(*customRule)
 	if custom == nil || !custom.PerPod {
 		return false
 	}
-	shared, runsApart := v2alpha2.NameFor(workload), false
+	usual := v2alpha2.NameFor(workload)
+	var inUsual, inParents, runsElsewhere bool
 	for _, pod := range pods {
 		group := pod.Annotations[api.PodGroupAnnotation]
-		if group == shared {
-			return false
-		}
-		runsApart = runsApart || (group != "" && pod.Spec.NodeName != "")
+		inUsual = inUsual || group == usual
+		inParents = inParents || (group != "" && group == ParentsGroup(pod))
+		runsElsewhere = runsElsewhere || (group != "" && group != usual && pod.Spec.NodeName != "")
 	}
 	shape, err := g.shape(workload, &forming{})
-	return runsApart || err != nil || !shape.together
+	switch {
+	case err != nil || shape.together == nil:
+		return !inUsual
+	case !*shape.together:
+		return true
+	case shape.minPods() > 1:
+		return runsElsewhere
+	}
+	return runsElsewhere && !inUsual && !inParents
+}
+
+// ParentsGroup names the group that a pod would share only with the pods of the same owner, such as a ReplicaSet.
+// It is empty for a pod that has no owner.
+func ParentsGroup(pod *corev1.Pod) string {
+	if len(pod.OwnerReferences) == 0 {
+		return ""
+	}
+	return v2alpha2.NameFor(&metav1.ObjectMeta{Name: pod.OwnerReferences[0].Name, UID: pod.OwnerReferences[0].UID})
 }
 
 // seat finds a pod's source and the name of its group.
@@ -190,7 +207,7 @@ func (g *Grouping) seat(workload *unstructured.Unstructured, pod *corev1.Pod, pe
 // finish gives a group its shape and each of its pods a subgroup.
 func (g *Grouping) finish(workload *unstructured.Unstructured, f *forming, failed map[*corev1.Pod]error) Group {
 	shape, err := g.shape(workload, f)
-	if err == nil && f.perPod && shape.together {
+	if err == nil && f.perPod && shape.together != nil && *shape.together {
 		shape = newShape(v2alpha2.PodGroupSpec{}, nil) // its minimum is not one pod's
 	}
 	members := f.Members[:0]

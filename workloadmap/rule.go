@@ -63,7 +63,7 @@ func (v *view) count(m *Map) (all census, err error) {
 type shape struct {
 	spec      v2alpha2.PodGroupSpec
 	followers []api.Followers
-	together  bool                  // the pods share one group, although the map says perPod
+	together  *bool                 // whether the pods share one group, although the map says perPod; nil if it does not say
 	value     jq.Value              // what shapePath yielded
 	id        unique.Handle[string] // equal for shapes that give pods the same subgroups
 }

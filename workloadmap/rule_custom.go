@@ -68,7 +68,9 @@ func (r *customRule) shape(workload, source *view, traits []jq.Value) (*shape, e
 		MinMember: spec.MinMember, MinSubGroup: spec.MinSubGroup, SubGroups: spec.SubGroups,
 		PriorityClassName: spec.PriorityClassName, TopologyConstraint: spec.TopologyConstraint,
 	}, value)
-	s.together = jq.Get(value, "together") == true
+	if together, said := jq.Get(value, "together").(bool); said {
+		s.together = &together
+	}
 	if s.followers, err = followersIn(value); err != nil {
 		return nil, r.shapeOf.Errorf("followers: %w", manifest.Plainly(err))
 	}

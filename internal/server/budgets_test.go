@@ -236,7 +236,7 @@ func aRunLimitOutlastsSuspensionAndEndsTheJob(r *rig) {
 	set(false, "1h")
 	r.expectBound("w", 1)
 
-	r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {%s, annotations: {allot.sh/max-runtime: 1h}}, spec: {selector: {matchLabels: {app: web}},
+	r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {%s, annotations: {allot.sh/max-runtime: 1h, allot.sh/group-per-pod: "true"}}, spec: {selector: {matchLabels: {app: web}},
 		template: {metadata: {labels: {app: web}}, spec: {schedulerName: $, containers: [{name: main, image: none}]}}}}`, workloadMetadata)
 	r.ExpectText(func() string {
 		pods, err := r.Client.CoreV1().Pods(r.ID).List(r.Context(), metav1.ListOptions{LabelSelector: "app=web"})

@@ -34,6 +34,7 @@ func TestWorkloadKinds(t *testing.T) {
 		"retries":  anEvictionCostsAJobNoRetry,
 		"restless": aPodThatKeepsChangingIsEvictedAllTheSame,
 		"limit":    aRunLimitOutlastsSuspensionAndEndsTheJob,
+		"rollout":  aDeploymentsRolloutIsNeverHeldUp,
 		"cron":     aCronJobIsToldOfTheJobThatBlocksIt,
 		"no-field": aKindThatLacksTheSuspendFieldIsEvictedAtOnce,
 		"crash":    onlyAllotsOwnSuspensionIsUndoneAfterACrash,

@@ -100,7 +100,7 @@ items:
       shapePath: |
         "kai.scheduler/batch-min-member" as $key
         | (.metadata.annotations[$key] | whole($key; 0)) as $stated
-        | {together: ($stated != null), minMember: ($stated // 1)}
+        | {together: ($stated != null or .metadata.annotations["allot.sh/group-per-pod"] != "true"), minMember: ($stated // 1)}
 
 - apiVersion: run.ai/v1alpha1
   kind: Karta

@@ -12,17 +12,21 @@ func deploymentsKeepTheirGroups(r *rig) {
 	r.addYAML(`
 - {apiVersion: apps/v1, kind: Deployment, name: shared}
 - {apiVersion: apps/v1, kind: Deployment, name: apart, annotations: {kai.scheduler/batch-min-member: "2"}}
+- {apiVersion: apps/v1, kind: Deployment, name: plain}
 - {name: a-new, owner: Deployment/apart}
+- {name: p-new, owner: Deployment/plain}
 - {name: s-new, owner: Deployment/shared}`)
 	inGroup := func(name string) map[string]string { return map[string]string{api.PodGroupAnnotation: name} }
 	r.add(child{Name: "s-old", Owner: "Deployment/shared", Annotations: inGroup(v2alpha2.NameFor(r.made["Deployment/shared"]))})
-	r.add(child{Name: "a-old", Owner: "Deployment/apart", Annotations: inGroup("its-own"), Spec: map[string]any{
-		"nodeName": "n", "containers": []any{map[string]any{"name": "main", "image": "none"}},
-	}})
+	bound := map[string]any{"nodeName": "n", "containers": []any{map[string]any{"name": "main", "image": "none"}}}
+	r.add(child{Name: "a-old", Owner: "Deployment/apart", Annotations: inGroup("its-own"), Spec: bound})
+	r.add(child{Name: "p-old", Owner: "Deployment/plain", Annotations: inGroup("its-own"), Spec: bound})
 	r.start()
 	r.expect(`
 		pg-a-new-<Pod> default-queue inference min=1: a-new
 		pg-a-old-<Pod> default-queue inference min=1: a-old
+		pg-p-new-<Pod> default-queue inference min=1: p-new
+		pg-p-old-<Pod> default-queue inference min=1: p-old
 		pg-shared-<Deployment> default-queue inference min=1: s-new s-old`)
 	r.expectWarning("a-new", "The Deployment apart cannot honour kai.scheduler/batch-min-member")
 }

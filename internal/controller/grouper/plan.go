@@ -163,6 +163,9 @@ func (g *Grouper) addMapped(ctx context.Context, p *plan, set *mapSet, w *worklo
 	for pod, err := range failed {
 		p.failed[pod] = fmt.Errorf("%s %s: %w", w.Kind.Kind, w.Name, err)
 	}
+	if len(groups) == 1 && w.hasReplicas(groups[0]) {
+		groups = g.divideReplicas(w, groups[0])
+	}
 	for _, group := range groups {
 		source := sources[group.Source]
 		g.add(p, set, w, group, source)
@@ -213,6 +216,6 @@ func unmetMinimum(top *objects.Object, spec *v2alpha2.PodGroupSpec) string {
 		return ""
 	}
 	return fmt.Sprintf("The %s %s cannot honour %s: %.20q, and its group's minimum is %d. The annotation is for a Job, a JobSet, "+
-		"a StatefulSet whose podManagementPolicy is Parallel, or a Deployment that had it before its running pods were made.",
+		"a StatefulSet whose podManagementPolicy is Parallel, or a Deployment whose running pods are all in its one PodGroup.",
 		top.Kind.Kind, top.Name, api.BatchMinMemberAnnotation, text, given)
 }

@@ -27,7 +27,7 @@ const (
 	NoPods    State = "NoPods"    // it has none that have not failed
 )
 
-// Workload is one PodGroup. Some kinds of workload, such as a Deployment, have several.
+// Workload is one PodGroup. Some kinds of workload, such as a LeaderWorkerSet, have several.
 type Workload struct {
 	Namespace string `json:"namespace"`
 	// Kind and Name are those of the object that its user wrote.

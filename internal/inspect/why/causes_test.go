@@ -317,7 +317,7 @@ var questions = map[string]func(*rig){
 		r.expectOutput("why solitary -n default", "try -n with $ exit=1")
 		r.expectOutput("why gadget/train", `no type called "gadget"`, "exit=1")
 		r.expectOutput("why ../train", "exit=1")
-		r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
+		r.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: train, namespace: $, annotations: {allot.sh/group-per-pod: "true"}, labels: {kai.scheduler/queue: $-a, kai.scheduler/node-pool: $}},
 			spec: {replicas: 3, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
 			spec: {schedulerName: allot, containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}`)
 		r.expect("deploy/train", "state=Pending", "3 PodGroups, of which 1 are", "NonPreemptibleOverQuota [allocated:8 quota:8 requested:4]")

@@ -61,8 +61,8 @@ func lastSeen(e *corev1.Event) time.Time {
 
 // readEvictions finds the subject's evictions in events, which outlast its groups, or else in its group's record.
 func (q *inquiry) readEvictions(events []corev1.Event) {
-	// The group of a lone pod, or of one of a Deployment's, is named for the pod and goes with it.
-	suffix := map[string]string{"Deployment": `-[a-z0-9]+-[a-z0-9]{5}`}[q.Kind]
+	// The group of a lone pod, or of one of a Deployment's pods or ReplicaSets, is named for that and goes with it.
+	suffix := map[string]string{"Deployment": `-[a-z0-9]+(-[a-z0-9]{5})?`}[q.Kind]
 	formerGroup := regexp.MustCompile(`^pg-` + regexp.QuoteMeta(q.Name) + suffix + `-[0-9a-f-]{36}$`)
 	var claimant string
 	for _, e := range events {

@@ -45,6 +45,9 @@ func askedHome(group *v2alpha2.PodGroup) homeFields {
 	return asked
 }
 
+// AsksSameHome reports whether two groups name the same queue and pool, wherever they are charged.
+func AsksSameHome(a, b *v2alpha2.PodGroup) bool { return askedHome(a) == askedHome(b) }
+
 // ShowsHome reports whether a group already says that it is charged to a home.
 func ShowsHome(group *v2alpha2.PodGroup, home model.Home) bool {
 	return group.Spec.Queue == home.Queue && poolLabel(PoolOf(group)) == home.Pool

@@ -41,7 +41,7 @@ func (p *problems) readTerms(group *v2alpha2.PodGroup, g *model.Group) {
 	case limit == 0:
 		p.add("%s is zero, so the workload could never run; remove it for no limit", api.MaxRuntimeAnnotation)
 	case diesWithItsPod(group):
-		p.add("%s cannot be kept: each pod of this kind of workload has a PodGroup of its own, so a replacement would start its time again", api.MaxRuntimeAnnotation)
+		p.add("%s cannot be kept: each pod of this workload has a PodGroup of its own, so a replacement would start its time again", api.MaxRuntimeAnnotation)
 	default:
 		g.RunLimit = limit
 	}
@@ -57,7 +57,7 @@ func user(group *v2alpha2.PodGroup) string {
 	return name
 }
 
-// diesWithItsPod reports whether the group was made for one pod of a larger workload, such as a Deployment.
+// diesWithItsPod reports whether the group was made for one pod of a larger workload.
 func diesWithItsPod(group *v2alpha2.PodGroup) bool {
 	top, owners := group.Annotations[api.TopOwnerAnnotation], group.OwnerReferences
 	return top != "" && len(owners) == 1 && owners[0].Kind == "Pod" && !strings.Contains(top, string(owners[0].UID))

@@ -79,9 +79,19 @@
   - {apiVersion: apps/v1, kind: ReplicaSet, name: chat-5d, labels: {priorityClassName: build}}
   - {name: chat-a, owner: ReplicaSet/chat-5d}
   - {name: chat-b, owner: ReplicaSet/chat-5d}
+  groups: "pg-chat-<Deployment> serving inference min=1: chat-a chat-b"
+
+- name: Deployment with a group for each pod
+  workload:
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: chat, annotations: {allot.sh/group-per-pod: "true"}}
+    spec: {replicas: 2, selector: {matchLabels: {app: chat}}, template: *server}
+  described: 2 pods, 0.2 GPUs, 1 CPU, 2Gi; gang of 1; Undefined
+  children: [{name: chat-a}, {name: chat-b}]
   groups: |
-    pg-chat-a-<Pod> serving inference min=1: chat-a
-    pg-chat-b-<Pod> serving inference min=1: chat-b
+    pg-chat-a-<Pod> default-queue inference min=1: chat-a
+    pg-chat-b-<Pod> default-queue inference min=1: chat-b
 
 - name: StatefulSet with defaults
   workload: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: index}, spec: {selector: {matchLabels: {app: chat}}, template: *server}}
