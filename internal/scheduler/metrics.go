@@ -26,3 +26,10 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 		evictedGroups: counter("allot_evicted_groups_total", "Times that a PodGroup lost all its pods to eviction.", "queue", "rule"),
 	}
 }
+
+// forgetQueue drops the series of a queue that has gone.
+func (m *Metrics) forgetQueue(name string) {
+	for _, counters := range []*prometheus.CounterVec{m.boundPods, m.evictedPods, m.evictedGroups} {
+		counters.DeletePartialMatch(prometheus.Labels{"queue": name})
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/kube"
@@ -90,6 +91,11 @@ func New(ctx context.Context, o Options) *Scheduler {
 	o.Cluster.Pods.OnChange(o.Cluster, func(_, after *corev1.Pod) {
 		if after == nil {
 			s.writer.rush.podGone(time.Now())
+		}
+	})
+	o.Cluster.Queues.OnChange(o.Cluster, func(before, after *v2.Queue) {
+		if after == nil {
+			o.Metrics.forgetQueue(before.Name)
 		}
 	})
 	s.engine.SetInventory(s.mirror.Inventory)

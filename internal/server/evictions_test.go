@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api"
+	v2 "allot.sh/allot/api/scheduling/v2"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/server"
 	"allot.sh/allot/test/e2e"
@@ -132,6 +133,11 @@ func anEvictionIsCountedOnceAndExplained(r *rig) {
 	if strings.Contains(string(metrics), "allot_bound_pods_total{") {
 		r.Error("a pod that only has a hold is counted as bound")
 	}
+
+	r.Must(r.Dynamic.Resource(v2.Resource).Delete(r.Context(), r.ID+"-borrower", metav1.DeleteOptions{}))
+	r.ExpectExactly(func() string {
+		return fmt.Sprint(strings.Count(r.page(listener.Addr(), "/metrics")(), "allot_evicted_"), " series")
+	}, "0 series")
 }
 
 func aRefusedEvictionIsPlannedAround(r *rig) {

@@ -68,7 +68,6 @@ type groupState struct {
 	queue     string
 	protected bool // all of it is non-preemptible
 	pods      int  // one with claims counts twice
-	stored    bool
 }
 
 const workersPerLane = 4
@@ -144,6 +143,7 @@ func (r *Reporter) change(id model.GroupID, edit func(*groupState)) {
 }
 
 // state returns a copy of a group's state, and forgets it if nothing is left of the group.
+// Only the watch can say that: the scheduler may speak of a group after it has gone.
 func (r *Reporter) state(id model.GroupID) groupState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -151,7 +151,7 @@ func (r *Reporter) state(id model.GroupID) groupState {
 	if g == nil {
 		return groupState{}
 	}
-	if g.pods == 0 && !g.stored {
+	if g.pods == 0 && r.Cluster.Groups.ByKey(string(id)) == nil {
 		delete(r.groups, id)
 	}
 	state := *g
@@ -162,13 +162,13 @@ func (r *Reporter) state(id model.GroupID) groupState {
 func (r *Reporter) groupChanged(before, after *v2alpha2.PodGroup) {
 	if after == nil {
 		id := translate.GroupID(before.Namespace, before.Name)
-		r.change(id, func(g *groupState) { g.stored, g.queue, g.history = false, "", nil })
+		r.change(id, func(g *groupState) { g.queue, g.history = "", nil })
 		r.recordLane.Mark(string(id))
 		r.queueLane.Mark(allQueues)
 		return
 	}
 	id, judged := translate.GroupID(after.Namespace, after.Name), false
-	r.change(id, func(g *groupState) { g.stored, judged = true, g.verdict != nil })
+	r.change(id, func(g *groupState) { judged = g.verdict != nil })
 	r.recordLane.Mark(string(id))
 	if judged {
 		r.verdictLane.Mark(string(id))

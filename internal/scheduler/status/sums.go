@@ -67,6 +67,12 @@ func (r *Reporter) partOf(pod *corev1.Pod) (p part) {
 
 func (r *Reporter) podChanged(before, after *corev1.Pod) {
 	r.replace(r.partOf(before), r.partOf(after))
+	switch {
+	case before == nil:
+		r.kinds.countPods(after.Namespace, +1)
+	case after == nil:
+		r.kinds.countPods(before.Namespace, -1)
+	}
 }
 
 // Claimed notes the GPUs that a pod has through its claims, which its own spec
@@ -109,8 +115,8 @@ func (r *Reporter) replace(was, is part) {
 func (r *Reporter) Charge(id model.GroupID, queue string, protected bool) {
 	changed := false
 	r.change(id, func(g *groupState) {
-		changed = g.queue != queue || g.protected != protected
-		g.stored, g.queue, g.protected = true, queue, protected
+		changed = g.queue != queue || g.protected != protected || g.pods == 0 // the last, to have it forgotten
+		g.queue, g.protected = queue, protected
 	})
 	if changed {
 		r.recordLane.Mark(string(id))

@@ -24,10 +24,24 @@ type amount struct {
 const maxKinds = 64
 
 // kinds are the other resources that are summed, by namespace: the first that its pods
-// have asked for. None is ever dropped, so a pod takes from a sum just what it added.
+// have asked for. None is dropped while it has pods, so a pod takes from a sum just what it added.
 type kinds struct {
 	mu     sync.Mutex
 	summed map[string][]corev1.ResourceName
+	pods   map[string]int
+}
+
+// countPods notes that so many of a namespace's pods have come or, if n is negative, gone.
+func (k *kinds) countPods(namespace string, n int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.pods == nil {
+		k.pods = map[string]int{}
+	}
+	if k.pods[namespace] += n; k.pods[namespace] == 0 {
+		delete(k.pods, namespace)
+		delete(k.summed, namespace)
+	}
 }
 
 func (k *kinds) admits(namespace string, name corev1.ResourceName) bool {
