@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -38,17 +37,21 @@ var nodes = flag.Int("nodes", 500, "how many nodes of 8 GPUs the cluster has")
 const (
 	allot, peer = "allot", "default-scheduler"
 	namespace   = metav1.NamespaceDefault
+	gpu         = "nvidia.com/gpu"
 )
 
 // TestMain lets the test binary be the allot program too.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+		if address := os.Getenv(probeVariable); address != "" {
+			go serveProbe(address)
+		}
 		os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	os.Exit(m.Run())
 }
 
-// rig is a cluster for one scheduler. Its queues a and b are each owed half. Evicted pods go at once, and do not come back.
+// rig is a cluster for one scheduler.
 type rig struct {
 	ownerToken string // of the dashboard
 	*e2e.Rig
@@ -56,6 +59,7 @@ type rig struct {
 	nodes     []*corev1.Node
 	scheduler string
 	dashboard string // its address, if it is to be served
+	probe     string // the address at which Allot's process answers for itself
 	process   *exec.Cmd
 	arrivals  int
 
@@ -64,26 +68,30 @@ type rig struct {
 	evicted int
 }
 
-// with measures one scheduler, and leaves nothing running for the next.
+// with measures one scheduler, and leaves nothing running for the next. The queues a and b are
+// each owed half of the cluster. Evicted pods go at once, and do not come back.
 func with(b *testing.B, scheduler string, measure func(*rig)) {
 	withNodes(b, scheduler, *nodes, measure)
 }
 
 func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
-	r := &rig{nodes: localcluster.Racks(nodes), scheduler: scheduler, bound: map[string][]time.Time{}}
-	r.Rig = e2e.New(b, e2e.StartCluster(b, localcluster.Options{Nodes: r.nodes, Log: slog.New(slog.DiscardHandler)}))
+	withCluster(b, scheduler, localcluster.Options{Nodes: localcluster.Racks(nodes)}, func(r *rig) {
+		r.addQueue("a", 4*nodes)
+		r.addQueue("b", 4*nodes)
+		measure(r)
+	})
+}
+
+func withCluster(b *testing.B, scheduler string, options localcluster.Options, measure func(*rig)) {
+	options.Log = slog.New(slog.DiscardHandler)
+	r := &rig{nodes: options.Nodes, scheduler: scheduler, bound: map[string][]time.Time{}}
+	r.Rig = e2e.New(b, e2e.StartCluster(b, options))
 	defer r.Stop()
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
 	r.watches = r.Connect(ctx, r.Config)
 	r.watches.Pods.OnChange(r.watches, r.podChanged)
 	r.Must(r.watches.Follow(ctx))
-	for _, name := range []string{"a", "b"} {
-		all := v2.QueueResource{Quota: v2.Unlimited, Limit: v2.Unlimited}
-		resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(4 * nodes), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
-		_, err := r.watches.QueueClient().Create(ctx, &v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}}, metav1.CreateOptions{})
-		r.Must(err)
-	}
 	defer func() {
 		if r.process != nil {
 			_ = r.process.Process.Kill()
@@ -91,6 +99,13 @@ func withNodes(b *testing.B, scheduler string, nodes int, measure func(*rig)) {
 		}
 	}()
 	measure(r)
+}
+
+func (r *rig) addQueue(name string, gpus int) {
+	all := v2.QueueResource{Quota: v2.Unlimited, Limit: v2.Unlimited}
+	resources := v2.QueueResources{GPU: v2.QueueResource{Quota: float64(gpus), Limit: v2.Unlimited, OverQuotaWeight: 1}, CPU: all, Memory: all}
+	_, err := r.watches.QueueClient().Create(r.Context(), &v2.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v2.QueueSpec{Resources: &resources}}, metav1.CreateOptions{})
+	r.Must(err)
 }
 
 func (r *rig) podChanged(before, after *corev1.Pod) {
@@ -106,6 +121,8 @@ func (r *rig) podChanged(before, after *corev1.Pod) {
 
 func (r *rig) startScheduler() {
 	r.process = exec.CommandContext(r.Context(), os.Args[0], "serve", "--kubeconfig", r.Kubeconfig, "--listen", r.dashboard)
+	r.probe = freeAddress(r)
+	r.process.Env = append(os.Environ(), probeVariable+"="+r.probe)
 	if r.scheduler == peer {
 		config := filepath.Join(r.TempDir(), "config.yaml")
 		r.Must(os.WriteFile(config, fmt.Appendf(nil, `---
@@ -129,7 +146,8 @@ func (r *rig) startScheduler() {
 type job struct {
 	name, queue        string
 	copies, pods, gpus int
-	running            bool // spread evenly over the nodes
+	running            bool                              // spread evenly over the nodes
+	vary               func(i int, spec *corev1.PodSpec) // unless nil, edits each copy
 }
 
 // submit returns when it began.
@@ -145,15 +163,18 @@ func (r *rig) submit(j job) time.Time {
 			}
 			meta.Annotations = map[string]string{api.PodGroupAnnotation: name}
 		}
-		limits := corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(int64(j.gpus), resource.DecimalSI)}
+		limits := corev1.ResourceList{gpu: *resource.NewQuantity(int64(j.gpus), resource.DecimalSI)}
 		spec := corev1.PodSpec{
 			SchedulerName: r.scheduler, TerminationGracePeriodSeconds: new(int64(0)),
 			Containers: []corev1.Container{{Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Limits: limits}}},
 		}
-		if j.running {
-			spec.NodeName = r.nodes[i%len(r.nodes)].Name
+		if j.vary != nil {
+			j.vary(i, &spec)
 		}
 		for k := range j.pods {
+			if j.running {
+				spec.NodeName = r.nodeFor(j, i, k)
+			}
 			meta.Name = fmt.Sprint(name, "-", k)
 			if _, err := r.watches.Kube.CoreV1().Pods(namespace).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{}); err != nil {
 				return err
@@ -162,6 +183,12 @@ func (r *rig) submit(j job) time.Time {
 		return nil
 	})
 	return began
+}
+
+// nodeFor keeps a running gang on as few nodes as will hold it.
+func (r *rig) nodeFor(j job, gang, pod int) string {
+	perGang := (j.pods*j.gpus + localcluster.GPUsPerNode - 1) / localcluster.GPUsPerNode
+	return r.nodes[(gang*perGang+pod*j.gpus/localcluster.GPUsPerNode)%len(r.nodes)].Name
 }
 
 func (r *rig) inParallel(count int, do func(i int) error) {
@@ -210,23 +237,14 @@ func (r *rig) settleWith(jobs ...job) {
 	}
 	r.startScheduler()
 	r.wait(0)
+	r.settle()
+}
+
+// settle waits until next to nothing is written.
+func (r *rig) settle() {
 	for last := -100.0; r.writes()-last > 6; time.Sleep(3 * time.Second) {
 		last = r.writes()
 	}
-}
-
-// writes returns the API server's count of the requests that change something.
-func (r *rig) writes() (total float64) {
-	page, err := r.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(r.Context())
-	r.Must(err)
-	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, "apiserver_request_total{") && !strings.Contains(line, `verb="GET"`) &&
-			!strings.Contains(line, `verb="LIST"`) && !strings.Contains(line, `verb="WATCH"`) {
-			count, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
-			total += count
-		}
-	}
-	return total
 }
 
 // use returns the scheduler's CPU seconds so far, its resident MiB, and the part of those that is not its program's file.
