@@ -29,8 +29,12 @@ const (
 
 // Verdict notes why a group waits, or that it no longer does.
 func (r *Reporter) Verdict(v model.Verdict) {
-	r.change(v.Group, func(g *groupState) { g.verdict, g.announce = &v, g.announce || !v.Minor })
-	r.verdictLane.Mark(string(v.Group))
+	r.change(v.Group, func(g *groupState) {
+		if g.verdict == nil || !v.Minor || !stillHolds(g.verdict, &v) {
+			g.verdict, g.announce = &v, g.announce || !v.Minor
+		}
+	})
+	r.verdictLane.Mark(string(v.Group)) // it may have a pod that has yet to be told
 }
 
 // syncVerdict writes a group's verdict, and then tells each of its waiting pods.
