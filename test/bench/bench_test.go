@@ -3,11 +3,11 @@
 package bench
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -20,7 +20,7 @@ func BenchmarkFill(b *testing.B) {
 		with(b, scheduler, func(r *rig) {
 			r.submit(job{name: "fill", queue: "a", copies: *nodes, pods: 8, gpus: 1})
 			if scheduler == "ceiling" {
-				r.bindAll()
+				r.inParallel(8**nodes, func(i int) error { return r.bind(podName("fill", i/8, i%8), r.nodes[i/8].Name, nil) })
 			} else {
 				r.startScheduler()
 			}
@@ -33,12 +33,14 @@ func BenchmarkFill(b *testing.B) {
 	b.ReportMetric(rates[allot]/rates["ceiling"], "x-ceiling")
 }
 
-func (r *rig) bindAll() {
-	r.inParallel(8*len(r.nodes), func(i int) error {
-		return r.watches.Kube.CoreV1().Pods(namespace).Bind(r.Context(), &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("fill-", i/8, "-", i%8)}, Target: corev1.ObjectReference{Kind: "Node", Name: r.nodes[i/8].Name},
-		}, metav1.CreateOptions{})
-	})
+func (r *rig) bind(pod, node string, annotations map[string]string) error {
+	return r.watches.Kube.CoreV1().Pods(namespace).Bind(r.Context(), &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: pod, Annotations: annotations}, Target: corev1.ObjectReference{Kind: "Node", Name: node},
+	}, metav1.CreateOptions{})
+}
+
+func (r *rig) evict(pod string) error {
+	return r.watches.Kube.CoreV1().Pods(namespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod}})
 }
 
 // BenchmarkLatency creates one pod at a time in a half-full cluster.
@@ -60,18 +62,36 @@ func BenchmarkLatency(b *testing.B) {
 }
 
 // BenchmarkReclaim has one gang take a fifth of a full cluster from one-GPU jobs, which kube-scheduler cannot.
+// The ceiling makes the same evictions and binds with no scheduler. Both are timed from when the gang is submitted.
 func BenchmarkReclaim(b *testing.B) {
-	with(b, allot, func(r *rig) {
-		r.occupy(8)
-		size := *nodes / 5
-		created := r.submit(job{name: "gang", queue: "b", copies: 1, pods: size, gpus: 8})
-		b.ReportMetric(r.await("gang", size)[size-1].Sub(created).Seconds(), "s")
+	size, seconds := *nodes/5, map[string]float64{}
+	gang := job{name: "gang", queue: "b", copies: 1, pods: size, gpus: 8}
+	took := func(r *rig, created time.Time) {
+		seconds[r.scheduler] = r.await("gang", size)[size-1].Sub(created).Seconds()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.evicted != 8*size {
 			b.Errorf("%d pods were evicted, want %d", r.evicted, 8*size)
 		}
+	}
+	with(b, "ceiling", func(r *rig) {
+		r.submit(r.oneGPUJobs(8))
+		r.await("old", 8**nodes)
+		created := r.submit(gang)
+		r.inParallel(8*size, func(i int) error { return r.evict(podName("old", i/size**nodes+i%size, 0)) })
+		r.inParallel(size, func(i int) error { return r.bind(podName("gang", 0, i), r.nodes[i].Name, nil) })
+		took(r, created)
 	})
+	with(b, allot, func(r *rig) {
+		r.occupy(8)
+		defer r.profileCPU("reclaim")()
+		writes, cpu := r.writes(), r.cpu()
+		took(r, r.submit(gang))
+		b.ReportMetric((r.cpu() - cpu).Seconds(), "cpu-s")
+		b.ReportMetric(r.writes()-writes, "writes")
+	})
+	b.ReportMetric(seconds[allot], "s")
+	b.ReportMetric(seconds["ceiling"]/seconds[allot], "x-ceiling")
 }
 
 // BenchmarkBacklog measures what a scheduler spends on a full cluster and jobs that cannot start.

@@ -90,7 +90,6 @@ func BenchmarkChurn(b *testing.B) {
 
 // ends returns the medians of the first three rounds that are judged, and of the last three.
 func ends(samples []int) (early, late float64) {
-	median := func(three []int) float64 { return float64(slices.Sorted(slices.Values(three))[1]) }
 	return median(samples[warmRounds:][:3]), median(samples[len(samples)-3:])
 }
 

@@ -175,7 +175,7 @@ func (r *rig) submit(j job) time.Time {
 			if j.running {
 				spec.NodeName = r.nodeFor(j, i, k)
 			}
-			meta.Name = fmt.Sprint(name, "-", k)
+			meta.Name = podName(j.name, i, k)
 			if _, err := r.watches.Kube.CoreV1().Pods(namespace).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{}); err != nil {
 				return err
 			}
@@ -184,6 +184,8 @@ func (r *rig) submit(j job) time.Time {
 	})
 	return began
 }
+
+func podName(job string, gang, pod int) string { return fmt.Sprint(job, "-", gang, "-", pod) }
 
 // nodeFor keeps a running gang on as few nodes as will hold it.
 func (r *rig) nodeFor(j job, gang, pod int) string {
@@ -227,7 +229,11 @@ func percentile(times []time.Duration, percent int) time.Duration {
 
 // occupy settles a cluster with so many one-GPU jobs on each node.
 func (r *rig) occupy(perNode int, more ...job) {
-	r.settleWith(append([]job{{name: "old", queue: "a", copies: perNode * len(r.nodes), pods: 1, gpus: 1, running: true}}, more...)...)
+	r.settleWith(append([]job{r.oneGPUJobs(perNode)}, more...)...)
+}
+
+func (r *rig) oneGPUJobs(perNode int) job {
+	return job{name: "old", queue: "a", copies: perNode * len(r.nodes), pods: 1, gpus: 1, running: true}
 }
 
 // settleWith starts the scheduler on a cluster with these jobs, and waits until it is at rest.
