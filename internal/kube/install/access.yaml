@@ -1,18 +1,19 @@
 # Who may do what. In this file and the other access files, access_words.go fills in each word that begins with a dollar.
 #
 # The API server evaluates these policies by itself, so they hold while Allot is
-# down and block nothing else.
+# down and block nothing else. It copies the object for each policy that matches a request,
+# and twice more unless a match condition is false. So those let the usual writes by.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: allot-shared-gpus}
 spec:
   matchConstraints:
     resourceRules:
-    # A status update may change metadata, and a Binding's is copied to its pod.
+    # A status update may change metadata. A Binding's is checked by allot-pods.
     - apiGroups: [""]
       apiVersions: [v1]
       operations: [CREATE, UPDATE]
-      resources: [pods, pods/status, pods/binding, bindings]
+      resources: [pods, pods/status]
   # Every write of a pod pays for this much, and only those of shared GPUs for the rest.
   matchConditions:
   - name: shares-a-gpu

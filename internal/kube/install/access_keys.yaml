@@ -8,15 +8,16 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, nodes]}
     - {apiGroups: $WORKLOAD_GROUPS, apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["*"]}
-  variables:
-  - name: metadata
+  matchConditions:
+  - name: has-an-unknown-key
     expression: >-
-      [object.metadata, ?object.?spec.?template.?metadata, ?object.?spec.?jobTemplate.?metadata,
-       ?object.?spec.?jobTemplate.?spec.?template.?metadata]
+      $ALL_METADATA.exists(m, m.?labels.orValue({}).exists(k, k.startsWith('allot.sh/')) ||
+        m.?annotations.orValue({}).exists(k, k.startsWith('allot.sh/') && !(k in $ANNOTATIONS)))
+  variables:
   # Only what is new is told, apart from templates, which change with the generation.
   - name: read
     expression: >-
-      oldObject == null || object.metadata.?generation != oldObject.metadata.?generation ? variables.metadata : [object.metadata]
+      oldObject == null || object.metadata.?generation != oldObject.metadata.?generation ? $ALL_METADATA : [object.metadata]
   - name: annotations
     expression: >-
       variables.read.map(m, m.?annotations.orValue({}).filter(k, k.startsWith('allot.sh/') && !(k in $ANNOTATIONS) &&

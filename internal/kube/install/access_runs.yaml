@@ -10,9 +10,15 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [pods, pods/resize, pods/binding, bindings]
   matchConditions:
-  # A Binding does not say whose pod it is for, and its annotations are copied to the pod.
-  - name: in-allots-care
-    expression: request.kind.kind == 'Binding' || object.spec.schedulerName in $NAMES
+  # A Binding does not say whose pod it is for, and its metadata is copied to the pod.
+  - name: a-tenant-may-be-passing-a-limit
+    expression: >-
+      (request.kind.kind == 'Binding' ? has(object.metadata.annotations) || has(object.metadata.labels) :
+        object.spec.schedulerName in $NAMES && (oldObject == null ?
+          has(object.spec.nodeName) || object.metadata.?annotations[?'allot.sh/run'].hasValue() :
+          request.?subResource.orValue('') == 'resize' ||
+          object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?labels != oldObject.metadata.?labels)) &&
+      !$IS_SCHEDULER
   variables:
   - name: annotations
     expression: object.metadata.?annotations.orValue({})
@@ -32,32 +38,34 @@ spec:
   - name: oldRequests
     expression: >-
       ([oldObject.spec] + oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.?resources.?requests.orValue({}))
-  - name: isScheduler
-    expression: $IS_SCHEDULER
   validations:
   - message: only the scheduler may write the annotation allot.sh/run; take it out of a copied manifest
     reason: Forbidden
-    expression: variables.annotations[?'allot.sh/run'] == variables.oldAnnotations[?'allot.sh/run'] || variables.isScheduler
+    expression: variables.annotations[?'allot.sh/run'] == variables.oldAnnotations[?'allot.sh/run']
+  - message: only the scheduler may write the runai-gpu-group labels and the nvidia.com/container.<name>.gpus.devices annotations
+    reason: Forbidden
+    expression: >-
+      request.kind.kind != 'Binding' ||
+      !object.metadata.?labels.orValue({}).exists(k, k == 'runai-gpu-group' || k.startsWith('runai-gpu-group/')) &&
+      !variables.annotations.exists(k, k.startsWith('nvidia.com/container.') && k.endsWith('.gpus.devices'))
   - message: a pod cannot change its group or subgroup once it has a node
     reason: Forbidden
     expression: >-
       oldObject == null || !has(oldObject.spec.nodeName) ||
       ['pod-group-name', 'kai.scheduler/skip-podgrouper'].all(k, variables.annotations[?k] == variables.oldAnnotations[?k]) &&
-      object.metadata.?labels[?'kai.scheduler/subgroup-name'] == oldObject.metadata.?labels[?'kai.scheduler/subgroup-name'] ||
-      variables.isScheduler
+      object.metadata.?labels[?'kai.scheduler/subgroup-name'] == oldObject.metadata.?labels[?'kai.scheduler/subgroup-name']
   - message: >-
       a pod with GPUs may not set spec.nodeName, which would pass its queue's limits;
       select the node by its label kubernetes.io/hostname instead
     reason: Forbidden
     expression: >-
-      request.kind.kind != 'Pod' || oldObject != null || !has(object.spec.nodeName) || !variables.asksForGPUs || variables.isScheduler
+      request.kind.kind != 'Pod' || oldObject != null || !has(object.spec.nodeName) || !variables.asksForGPUs
   - message: a pod's requests may not grow in place, which would pass its queue's limits; create a larger pod instead
     reason: Forbidden
     expression: >-
       request.?subResource.orValue('') != 'resize' ||
       variables.requests.all(i, requests, requests.all(name, amount,
-        !quantity(amount).isGreaterThan(quantity(variables.oldRequests[i][?name].orValue('0'))))) ||
-      variables.isScheduler
+        !quantity(amount).isGreaterThan(quantity(variables.oldRequests[i][?name].orValue('0')))))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -102,17 +110,19 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [scheduling.run.ai], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [podgroups]}
+  matchConditions:
+  - name: a-tenant-writes-annotations
+    expression: >-
+      object.metadata.?annotations != (oldObject == null ? optional.none() : oldObject.metadata.?annotations) && !$IS_SCHEDULER
   variables:
   - name: changed
     expression: >-
       $GROUP_RECORDS.filter(k, object.metadata.?annotations[?k] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?k]))
-  - name: isScheduler
-    expression: $IS_SCHEDULER
   validations:
   - messageExpression: "'only the scheduler may write the annotation ' + variables.changed[0]"
     message: only the scheduler may write a PodGroup's history
     reason: Forbidden
-    expression: variables.changed.size() == 0 || variables.isScheduler
+    expression: variables.changed.size() == 0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

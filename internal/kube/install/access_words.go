@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"allot.sh/allot/api"
@@ -31,6 +30,10 @@ const (
 		!object.metadata.?annotations[?'` + api.TopOwnerAnnotation + `'].hasValue() &&
 		(oldObject == null || object.spec.?subGroups != oldObject.spec.?subGroups || object.spec.?minSubGroup != oldObject.spec.?minSubGroup)`
 
+	// allMetadata is an object's own, and that of its templates.
+	allMetadata = `[object.metadata, ?object.?spec.?template.?metadata, ?object.?spec.?jobTemplate.?metadata,
+		?object.?spec.?jobTemplate.?spec.?template.?metadata]`
+
 	submitterKey = `('` + api.SubmitterPrefix + `' + request.kind.kind.lowerAscii())`
 )
 
@@ -52,8 +55,8 @@ func words(namespace string, names []string) *strings.Replacer {
 	}
 	return strings.NewReplacer(
 		"$NAMESPACE", namespace, "$NAMES", list(names),
-		"$IS_SCHEDULER", scalar(isScheduler), "$SUBMITS_FOR_OTHERS", scalar(submitsForOthers),
-		"$SUBMITTER_KEY", submitterKey, "$HAS_NEW_SUBGROUPS", scalar(hasNewSubgroups),
+		"$IS_SCHEDULER", term(isScheduler), "$SUBMITS_FOR_OTHERS", term(submitsForOthers),
+		"$SUBMITTER_KEY", submitterKey, "$HAS_NEW_SUBGROUPS", term(hasNewSubgroups), "$ALL_METADATA", term(allMetadata),
 		"$WORKLOAD_KINDS", list(kinds), "$WORKLOAD_GROUPS", list(groups),
 		"$ANNOTATIONS", list(annotations), "$GROUP_RECORDS", list(api.GroupRecords()),
 		"$MAX_GRACE_SECONDS", fmt.Sprint(model.DefaultMaxGrace.Seconds()),
@@ -65,7 +68,7 @@ func list(items []string) string {
 	return string(text)
 }
 
-// scalar makes an expression the whole of a YAML value.
-func scalar(expression string) string {
-	return strconv.Quote(strings.Join(strings.Fields(expression), " "))
+// term makes an expression fit to be a part of another, or the whole of a YAML value.
+func term(expression string) string {
+	return "(" + strings.Join(strings.Fields(expression), " ") + ")"
 }
