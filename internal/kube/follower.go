@@ -15,25 +15,45 @@ const syncPoll = 5 * time.Millisecond
 // Follower is a set of handlers that start and stop together. The watches outlive it.
 type Follower struct {
 	*Watches
-	handlers []handler
+	handlers []*handler
 }
 
+// handler is all of a follower's functions for one watch. Each registration with an informer costs
+// goroutines, a buffer and two hand-overs for every change, so they share one.
 type handler struct {
 	informer cache.SharedIndexInformer
-	cache.ResourceEventHandler
+	changed  []func(before, after any)
+}
+
+func (h *handler) OnAdd(item any, _ bool) { h.OnUpdate(nil, item) }
+func (h *handler) OnDelete(item any)      { h.OnUpdate(item, nil) }
+
+func (h *handler) OnUpdate(before, after any) {
+	for _, changed := range h.changed {
+		changed(before, after)
+	}
 }
 
 // Subscriber is a [Follower], or what embeds one.
-type Subscriber interface{ subscribe(handler) }
+type Subscriber interface {
+	handlerFor(cache.SharedIndexInformer) *handler
+}
 
 // NewFollower returns a Follower that has no handlers yet.
 func NewFollower(watches *Watches) *Follower { return &Follower{Watches: watches} }
 
-func (f *Follower) subscribe(h handler) { f.handlers = append(f.handlers, h) }
+func (f *Follower) handlerFor(informer cache.SharedIndexInformer) *handler {
+	i := slices.IndexFunc(f.handlers, func(h *handler) bool { return h.informer == informer })
+	if i < 0 {
+		i, f.handlers = len(f.handlers), append(f.handlers, &handler{informer: informer})
+	}
+	return f.handlers[i]
+}
 
 // OnChange gives a follower a handler. From [Follower.Follow] on, handle is called for every object
 // that exists and for each later change, one call at a time. Before is nil for a new object and after
 // is nil for one that has gone; an object that was replaced by one of the same name is both, in turn.
+// It must not block, or the follower's other handlers of that kind would wait.
 func (w *Watch[T]) OnChange(follower Subscriber, handle func(before, after T)) {
 	var none T
 	cast := func(item any) T {
@@ -43,18 +63,15 @@ func (w *Watch[T]) OnChange(follower Subscriber, handle func(before, after T)) {
 		object, _ := item.(T)
 		return object
 	}
-	follower.subscribe(handler{w.informer, cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { handle(none, cast(item)) },
-		DeleteFunc: func(item any) { handle(cast(item), none) },
-		UpdateFunc: func(oldItem, newItem any) {
-			before, after := cast(oldItem), cast(newItem)
-			if before.GetUID() != after.GetUID() {
-				handle(before, none)
-				before = none
-			}
-			handle(before, after)
-		},
-	}})
+	h := follower.handlerFor(w.informer)
+	h.changed = append(h.changed, func(oldItem, newItem any) {
+		before, after := cast(oldItem), cast(newItem)
+		if before != none && after != none && before.GetUID() != after.GetUID() {
+			handle(before, none)
+			before = none
+		}
+		handle(before, after)
+	})
 }
 
 // Follow starts the handlers, which run until the context ends. It returns once each has been through
@@ -65,7 +82,7 @@ func (f *Follower) Follow(ctx context.Context) error {
 	}
 	var started []cache.ResourceEventHandlerRegistration
 	for _, h := range f.handlers {
-		registration, err := h.informer.AddEventHandler(h.ResourceEventHandler)
+		registration, err := h.informer.AddEventHandler(h)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err) // the watches have stopped
 		}
