@@ -3,46 +3,77 @@ package kube
 import (
 	"hash/maphash"
 	"maps"
+	"reflect"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Most objects have the same labels and resources as many others, and the smallest map takes hundreds of bytes.
+// A job's pods have the same containers and tolerations too.
 var (
-	texts   interner[map[string]string, string, string]
-	amounts interner[corev1.ResourceList, corev1.ResourceName, resource.Quantity]
+	texts       recent[map[string]string]
+	amounts     recent[corev1.ResourceList]
+	containers  recent[[]corev1.Container]
+	tolerations recent[[]corev1.Toleration]
 )
 
 var seed = maphash.MakeSeed()
 
-// interner remembers a fixed number of recent maps, so that equal ones can be one.
-type interner[M ~map[K]V, K, V comparable] struct {
-	mu     sync.Mutex
-	recent [1024]M
+// recent remembers a fixed number of values, so that equal ones can be one.
+type recent[T any] struct {
+	mu    sync.Mutex
+	slots [1024]T
 }
 
-// intern returns a map that equals m. Neither may be changed afterwards.
-func (in *interner[M, K, V]) intern(m M) M {
-	if len(m) == 0 {
-		return nil
-	}
-	var hash uint64
-	for key, value := range m {
-		hash += maphash.Comparable(seed, key) * maphash.Comparable(seed, value)
-	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	slot := &in.recent[hash>>32%uint64(len(in.recent))]
-	if !maps.Equal(*slot, m) {
-		*slot = m
+// intern returns a value that equals this one. Neither may be changed afterwards.
+func (r *recent[T]) intern(value T, hash uint64, equal func(a, b T) bool) T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	slot := &r.slots[hash>>32%uint64(len(r.slots))]
+	if !equal(*slot, value) {
+		*slot = value
 	}
 	return *slot
 }
 
+func internMap[M ~map[K]V, K, V comparable](among *recent[M], m M) M {
+	if len(m) == 0 {
+		return nil
+	}
+	return among.intern(m, hashOf(m), maps.Equal)
+}
+
+func hashOf[M ~map[K]V, K, V comparable](m M) (hash uint64) {
+	for key, value := range m {
+		hash += maphash.Comparable(seed, key) * maphash.Comparable(seed, value)
+	}
+	return hash
+}
+
+// internList takes a hash that need only tell most elements apart.
+func internList[E any](among *recent[[]E], list []E, hashOne func(*E) uint64) []E {
+	if len(list) == 0 {
+		return nil
+	}
+	var hash uint64
+	for i := range list {
+		hash += hashOne(&list[i])
+	}
+	return among.intern(slices.Clip(list), hash, func(a, b []E) bool { return reflect.DeepEqual(a, b) })
+}
+
+func hashContainer(c *corev1.Container) uint64 {
+	return maphash.Comparable(seed, [...]string{c.Name, c.Image}) + hashOf(c.Resources.Requests)
+}
+
+func hashToleration(t *corev1.Toleration) uint64 {
+	return maphash.Comparable(seed, [...]string{t.Key, t.Value})
+}
+
 func internEach(lists ...*corev1.ResourceList) {
 	for _, list := range lists {
-		*list = amounts.intern(*list)
+		*list = internMap(&amounts, *list)
 	}
 }

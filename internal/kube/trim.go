@@ -14,8 +14,8 @@ import (
 
 func trimMeta[T Object](object T) {
 	object.SetManagedFields(nil)
-	object.SetLabels(texts.intern(object.GetLabels()))
-	object.SetAnnotations(texts.intern(object.GetAnnotations()))
+	object.SetLabels(internMap(&texts, object.GetLabels()))
+	object.SetAnnotations(internMap(&texts, object.GetAnnotations()))
 }
 
 func trimPod(pod *corev1.Pod) {
@@ -24,16 +24,8 @@ func trimPod(pod *corev1.Pod) {
 	}
 	spec, status := &pod.Spec, &pod.Status
 	waiting := spec.NodeName == "" // its ConfigMaps, and the features that it needs of a node, matter until it is bound
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, c := range containers {
-			internEach(&c.Resources.Requests, &c.Resources.Limits)
-			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
-			if waiting {
-				containers[i].EnvFrom, containers[i].VolumeMounts, containers[i].RestartPolicyRules = c.EnvFrom, c.VolumeMounts, c.RestartPolicyRules
-				containers[i].Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.ValueFrom == nil || v.ValueFrom.ConfigMapKeyRef == nil })
-			}
-		}
-	}
+	spec.InitContainers, spec.Containers = trimContainers(spec.InitContainers, waiting), trimContainers(spec.Containers, waiting)
+	spec.Tolerations = internList(&tolerations, spec.Tolerations, hashToleration)
 	spec.Volumes = slices.Clone(slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil && (!waiting || v.ConfigMap == nil && v.Projected == nil)
 	}))
@@ -50,14 +42,33 @@ func trimPod(pod *corev1.Pod) {
 			}
 		}
 	}
-	status.Conditions = slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+	status.Conditions = slices.Clone(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type != corev1.PodScheduled && c.Type != corev1.PodReady && c.Type != corev1.PodResizePending
-	})
+	}))
 	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
 }
 
+// trimContainers leaves the list as it is, since other pods may have it too.
+func trimContainers(list []corev1.Container, waiting bool) []corev1.Container {
+	trimmed := make([]corev1.Container, len(list))
+	for i, c := range list {
+		internEach(&c.Resources.Requests, &c.Resources.Limits)
+		trimmed[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+		if !waiting {
+			continue
+		}
+		trimmed[i].EnvFrom, trimmed[i].VolumeMounts, trimmed[i].RestartPolicyRules = c.EnvFrom, c.VolumeMounts, c.RestartPolicyRules
+		for _, v := range c.Env {
+			if v.ValueFrom != nil && v.ValueFrom.ConfigMapKeyRef != nil {
+				trimmed[i].Env = append(trimmed[i].Env, v)
+			}
+		}
+	}
+	return internList(&containers, trimmed, hashContainer)
+}
+
 func trimNode(node *corev1.Node) {
-	node.Status = corev1.NodeStatus{Allocatable: amounts.intern(node.Status.Allocatable), Conditions: node.Status.Conditions, DeclaredFeatures: node.Status.DeclaredFeatures}
+	node.Status = corev1.NodeStatus{Allocatable: internMap(&amounts, node.Status.Allocatable), Conditions: node.Status.Conditions, DeclaredFeatures: node.Status.DeclaredFeatures}
 }
 
 func trimGroup(group *v2alpha2.PodGroup) {
