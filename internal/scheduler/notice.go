@@ -84,7 +84,7 @@ func (s *Scheduler) recordHistory(id model.GroupID) {
 	if group == nil {
 		return
 	}
-	if was := s.Reporter.History(id, history); !history.Broken.IsZero() && !history.Broken.Equal(was.Broken) {
+	if wasBroken := s.Reporter.History(id, history); !history.Broken.IsZero() && !history.Broken.Equal(wasBroken) {
 		running, minimum := s.engine.Gang(id)
 		s.Reporter.GroupEvent(group, "StaleJob", fmt.Sprintf("Job is stale. %d pods are active, minMember is %d", running, minimum), nil)
 	}

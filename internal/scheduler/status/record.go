@@ -19,16 +19,30 @@ import (
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
-// History notes what must be remembered about a group across a restart, and returns what it noted before.
-func (r *Reporter) History(id model.GroupID, h model.History) (was model.History) {
+// history is a [model.History] as it is written. Most of one is empty, and this takes a fifth of the memory.
+type history struct {
+	annotations []annotation // those that are to be present
+	broken      time.Time
+}
+
+type annotation struct{ key, value string }
+
+// History notes what must be remembered about a group across a restart. It returns since when the group was broken before.
+func (r *Reporter) History(id model.GroupID, h model.History) (wasBroken time.Time) {
+	next := &history{broken: h.Broken}
+	for key, value := range translate.HistoryAnnotations(h) {
+		if value != "" {
+			next.annotations = append(next.annotations, annotation{key, value})
+		}
+	}
 	r.change(id, func(g *groupState) {
 		if g.history != nil {
-			was = *g.history
+			wasBroken = g.history.broken
 		}
-		g.history = &h
+		g.history = next
 	})
 	r.recordLane.Mark(string(id))
-	return was
+	return wasBroken
 }
 
 // FlushHistory writes a group's history now, whatever the lane's pace.
@@ -82,7 +96,11 @@ func (r *Reporter) writeHistory(ctx context.Context, id model.GroupID, wait func
 	if group == nil || history == nil {
 		return nil
 	}
-	return r.annotate(ctx, group, translate.HistoryAnnotations(*history), wait)
+	want := translate.HistoryAnnotations(model.History{})
+	for _, a := range history.annotations {
+		want[a.key] = a.value
+	}
+	return r.annotate(ctx, group, want, wait)
 }
 
 // annotate gives a group these annotations, of which an empty one is to be absent. It calls wait before it writes, if it must.

@@ -38,8 +38,8 @@ type Options struct {
 // Reporter keeps status current. Its methods only take note, and are safe for concurrent use.
 type Reporter struct {
 	Options
-	// podsNaming may also return pods that are left to KAI for now.
-	podsNaming func(group string) []*corev1.Pod
+	// waitingIn may also return pods that are left to KAI for now.
+	waitingIn func(group string) []*corev1.Pod
 
 	verdictLane, recordLane, queueLane, budgetLane, policyLane, nodeLane *write.Lane[string]
 	refreshes                                                            refreshes // belongs to the budget lane
@@ -61,7 +61,7 @@ type groupState struct {
 	verdict *model.Verdict // nil until the engine has given one
 	// announce says that the verdict is new in more than its counts, so the pods should hear of it.
 	announce bool
-	history  *model.History // nil until the engine has changed it
+	history  *history // nil until the engine has changed it
 	core     []string
 
 	sums
@@ -92,7 +92,7 @@ func New(o Options) *Reporter {
 	r.refreshes = newRefreshes()
 	r.hastened = rate.NewLimiter(hastenedPerSecond, hastenedBurst)
 	o.Cluster.Nodes.OnChange(o.Cluster, r.nodeChanged)
-	r.podsNaming = indexByGroup(o.Cluster.Pods, o.Names)
+	r.waitingIn = indexWaiting(o.Cluster.Pods, o.Names)
 	o.Cluster.Pods.OnChange(o.Cluster, r.podChanged)
 	o.Cluster.Groups.OnChange(o.Cluster, r.groupChanged)
 	o.Cluster.Queues.OnChange(o.Cluster, func(_, _ *v2.Queue) { r.queueLane.Mark(allQueues) })
@@ -100,9 +100,9 @@ func New(o Options) *Reporter {
 	return r
 }
 
-func indexByGroup(pods *kube.Watch[*corev1.Pod], schedulerNames []string) func(group string) []*corev1.Pod {
-	return pods.Index("group", func(pod *corev1.Pod) []string {
-		if !slices.Contains(schedulerNames, pod.Spec.SchedulerName) {
+func indexWaiting(pods *kube.Watch[*corev1.Pod], schedulerNames []string) func(group string) []*corev1.Pod {
+	return pods.Index("waiting in", func(pod *corev1.Pod) []string {
+		if pod.Spec.NodeName != "" || !slices.Contains(schedulerNames, pod.Spec.SchedulerName) {
 			return nil
 		}
 		name, _ := podgroup.Of(pod)
@@ -113,9 +113,9 @@ func indexByGroup(pods *kube.Watch[*corev1.Pod], schedulerNames []string) func(g
 	})
 }
 
-// podsOf returns those of a group's pods that are Allot's.
-func (r *Reporter) podsOf(group string) []*corev1.Pod {
-	return slices.DeleteFunc(r.podsNaming(group), func(pod *corev1.Pod) bool { return r.GroupOf(pod) == "" })
+// waitingPods returns those of a group's pods that are Allot's and have no node.
+func (r *Reporter) waitingPods(group string) []*corev1.Pod {
+	return slices.DeleteFunc(r.waitingIn(group), func(pod *corev1.Pod) bool { return r.GroupOf(pod) == "" })
 }
 
 // Run writes until the context ends. Call it once the cluster is followed.
@@ -154,9 +154,7 @@ func (r *Reporter) state(id model.GroupID) groupState {
 	if g.pods == 0 && r.Cluster.Groups.ByKey(string(id)) == nil {
 		delete(r.groups, id)
 	}
-	state := *g
-	state.sums = g.clone()
-	return state
+	return *g
 }
 
 func (r *Reporter) groupChanged(before, after *v2alpha2.PodGroup) {

@@ -20,11 +20,6 @@ func (s *sums) add(other sums, sign int) {
 	s.nonPreemptible.add(other.nonPreemptible, sign)
 }
 
-func (s *sums) clone() (c sums) {
-	c.add(*s, +1)
-	return c
-}
-
 func (g *groupState) total() sums {
 	total := g.sums
 	if g.protected {

@@ -3,6 +3,7 @@ package status
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,6 +13,7 @@ import (
 
 // tally is a running sum of resources, without those that add up to zero. Each group has
 // several, and as a ResourceList each would take three times the memory.
+// Its amounts never change in place, so equal tallies can be one.
 type tally []amount
 
 type amount struct {
@@ -29,6 +31,7 @@ type kinds struct {
 	mu     sync.Mutex
 	summed map[string][]corev1.ResourceName
 	pods   map[string]int
+	last   atomic.Pointer[tally] // most pods ask for what the one before did
 }
 
 // countPods notes that so many of a namespace's pods have come or, if n is negative, gone.
@@ -68,6 +71,10 @@ func (k *kinds) tally(namespace string, list corev1.ResourceList) tally {
 			t = append(t, amount{name, quantity})
 		}
 	}
+	if last := k.last.Load(); last != nil && last.equal(t) {
+		return *last
+	}
+	k.last.Store(&t)
 	return t
 }
 
@@ -94,9 +101,14 @@ func (t tally) equal(other tally) bool {
 
 // add takes the other away if the sign is negative.
 func (t *tally) add(other tally, sign int) {
-	if *t == nil {
-		*t = slices.Grow(*t, len(other))
+	if len(other) == 0 {
+		return
 	}
+	if len(*t) == 0 && sign > 0 {
+		*t = other
+		return
+	}
+	*t = slices.Clone(*t)
 	for _, a := range other {
 		i := t.index(a.name)
 		if i < 0 {

@@ -61,7 +61,7 @@ func (r *Reporter) syncVerdict(ctx context.Context, key string) error {
 		}
 	}
 	if len(v.Reasons) > 0 {
-		for _, pod := range r.podsOf(key) {
+		for _, pod := range r.waitingPods(key) {
 			if err := r.tellPod(ctx, pod, group, v, state.announce); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
