@@ -14,7 +14,9 @@ import (
 	kai "allot.sh/allot/api/kai/v1alpha1"
 	resources "allot.sh/allot/api/resources/v1alpha1"
 	"allot.sh/allot/internal/kube/write"
+	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/chart"
+	"allot.sh/allot/internal/scheduler/translate"
 )
 
 // poolFinalizer is that of KAI's resource manager, so that either can finish what the other began.
@@ -25,6 +27,26 @@ type census struct {
 	members []*corev1.Node
 	// These are cordoned, and wait for their pods to end.
 	joining, leaving []string
+}
+
+// member is all that the pools' sizes and statuses take from a node.
+type member struct {
+	present, target      string
+	size, capacity       model.Amounts
+	phase                resources.Phase
+	cordoned, lacksLevel bool
+}
+
+func memberOf(c *chart.Chart, node *corev1.Node) member {
+	fact := translate.Node(node)
+	m := member{
+		present: chart.PoolOf(node), target: c.PoolFor(node), size: fact.Size.Amounts, capacity: fact.Capacity(),
+		phase: nodePhase(node), cordoned: node.Spec.Unschedulable,
+	}
+	if pool := c.Pool(m.present); pool != nil {
+		m.lacksLevel = lacksLevel(node, pool.Topology)
+	}
+	return m
 }
 
 func (o *Org) syncPools(ctx context.Context, w writer, _ everything) error {

@@ -34,7 +34,9 @@ func (o *Org) watch() {
 		if after != nil {
 			o.markNode(after)
 		}
-		o.poolLane.MarkAfter(everything{}, statusDelay)
+		if latest := o.latest.Load(); before == nil || after == nil || memberOf(latest, before) != memberOf(latest, after) {
+			o.poolLane.MarkAfter(everything{}, statusDelay)
+		}
 	})
 	if c.Devices != nil {
 		c.Devices.Slices.OnChange(c, func(before, after *resourcev1.ResourceSlice) {
