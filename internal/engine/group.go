@@ -248,13 +248,11 @@ func (g *group) delayEnds() time.Time {
 	return g.waitingSince().Add(g.PreemptionDelay)
 }
 
-func (g *group) pods() iter.Seq[*pod] {
-	return func(yield func(*pod) bool) {
-		more := g.root.eachPod(yield)
-		if more && g.strays != nil {
-			g.strays.eachPod(yield)
-		}
-	}
+func (g *group) pods() iter.Seq[*pod] { return func(yield func(*pod) bool) { g.eachPod(yield) } }
+
+// eachPod calls yield with each pod, until that returns false. It reports whether it never did.
+func (g *group) eachPod(yield func(*pod) bool) bool {
+	return g.root.eachPod(yield) && (g.strays == nil || g.strays.eachPod(yield))
 }
 
 func (g *group) podsInOrder() []*pod { return slices.SortedFunc(g.pods(), (*pod).Compare) }

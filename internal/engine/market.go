@@ -55,8 +55,8 @@ func (l *lead) couldBeat(q *quote) bool {
 	return l.next.Compare(member{oldest, oldest.Created, oldest.ID}) <= 0
 }
 
-// fewNodes is the part of a pool below which asking each node is quicker than following leads, most of which would end outside it.
-const fewNodes = 8
+// isWide reports whether the nodes are an eighth of the pool. With fewer, it is quicker to ask each than to follow leads that mostly end elsewhere.
+func isWide(nodes bitset.Set, in *pool) bool { return 8*nodes.Len() >= len(in.nodes) }
 
 func (s *search) openMarket(pods []*pod, within bitset.Set) *market {
 	m := &market{search: s, pods: pods, nodes: s.nodesFor(pods[0], within), walk: s.newWalk()}
@@ -81,7 +81,7 @@ func (s *search) nodesFor(p *pod, within bitset.Set) bitset.Set {
 
 // followsLeads reports whether the victims on these nodes are found through the tranches, which have only what can go right now.
 func (s *search) followsLeads(nodes bitset.Set) bool {
-	return s.horizon == rightNow && nodes.Len()*fewNodes >= len(s.claimant.queue.pool.nodes)
+	return s.horizon == rightNow && isWide(nodes, s.claimant.queue.pool)
 }
 
 func (m *market) listLeads() {
@@ -89,7 +89,7 @@ func (m *market) listLeads() {
 		m.lack = m.pods[0].shape.Amounts[model.GPU] - in.mostFreeGPUs()
 	}
 	leads := m.scratch.leads[:0]
-	for q := range m.queuesInReach() {
+	m.eachQueueInReach(func(q *queue) bool {
 		for _, t := range q.tranches {
 			if !m.couldReach(q, t) {
 				continue
@@ -101,7 +101,8 @@ func (m *market) listLeads() {
 			}
 			leads = append(leads, l)
 		}
-	}
+		return true
+	})
 	m.visits += len(leads)
 	m.scratch.leads, m.leads = leads, sorted.NewHeap(leads)
 }

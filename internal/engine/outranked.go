@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"allot.sh/allot/internal/model"
-)
+import "allot.sh/allot/internal/model"
 
 // A short cut (shortcuts.go) for preemption. A queue's lower priorities are often spread too thinly
 // over the nodes to make room for a large pod. Counting that once answers for all its lines.
@@ -36,38 +32,25 @@ func (b *bid) couldPreempt() bool {
 
 // countSeats stops once it has found enough.
 func (b *bid) countSeats(gpus, enough int64) (seats int64) {
-	q, w := b.claimant.queue, b.newWalk()
-	count := func(g *group) (isEnough bool) {
+	w, priority := b.newWalk(), b.claimant.priority
+	countPod := func(p *pod) bool {
+		n := p.node
+		if !p.state.allocated() || n.pool == nil {
+			return true
+		}
+		if w.reaches(n) {
+			n.spareGPUs = n.free()[model.GPU]
+		}
+		n.spareGPUs += p.shape.Amounts[model.GPU]
+		if n.spareGPUs >= gpus {
+			seats, n.spareGPUs = seats+n.spareGPUs/gpus, n.spareGPUs%gpus
+		}
+		return seats < enough
+	}
+	isOutranked := func(t *tranche) bool { return t.priority < priority }
+	b.claimant.queue.eachVictim(isOutranked, func(g *group) bool {
 		b.waste(1)
-		for p := range g.pods() {
-			n := p.node
-			if !p.state.allocated() || n.pool == nil {
-				continue
-			}
-			if w.reaches(n) {
-				n.spareGPUs = n.free()[model.GPU]
-			}
-			n.spareGPUs += p.shape.Amounts[model.GPU]
-			if n.spareGPUs >= gpus {
-				seats, n.spareGPUs = seats+n.spareGPUs/gpus, n.spareGPUs%gpus
-			}
-		}
-		return seats >= enough
-	}
-	for _, t := range slices.Backward(q.tranches) {
-		if t.priority >= b.claimant.priority {
-			continue
-		}
-		for m := range t.members.All() {
-			if count(m.group) {
-				return seats
-			}
-		}
-	}
-	for _, g := range q.starting {
-		if isCounted := g.charge.evictable; !isCounted && g.priority < b.claimant.priority && count(g) {
-			break
-		}
-	}
+		return g.priority >= priority || g.eachPod(countPod)
+	})
 	return seats
 }

@@ -146,17 +146,18 @@ func (s *search) meetBinding() { s.line.searchAgain, s.metBinding = true, true }
 // Binds can wait for volumes, so a queue could keep that up for ever. Once a claimant within its
 // quota has waited as long as it would for a guard, that queue starts nothing more for now.
 func (s *search) awaitBinds() {
-	for q := range s.queuesInReach() {
+	s.eachQueueInReach(func(q *queue) bool {
 		i := slices.IndexFunc(q.starting, func(g *group) bool { return s.exposed(g) && s.isInTheWay(g) })
 		if i < 0 {
-			continue
+			return true
 		}
 		s.meetBinding()
 		side := s.sideOf(q)
 		if isOwed := side.rule == model.RuleReclaim && side.withinQuota; isOwed && s.hasCome(s.guardsYield(q.starting[i])) {
 			q.pausedIn = s.version
 		}
-	}
+		return true
+	})
 }
 
 // isInTheWay reports whether the group has room that the step could use, or the step is past a limit.
@@ -178,35 +179,27 @@ func (s *search) couldSeat() bool {
 	pods := firstAlike(s.step.pods)
 	pl, shape, lacking := s.placer(), pods[0].shape, len(pods)
 	nodes, w := s.nodesFor(pods[0], s.step.within), s.newWalk()
-	isEnough := func(n *node) bool {
+	fallsShort := func(n *node) bool {
 		if nodes.Has(n.index) {
 			lacking -= pl.roomOn(n, shape)
 			s.visits += len(n.pods)
 		}
-		return lacking <= 0
+		return lacking > 0
 	}
+	stillFallsShort := func(i int) bool { return !w.reaches(s.index[i]) || fallsShort(s.index[i]) }
 
 	// 1. Where there are victims right now.
-	if isWide := nodes.Len()*fewNodes >= len(pl.pool.nodes); isWide {
-		for n := range s.exposedNodes(pl.pool.root, w) {
-			if isEnough(n) {
-				return true
-			}
-		}
+	if isWide(nodes, pl.pool) && !s.eachExposedNode(pl.pool.root, w, fallsShort) {
+		return true
 	}
 
 	// 2. Where there is free room or, if there may be other victims, everywhere.
-	fallsShort := func(i int) bool { return !w.reaches(s.index[i]) || !isEnough(s.index[i]) }
 	if s.followsLeads(nodes) {
-		for _, l := range pl.pool.ladders(shape) {
-			if l != nil && !l.climb(shape, nodes, fallsShort) {
-				return true
-			}
-		}
-		return false
+		ladders := pl.pool.ladders(shape)
+		return slices.ContainsFunc(ladders[:], func(l *ladder) bool { return l != nil && !l.climb(shape, nodes, stillFallsShort) })
 	}
 	for i := range nodes.All() {
-		if !fallsShort(i) {
+		if !stillFallsShort(i) {
 			return true
 		}
 	}
@@ -328,13 +321,17 @@ func (s *search) clearLimits() bool {
 		after := func() model.Amounts { return full.kept().Plus(s.step.amounts) }
 		short := shortage{amounts: after().Minus(full.Limit)}
 		var list []candidate
-		nodes := slices.Values(full.pool.nodes)
-		if s.horizon == rightNow && !s.noShortCuts {
-			nodes = s.exposedNodes(full, s.newWalk())
-		}
-		for n := range nodes {
+		add := func(n *node) bool {
 			if n.pool == full.pool {
 				list = s.addCandidates(list, n, &short)
+			}
+			return true
+		}
+		if s.horizon == rightNow && !s.noShortCuts {
+			s.eachExposedNode(full, s.newWalk(), add)
+		} else {
+			for _, n := range full.pool.nodes {
+				add(n)
 			}
 		}
 		list = slices.DeleteFunc(list, func(c candidate) bool { return !full.contains(c.pod.group.queue) })

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"math"
-	"slices"
 
 	"allot.sh/allot/internal/model"
 )
@@ -40,21 +39,14 @@ func (b *bid) ownVictimsCouldDo() bool {
 	if lacking <= 0 || asked == 0 {
 		return true
 	}
-	for _, t := range slices.Backward(q.tranches) {
-		if !b.couldReach(q, t) {
-			continue
+	q.eachVictim(func(t *tranche) bool { return b.couldReach(q, t) }, func(g *group) bool {
+		b.waste(1)
+		if b.exposed(g) {
+			lacking -= g.allocated[model.GPU]
 		}
-		for m := range t.members.All() {
-			b.waste(1)
-			if b.exposed(m.group) {
-				lacking -= m.group.allocated[model.GPU]
-			}
-			if lacking <= 0 {
-				return true
-			}
-		}
-	}
-	return len(q.starting) > 0
+		return lacking > 0
+	})
+	return lacking <= 0
 }
 
 // couldClearFor reports whether the step could find its GPUs among idle ones and those of background work.

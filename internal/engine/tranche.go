@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"time"
 
@@ -121,100 +120,4 @@ func (q *queue) listPriorities() {
 		q.priorities = append(q.priorities, t.priority)
 	}
 	q.priorities = slices.Compact(q.priorities)
-}
-
-// queuesInReach yields at least the queues from which the bid may take something right now, the claimant's own first.
-func (b *bid) queuesInReach() iter.Seq[*queue] {
-	return func(yield func(*queue) bool) {
-		mine := b.claimant.queue
-		reachesAll := b.rule == model.RuleConsolidation || mine.pool.root.backgrounds > 0 || b.noShortCuts
-		offer := func(q *queue) bool {
-			isClosed := q.backgrounds == 0 && b.sideOf(q).rule == model.NoRule
-			return isClosed || yield(q)
-		}
-		more := offer(mine)
-		for own := mine; more && own.parent != nil; own = own.parent {
-			var others []*queue
-			switch hasRivals := own.budget != nil && b.rule != model.RuleReclaim; {
-			case reachesAll || (hasRivals && b.rule != model.RulePreempt):
-				others = own.parent.children
-			case b.rule != model.RulePreempt:
-				others = own.mayBeOverdrawn(b.step)
-			}
-			more = offer(own.parent) && !slices.ContainsFunc(others, func(other *queue) bool { return other != own && !other.eachQueue(offer) })
-		}
-	}
-}
-
-// eachQueue calls yield with the queue and all below it, until that returns false. It reports whether it never did.
-func (q *queue) eachQueue(yield func(*queue) bool) bool {
-	return yield(q) && !slices.ContainsFunc(q.children, func(child *queue) bool { return !child.eachQueue(yield) })
-}
-
-// couldReach reports whether some rule of the bid could reach a member of one of the queue's tranches.
-func (b *bid) couldReach(q *queue, t *tranche) bool {
-	if t.least == background || b.horizon != rightNow || b.noShortCuts {
-		return true
-	}
-	outranked := t.priority < b.claimant.priority
-	switch b.sideOf(q).rule {
-	case model.NoRule:
-		return false
-	case model.RulePreempt:
-		return outranked
-	case model.RuleSeniority:
-		return outranked || t.overtook || q.funded
-	}
-	return true
-}
-
-// exposedNodes yields once each node on which work below a queue is exposed to the bid right now.
-func (s *search) exposedNodes(below *queue, w walk) iter.Seq[*node] {
-	return func(yield func(*node) bool) {
-		offer := func(g *group) bool {
-			s.visits++
-			if !s.exposed(g) {
-				return true
-			}
-			for p := range g.pods() {
-				if p.state.allocated() && w.reaches(p.node) && !yield(p.node) {
-					return false
-				}
-			}
-			return true
-		}
-		for q := range s.queuesInReach() {
-			if !below.contains(q) {
-				continue
-			}
-			for _, t := range slices.Backward(q.tranches) { // the largest make room soonest
-				if !s.couldReach(q, t) {
-					continue
-				}
-				for m := range t.members.All() {
-					if !offer(m.group) {
-						return
-					}
-				}
-			}
-			if slices.ContainsFunc(q.starting, func(g *group) bool { return !offer(g) }) {
-				return
-			}
-		}
-	}
-}
-
-// walk keeps a node from being looked at twice. Only the newest is good.
-type walk int
-
-func (e *Engine) newWalk() walk {
-	e.serial++
-	return walk(e.serial)
-}
-
-// reaches reports whether the node exists, and this is the first time that the walk comes to it.
-func (w walk) reaches(n *node) bool {
-	isNew := n.walk != w
-	n.walk = w
-	return isNew && n.pool != nil
 }
