@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"time"
-
-	"allot.sh/allot/internal/model"
-)
+import "allot.sh/allot/internal/model"
 
 // sums are kept for each group, and for each queue over its whole subtree.
 type sums struct {
@@ -64,9 +60,6 @@ type charge struct {
 	pledged    model.Amounts // what is protected, or would be if its core were not exposed
 	hasRoom    bool
 	evictable  bool
-	starting   bool       // it has pods being bound
-	tranche    trancheKey // if it is evictable
-	created    time.Time  // its place in that
 	user       *user
 	debugQuota *debugQuota
 }
@@ -86,6 +79,7 @@ func (e *Engine) recharge(g *group) {
 	e.readTerms(g)
 	e.readTenure(g)
 	g.charge = e.chargeFor(g)
+	g.refile(before)
 	isSemi := g.preemptibility == model.SemiPreemptible && g.charge.hasRoom
 	e.semis.set(g, isSemi)
 	if q == before && g.charge == was {
@@ -94,7 +88,6 @@ func (e *Engine) recharge(g *group) {
 	guaranteed := q != nil && q.guaranteed()
 	e.addCharge(q, &g.charge, +1)
 	e.addCharge(before, &was, -1)
-	g.refile(before, &was)
 	e.lookAgain()
 	if len(e.semis) > 0 && (q != before || g.charge.pledged != was.pledged || isSemi) {
 		e.dirty.cores = true
@@ -134,10 +127,6 @@ func (e *Engine) chargeFor(g *group) charge {
 	}
 	if g.queue == nil {
 		return c
-	}
-	c.starting = g.counts[binding] > 0
-	if c.evictable {
-		c.tranche, c.created = g.trancheKey(), g.Created
 	}
 	if c.hasRoom && (g.contract > 0 || g.runLimit > 0 || e.now.Before(g.History.Respite)) {
 		c.timed = 1

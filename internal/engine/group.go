@@ -42,9 +42,8 @@ type group struct {
 	home      model.Home
 	shownHome model.Home // as last reported
 	queue     *queue     // at its home; a ghost or nil if its queue is missing or invalid, and nil if the group is unknown
-	charge    charge     // what it adds to that queue and to each above
-
-	startingPlace int // on its queue's roster
+	filing    filing
+	charge    charge // what it adds to that queue and to each above
 
 	terms
 	breach *model.Reason // why its queue's policies or budgets refuse it as it is written

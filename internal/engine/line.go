@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/sorted"
+	"allot.sh/allot/internal/model"
 )
 
 // line is the waiting groups of one queue whose steps are alike in every way
@@ -25,6 +26,7 @@ type line struct {
 	debugQuota *debugQuota // if its members may use the debug lane
 	turn       lineTurn
 	headTurn   groupTurn
+	headID     model.GroupID
 
 	failedIn int // the last sweep in which its turn came to nothing
 
@@ -150,7 +152,7 @@ func (l *line) withdraw() {
 func (e *Engine) enter(l *line) {
 	q := l.queue
 	if l.members.Len() > 0 {
-		l.headTurn = l.head().turn
+		l.headTurn, l.headID = l.head().turn, l.head().ID
 		q.lines.Add(l)
 		q.backlog.include(l)
 		awaitsTurn := e.sweeping && l.failedIn != e.sweeps

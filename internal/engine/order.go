@@ -173,7 +173,10 @@ func (l *line) Compare(other *line) int {
 	if order := l.compareKinds(other); order != 0 {
 		return order
 	}
-	return l.headTurn.compare(&other.headTurn)
+	if order := l.headTurn.compare(&other.headTurn); order != 0 {
+		return order
+	}
+	return cmp.Compare(l.headID, other.headID)
 }
 
 func (l *line) compareKinds(other *line) int {
@@ -186,12 +189,11 @@ type groupTurn struct {
 	progress int // -1 below its minimum, 0 at it, 1 above
 	first    bool
 	created  time.Time
-	id       model.GroupID
 }
 
 // currentTurn counts a leader without its followers as below its minimum, or new leaders would always come before them.
 func (g *group) currentTurn() groupTurn {
-	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created, id: g.ID}
+	t := groupTurn{priority: g.priority, progress: -1, first: g.goesFirst(), created: g.Created}
 	if g.root.satisfied(active) && !g.isUnfollowed() {
 		t.progress = cmp.Compare(g.root.total(active), g.root.minPods())
 	}
@@ -199,14 +201,15 @@ func (g *group) currentTurn() groupTurn {
 }
 
 // Compare gives the order in which a queue's groups are tried.
-func (g *group) Compare(other *group) int { return g.turn.compare(&other.turn) }
-
-func (a *groupTurn) compare(b *groupTurn) int {
-	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.progress, b.progress),
-		compareFlags(b.first, a.first), a.created.Compare(b.created)); order != 0 {
+func (g *group) Compare(other *group) int {
+	if order := g.turn.compare(&other.turn); order != 0 {
 		return order
 	}
-	return cmp.Compare(a.id, b.id)
+	return cmp.Compare(g.ID, other.ID)
+}
+
+func (t *groupTurn) compare(other *groupTurn) int {
+	return cmp.Or(cmp.Compare(other.priority, t.priority), cmp.Compare(t.progress, other.progress), compareFlags(other.first, t.first), t.created.Compare(other.created))
 }
 
 // compareGroups orders groups that may be in different queues, or in no line.

@@ -89,7 +89,7 @@ func (e *Engine) buildTrees() {
 	e.retryAll()
 	for _, g := range e.groups {
 		e.leaveLine(g)
-		g.queue, g.charge, g.startingPlace = nil, charge{}, 0
+		g.queue, g.charge, g.filing = nil, charge{}, filing{}
 		e.touch(g)
 	}
 	clear(e.debugQuotas)

@@ -70,25 +70,34 @@ func (g *group) trancheKey() trancheKey {
 	return k
 }
 
-// refile moves the group from where its former queue and charge had it.
-func (g *group) refile(from *queue, was *charge) {
-	to, is := g.queue, &g.charge
-	place := func(g *group) *int { return &g.startingPlace }
-	if from != nil && (from != to || !is.starting) {
+// filing is where a group's queue has it.
+type filing struct {
+	tranche  *tranche  // nil if it could not be evicted
+	created  time.Time // by which that has it
+	starting int       // its place on the roster of those being bound
+}
+
+// refile moves the group from where its former queue had it.
+func (g *group) refile(from *queue) {
+	to, f := g.queue, &g.filing
+	place := func(g *group) *int { return &g.filing.starting }
+	if from != nil && from != to {
 		from.starting.set(g, false, place)
 	}
 	if to != nil {
-		to.starting.set(g, is.starting, place)
+		to.starting.set(g, g.counts[binding] > 0, place)
 	}
 
-	if from == to && was.evictable == is.evictable && was.tranche == is.tranche && was.created.Equal(is.created) {
-		return
+	key, belongs := g.trancheKey(), to != nil && g.charge.evictable
+	if f.tranche != nil {
+		if stays := belongs && from == to && f.tranche.trancheKey == key && f.created.Equal(g.Created); stays {
+			return
+		}
+		from.unfile(member{g, f.created, g.ID}, f.tranche)
+		f.tranche = nil
 	}
-	if from != nil && was.evictable {
-		from.unfile(member{g, was.created, g.ID}, &was.tranche)
-	}
-	if to != nil && is.evictable {
-		to.file(member{g, is.created, g.ID}, &is.tranche)
+	if belongs {
+		f.tranche, f.created = to.file(member{g, g.Created, g.ID}, &key), g.Created
 	}
 }
 
@@ -96,20 +105,20 @@ func (q *queue) findTranche(k *trancheKey) (int, bool) {
 	return slices.BinarySearchFunc(q.tranches, k, func(t *tranche, k *trancheKey) int { return compareKeys(&t.trancheKey, k) })
 }
 
-func (q *queue) file(m member, k *trancheKey) {
+func (q *queue) file(m member, k *trancheKey) *tranche {
 	i, found := q.findTranche(k)
 	if !found {
 		q.tranches = slices.Insert(q.tranches, i, &tranche{trancheKey: *k})
 		q.listPriorities()
 	}
 	q.tranches[i].members.Add(m)
+	return q.tranches[i]
 }
 
-func (q *queue) unfile(m member, k *trancheKey) {
-	i, _ := q.findTranche(k)
-	q.tranches[i].members.Remove(m)
-	if q.tranches[i].members.Len() == 0 {
-		q.tranches = slices.Delete(q.tranches, i, i+1)
+func (q *queue) unfile(m member, from *tranche) {
+	from.members.Remove(m)
+	if from.members.Len() == 0 {
+		q.tranches = without(q.tranches, from)
 		q.listPriorities()
 	}
 }
