@@ -244,3 +244,47 @@ func BenchmarkTopology(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkNodeChange takes in a change to one node of a full cluster, and reviews the verdicts of 200 different pods that wait.
+func BenchmarkNodeChange(b *testing.B) {
+	const nodes, waiting = 2000, 200
+	for name, change := range map[string]func(i int) model.Node{
+		"label": func(i int) model.Node {
+			n := newNode(0)
+			n.Labels = map[string]string{"unselected": strconv.Itoa(i)}
+			return n
+		},
+		"new-node": func(i int) model.Node {
+			return model.Node{Name: "small" + strconv.Itoa(i), Size: sizeOf(4, 64), Slots: 110}
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			e := newCluster(nodes, 0)
+			for i := range nodes {
+				g := newGang(fmt.Sprint("r", i), 0, 1, sizeOf(8, 4))
+				g.pods[0].Node, g.pods[0].Phase = nodeName(i), model.Running
+				g.submit(e)
+			}
+			for i := range waiting {
+				g := newGang(fmt.Sprint("w", i), 0, 1, sizeOf(8, 1+i%100))
+				g.pods[0].Needs.Nodes.Selector = model.Selector{{Key: "rack", Operator: model.NotIn, Values: []string{strconv.Itoa(i)}}}
+				g.submit(e)
+			}
+			now := epoch
+			settle := func() {
+				now = now.Add(time.Minute)
+				if d := e.Pass(now); len(d.Starts)+len(d.Claims) > 0 {
+					b.Fatal("the backlog does not wait")
+				}
+				for again := now; again.Equal(now); {
+					_, again = e.News()
+				}
+			}
+			settle()
+			for i := 0; b.Loop(); i++ {
+				e.SetNode(change(i))
+				settle()
+			}
+		})
+	}
+}

@@ -24,6 +24,7 @@ type bid struct {
 	admissible bool   // the claimant may use the rule at all
 	debug      bool   // it asks for the debug lane
 	outOfTries bool   // see tries.go
+	largestGap int64  // for a consolidation: no less than the GPUs that were free on any one node when it began
 	// noMargin lets a senior group take ended contracts from any queue that stands worse.
 	noMargin bool
 	// promised says that the step is confined to the nodes of its plan.
@@ -49,6 +50,9 @@ func (e *Engine) newBid(g *group, s *step, rule model.Rule, h horizon) bid {
 	b.admissible = b.mayUseRule()
 	b.debug = g.line.turn.class == debugWork
 	b.outOfTries = e.outOfTries(g, s)
+	if rule == model.RuleConsolidation {
+		b.largestGap = g.queue.pool.mostFreeGPUs() + g.queue.pool.otherGPUs
+	}
 	b.noMargin = rule == model.RuleSeniority && e.starves(g)
 	return b
 }
@@ -212,8 +216,16 @@ func (b *bid) mayMove(g *group) bool {
 	if !g.schedulable() || g.root.located || len(g.Followers) > 0 || g.contract > 0 || g.pastAllowance() {
 		return false
 	}
+	if !b.gapsCouldTake(g.placed()+g.counts[held], g.allocated[model.GPU]) {
+		return false
+	}
 	fair := !g.queue.guaranteed() || b.claimant.queue.guarantees(b.step)
 	return g.Mobility == model.MoveAlways || (g.Mobility == model.MoveIfFair && fair)
+}
+
+// gapsCouldTake reports whether so many pods, with so many GPUs in all, could be small enough for the free room.
+func (b *bid) gapsCouldTake(pods int, gpus int64) bool {
+	return pods > 0 && gpus/int64(pods) <= b.largestGap
 }
 
 // couldKeepFrom reports whether the claimant could keep room that it took from a

@@ -60,7 +60,7 @@ func (pl *placer) whyNoDomain(x *part, s *step) model.Reason {
 
 // whyNoRoom says why no node takes the culprit, with the pods before it seated.
 func (e *Engine) whyNoRoom(pl *placer, s *step, culprit *pod, d detail) model.Reason {
-	if misses := tooLarge(culprit.shape, pl.pool); len(misses) > 0 {
+	if misses := e.tooLarge(culprit, pl.pool); len(misses) > 0 {
 		return model.Reason{Code: model.TooLarge, Final: true, Size: culprit.shape.Size, Misses: misses, Shape: culprit.shape.serial}
 	}
 	if d == brief {
@@ -98,10 +98,11 @@ func (e *Engine) couldFitRun(p *pod, count int, nodes []*node, in *pool) bool {
 }
 
 // tooLarge lists the resources of which even the pool's largest node has too little.
-func tooLarge(s *shape, in *pool) []model.Miss {
-	if len(s.Named) == 0 && s.Amounts.Within(in.largest, s.Amounts) {
+func (e *Engine) tooLarge(p *pod, in *pool) []model.Miss {
+	if e.couldFit(p, in) {
 		return nil
 	}
+	s := p.shape
 	largest := node{Node: model.Node{Slots: 1, Size: model.Size{Named: slices.Clone(s.Named)}}}
 	for i := range largest.Size.Named {
 		largest.Size.Named[i].Amount = 0
@@ -114,5 +115,5 @@ func tooLarge(s *shape, in *pool) []model.Miss {
 			largest.Size.Named[i].Amount = max(named.Amount, amountOf(n.Size.Named, named.Name))
 		}
 	}
-	return largest.appendMisses(nil, s, &load{})
+	return largest.misses(s, &load{})
 }

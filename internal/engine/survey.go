@@ -11,33 +11,53 @@ import (
 // how many give each cause, and what the nodes that come nearest lack.
 func (e *Engine) survey(in *pool, s *step, p *pod) ([]model.Cause, []model.Miss) {
 	var counts causeCounts
-	var nearest [][]model.Miss
-	var misses []model.Miss
-	var widestGap float64 // of the nearest
+	var nearest nearestNodes
+	var lacks []lack
 	f := e.filterOf(p)
+	wantsOnlyRoom := !p.sociable() && len(p.shape.ports) == 0 && p.shape.fraction.Devices == 0
 	for _, n := range in.nodes {
-		if cause := n.refusal(p, f); cause.Kind != model.NoCause {
-			counts.add(&cause)
-			continue
-		}
-		misses = n.appendMisses(misses[:0], p.shape, &n.loads[later])
-		if len(misses) == 0 {
-			if cause := n.lastRefusal(p, s); cause.Kind != model.NoCause {
-				counts.add(&cause)
+		if mayRefuse := !wantsOnlyRoom || !f.allowed.Has(n.index) || !n.usable(); mayRefuse {
+			if cause := n.refusal(p, f); cause.Kind != model.NoCause {
+				counts.add(cause)
+				continue
 			}
-			continue
 		}
-		for i := range misses {
-			counts.add(&misses[i].Cause)
+		lacks = n.appendLacks(lacks[:0], p.shape, &n.loads[later])
+		gap := 0.0
+		for i := range lacks {
+			l := &lacks[i]
+			counts.add(l.cause(p.shape))
+			gap += float64(l.used+l.requested-l.capacity) / float64(l.requested)
 		}
-		if len(nearest) < nearestMisses || gapOf(misses) < widestGap {
-			nearest = append(nearest, slices.Clone(misses))
-			slices.SortStableFunc(nearest, func(a, b []model.Miss) int { return cmp.Compare(gapOf(a), gapOf(b)) })
-			nearest = nearest[:min(len(nearest), nearestMisses)]
-			widestGap = gapOf(nearest[len(nearest)-1])
+		if len(lacks) > 0 {
+			nearest.offer(n, gap)
+		} else if cause := n.lastRefusal(p, s); cause.Kind != model.NoCause {
+			counts.add(cause)
 		}
 	}
-	return counts.inOrder(), slices.Concat(nearest...)
+	var misses []model.Miss
+	for _, near := range nearest {
+		misses = append(misses, near.node.misses(p.shape, &near.node.loads[later])...)
+	}
+	return counts.inOrder(), misses
+}
+
+// nearestNodes is the few that lack the smallest part of a request, in that order.
+type nearestNodes []nearNode
+
+type nearNode struct {
+	node *node
+	gap  float64
+}
+
+func (list *nearestNodes) offer(n *node, gap float64) {
+	i := len(*list)
+	for i > 0 && gap < (*list)[i-1].gap {
+		i--
+	}
+	if i < nearestMisses {
+		*list = slices.Insert((*list)[:min(len(*list), nearestMisses-1)], i, nearNode{n, gap})
+	}
 }
 
 // causeCounts counts nodes by cause. There are few causes without a name, and no bound on those with one.
@@ -46,12 +66,12 @@ type causeCounts struct {
 	named   map[model.Cause]int
 }
 
-func (c *causeCounts) add(cause *model.Cause) {
+func (c *causeCounts) add(cause model.Cause) {
 	if cause.Name != "" {
 		if c.named == nil {
 			c.named = map[model.Cause]int{}
 		}
-		c.named[*cause]++
+		c.named[cause]++
 		return
 	}
 	for i := range c.unnamed {
@@ -125,32 +145,48 @@ func (n *node) refusalBy(f *filter) model.Cause {
 	}
 }
 
-// appendMisses lists the resources of which the node has too little for the shape, under the load.
-func (n *node) appendMisses(to []model.Miss, s *shape, l *load) []model.Miss {
+// lack is a Miss without its names, which is quicker to make.
+type lack struct {
+	kind                      model.CauseKind
+	resource                  model.Resource
+	named                     int // which of the shape's, for LacksNamed
+	requested, used, capacity int64
+}
+
+// appendLacks lists the resources of which the node has too little for the shape, under the load.
+func (n *node) appendLacks(to []lack, s *shape, l *load) []lack {
 	first := len(to)
-	check := func(c model.Cause, requested, used, capacity int64) {
-		if requested > 0 && used+requested > capacity {
-			to = append(to, model.Miss{Node: n.Name, Cause: c, Requested: requested, Used: used, Capacity: capacity})
-		}
-	}
 	for _, r := range [...]model.Resource{model.GPU, model.CPU, model.Memory} {
-		check(model.Cause{Kind: model.LacksResource, Resource: r}, s.Amounts[r], l.amounts[r], n.Size.Amounts[r])
-	}
-	lacksGPUs := len(to) > first && to[first].Cause.Resource == model.GPU
-	for _, named := range s.Named {
-		if !named.IsGPU || !lacksGPUs {
-			check(model.Cause{Kind: model.LacksNamed, Name: named.Name}, named.Amount, amountOf(l.named, named.Name), amountOf(n.Size.Named, named.Name))
+		if s.Amounts[r] > 0 && l.amounts[r]+s.Amounts[r] > n.Size.Amounts[r] {
+			to = append(to, lack{kind: model.LacksResource, resource: r, requested: s.Amounts[r], used: l.amounts[r], capacity: n.Size.Amounts[r]})
 		}
 	}
-	check(model.Cause{Kind: model.LacksSlot}, 1, int64(l.slots), int64(n.Slots))
+	lacksGPUs := len(to) > first && to[first].resource == model.GPU
+	for i, named := range s.Named {
+		if named.Amount == 0 || (named.IsGPU && lacksGPUs) {
+			continue
+		}
+		if used, capacity := amountOf(l.named, named.Name), amountOf(n.Size.Named, named.Name); used+named.Amount > capacity {
+			to = append(to, lack{kind: model.LacksNamed, named: i, requested: named.Amount, used: used, capacity: capacity})
+		}
+	}
+	if l.slots >= n.Slots {
+		to = append(to, lack{kind: model.LacksSlot, requested: 1, used: int64(l.slots), capacity: int64(n.Slots)})
+	}
 	return to
 }
 
-// gapOf adds up the parts of a request that a node lacks.
-func gapOf(misses []model.Miss) (sum float64) {
-	for i := range misses {
-		m := &misses[i]
-		sum += float64(m.Used+m.Requested-m.Capacity) / float64(m.Requested)
+func (l *lack) cause(s *shape) model.Cause {
+	if l.kind == model.LacksNamed {
+		return model.Cause{Kind: l.kind, Name: s.Named[l.named].Name}
 	}
-	return sum
+	return model.Cause{Kind: l.kind, Resource: l.resource}
+}
+
+// misses is like appendLacks, with the names.
+func (n *node) misses(s *shape, l *load) (misses []model.Miss) {
+	for _, lack := range n.appendLacks(nil, s, l) {
+		misses = append(misses, model.Miss{Node: n.Name, Cause: lack.cause(s), Requested: lack.requested, Used: lack.used, Capacity: lack.capacity})
+	}
+	return misses
 }
