@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"context"
 	"log/slog"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -92,4 +95,23 @@ func (c *Clients) PolicyClient() *gentype.Client[*allot.QueuePolicy] {
 func (c *Clients) GroupClient(namespace string) *gentype.Client[*v2alpha2.PodGroup] {
 	return gentype.NewClient(v2alpha2.Resource.Resource, c.groups, parameters, namespace,
 		func() *v2alpha2.PodGroup { return &v2alpha2.PodGroup{} })
+}
+
+// The writes below are the frequent ones. Their outcome comes back through the watches, so their answers are not decoded.
+
+// PatchGroup sends a merge patch for a PodGroup, or for a subresource of it.
+func (c *Clients) PatchGroup(ctx context.Context, group *v2alpha2.PodGroup, patch []byte, subresource ...string) error {
+	return c.groups.Patch(types.MergePatchType).Namespace(group.Namespace).Resource(v2alpha2.Resource.Resource).Name(group.Name).
+		SubResource(subresource...).Body(patch).Do(ctx).Error()
+}
+
+// PatchPodStatus sends a patch for a pod's status.
+func (c *Clients) PatchPodStatus(ctx context.Context, pod *corev1.Pod, kind types.PatchType, patch []byte) error {
+	return c.Kube.CoreV1().RESTClient().Patch(kind).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("status").Body(patch).Do(ctx).Error()
+}
+
+// CreateEvent stores an event.
+func (c *Clients) CreateEvent(ctx context.Context, event *corev1.Event) error {
+	return c.Kube.CoreV1().RESTClient().Post().Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/internal/model"
@@ -67,7 +66,6 @@ func (s *Scheduler) release(ids []model.PodID) {
 func (s *Scheduler) nominate(pod *corev1.Pod, node string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"nominatedNodeName":%q}}`, pod.UID, node)
 	return s.persist(pod, func(ctx context.Context) error {
-		_, err := s.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-		return err
+		return s.Cluster.PatchPodStatus(ctx, pod, types.MergePatchType, patch)
 	}, func(now *corev1.Pod) bool { return now.Status.NominatedNodeName == node })
 }

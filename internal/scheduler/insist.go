@@ -30,11 +30,10 @@ func (s *Scheduler) insist(ctx context.Context, v victim) error {
 	if err != nil {
 		return err
 	}
-	pods := s.Cluster.Kube.CoreV1().Pods(v.pod.Namespace)
-	if _, err := pods.Patch(ctx, v.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+	if err := s.Cluster.PatchPodStatus(ctx, v.pod, types.StrategicMergePatchType, patch); err != nil {
 		return err
 	}
-	return pods.Delete(ctx, v.pod.Name, *deletion(v.pod, v.Grace))
+	return s.Cluster.Kube.CoreV1().Pods(v.pod.Namespace).Delete(ctx, v.pod.Name, *deletion(v.pod, v.Grace))
 }
 
 // seconds returns a grace period as the API takes it. Zero would remove the pod before its containers had stopped.

@@ -70,7 +70,7 @@ func (r *Reporter) sendEvents(ctx context.Context) {
 			if pace.Wait(ctx) != nil {
 				return
 			}
-			if _, err := r.Cluster.Kube.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{}); err != nil {
+			if err := r.Cluster.CreateEvent(ctx, event); err != nil {
 				r.Cluster.Log.Debug("cannot write event", "object", event.InvolvedObject.Name, "error", err)
 			}
 		}

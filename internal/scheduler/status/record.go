@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/write"
@@ -125,8 +123,7 @@ func (r *Reporter) annotate(ctx context.Context, group *v2alpha2.PodGroup, want 
 	if err := wait(ctx); err != nil {
 		return err
 	}
-	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	return r.Cluster.PatchGroup(ctx, group, patch)
 }
 
 // syncRecord writes a group's history and sums.
@@ -157,6 +154,6 @@ func (r *Reporter) patchGroupStatus(ctx context.Context, l *write.Lane[string], 
 	if err := l.Pace.Wait(ctx); err != nil {
 		return false, err
 	}
-	_, err = r.Cluster.GroupClient(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	err = r.Cluster.PatchGroup(ctx, group, patch, "status")
 	return err == nil, err
 }

@@ -223,6 +223,5 @@ func (r *Reporter) setCondition(ctx context.Context, pod *corev1.Pod, c corev1.P
 	if err := r.verdictLane.Pace.Wait(ctx); err != nil {
 		return err
 	}
-	_, err = r.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
-	return err
+	return r.Cluster.PatchPodStatus(ctx, pod, types.StrategicMergePatchType, data)
 }
