@@ -25,8 +25,13 @@ import (
 	"allot.sh/allot/internal/scheduler/usage/keeper"
 )
 
-// newsInterval is the least time between two rounds of asking the engine for verdicts.
-const newsInterval = 200 * time.Millisecond
+const (
+	// newsInterval is the least time between two rounds of asking the engine for verdicts.
+	newsInterval = 200 * time.Millisecond
+	// In a rush, nearly every change is the echo of a write, and a new bind would queue behind the others.
+	// So changes are gathered for rushPassInterval, and do not get a pass each.
+	rushPassInterval = 20 * time.Millisecond
+)
 
 // Options say what a Scheduler schedules, and how.
 type Options struct {
@@ -122,18 +127,22 @@ func (s *Scheduler) Run(ctx, abort context.Context) {
 	defer checkpoints.Stop()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	var lastNews time.Time
+	var lastPass, lastNews time.Time
 	for checkpoint := true; ; checkpoint = false {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.inbox.Ready():
+			if s.writer.busy() {
+				time.Sleep(min(time.Until(lastPass.Add(rushPassInterval)), rushPassInterval))
+			}
 		case <-alarm.C:
 		case <-checkpoints.C:
 			checkpoint = true
 		}
 		s.inbox.Drain()
 		now := time.Now().Round(0)
+		lastPass = now
 		decisions := s.engine.Pass(now)
 		s.Metrics.passes.Observe(time.Since(now).Seconds())
 		s.carryOut(&decisions)
