@@ -61,8 +61,10 @@ type groupState struct {
 	verdict *model.Verdict // nil until the engine has given one
 	// announce says that the verdict is new in more than its counts, so the pods should hear of it.
 	announce bool
-	history  *history // nil until the engine has changed it
-	core     []string
+	// gatheringSince is when the verdict last came to say only that pods are missing.
+	gatheringSince time.Time
+	history        *history // nil until the engine has changed it
+	core           []string
 
 	sums
 	queue     string

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,6 +16,8 @@ import (
 	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/model"
 )
+
+var disk = corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1Gi")}}
 
 // emptyReporter returns one whose watches hold nothing, and for which every pod is in the group team/job.
 func emptyReporter(t *testing.T) *Reporter {
@@ -38,7 +41,6 @@ func TestAGroupIsForgottenThoughTheSchedulerSpeaksOfItLate(t *testing.T) {
 
 func TestANamespaceIsForgottenWithItsLastPod(t *testing.T) {
 	r := emptyReporter(t)
-	disk := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1Gi")}}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: disk}}}}
 	r.podChanged(nil, pod)
 	r.podChanged(nil, pod)
@@ -47,5 +49,25 @@ func TestANamespaceIsForgottenWithItsLastPod(t *testing.T) {
 	}
 	if r.podChanged(pod, nil); len(r.kinds.summed)+len(r.kinds.pods) > 0 {
 		t.Errorf("with no pods, %v and %v are remembered", r.kinds.summed, r.kinds.pods)
+	}
+}
+
+func TestAGangIsToldThatItLacksPodsOnlyOnceThatLasts(t *testing.T) {
+	r, told := emptyReporter(t), false
+	r.waitingIn = func(string) []*corev1.Pod { told = true; return nil }
+	lacks := func(have int) {
+		r.Verdict(model.Verdict{Group: "team/job", Reasons: []model.Reason{{Code: model.NotReady, Need: 8, Have: have}}})
+		if err := r.syncVerdict(t.Context(), "team/job"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.podChanged(nil, &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: disk}}}})
+	began := time.Now()
+	if lacks(1); told && time.Since(began) < gatheringPatience {
+		t.Error("it was told at once")
+	}
+	r.groups["team/job"].gatheringSince = began.Add(-gatheringPatience)
+	if lacks(2); !told {
+		t.Error("a further pod began the wait again")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,9 @@ const (
 // Verdict notes why a group waits, or that it no longer does.
 func (r *Reporter) Verdict(v model.Verdict) {
 	r.change(v.Group, func(g *groupState) {
+		if isGathering(&v) && !isGathering(g.verdict) {
+			g.gatheringSince = time.Now()
+		}
 		if g.verdict == nil || !v.Minor || !stillHolds(g.verdict, &v) {
 			g.verdict, g.announce = &v, g.announce || !v.Minor
 		}
@@ -37,11 +41,22 @@ func (r *Reporter) Verdict(v model.Verdict) {
 	r.verdictLane.Mark(string(v.Group)) // it may have a pod that has yet to be told
 }
 
+// gatheringPatience is how long a gang may lack pods before that is written. Every gang does while its pods are being created.
+const gatheringPatience = 2 * time.Second
+
+func isGathering(v *model.Verdict) bool {
+	return v != nil && len(v.Reasons) == 1 && v.Reasons[0].Code == model.NotReady
+}
+
 // syncVerdict writes a group's verdict, and then tells each of its waiting pods.
 func (r *Reporter) syncVerdict(ctx context.Context, key string) error {
 	id := model.GroupID(key)
 	state, group := r.state(id), r.Cluster.Groups.ByKey(key)
 	if state.verdict == nil {
+		return nil
+	}
+	if left := time.Until(state.gatheringSince.Add(gatheringPatience)); isGathering(state.verdict) && left > 0 {
+		r.verdictLane.MarkAfter(key, left)
 		return nil
 	}
 	v := r.asShown(*state.verdict)
