@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"weak"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -21,17 +22,25 @@ var (
 
 var seed = maphash.MakeSeed()
 
-// recent remembers a fixed number of values, so that equal ones can be one.
+// recent remembers a fixed number of values, so that equal ones can be one. It does so only until
+// garbage is next collected, or it would keep the annotations of objects that have long gone.
 type recent[T any] struct {
 	mu    sync.Mutex
-	slots [1024]T
+	slots weak.Pointer[[recentSlots]T]
 }
+
+const recentSlots = 1024
 
 // intern returns a value that equals this one. Neither may be changed afterwards.
 func (r *recent[T]) intern(value T, hash uint64, equal func(a, b T) bool) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	slot := &r.slots[hash>>32%uint64(len(r.slots))]
+	slots := r.slots.Value()
+	if slots == nil {
+		slots = new([recentSlots]T)
+		r.slots = weak.Make(slots)
+	}
+	slot := &slots[hash>>32%recentSlots]
 	if !equal(*slot, value) {
 		*slot = value
 	}
