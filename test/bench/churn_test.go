@@ -127,8 +127,10 @@ func (c *churn) begin() census {
 	c.startScheduler()
 	c.await("serving", servingPods)
 	c.Eventually(func() error {
-		if groups := len(c.watches.Groups.List()); groups != servingPods+hopelessPods {
-			return fmt.Errorf("there are %d PodGroups", groups)
+		for _, pod := range c.watches.Pods.List() {
+			if c.watches.Groups.Get(namespace, pod.Annotations[api.PodGroupAnnotation]) == nil {
+				return fmt.Errorf("%s has no PodGroup", pod.Name)
+			}
 		}
 		return nil
 	})
@@ -273,8 +275,9 @@ func (c *churn) replaceNode() {
 
 // awaitOnly waits until the cluster holds no more than it did, and returns how many objects that is.
 func (c *churn) awaitOnly(standing census) (objects int) {
+	groupKind := v2alpha2.Resource.GroupResource().String()
 	c.Eventually(func() error {
-		if pods, groups := len(c.watches.Pods.List()), len(c.watches.Groups.List()); max(pods, groups) > servingPods+hopelessPods {
+		if pods, groups := len(c.watches.Pods.List()), len(c.watches.Groups.List()); pods > standing["pods"] || groups > standing[groupKind] {
 			return fmt.Errorf("%d pods and %d PodGroups are left", pods, groups)
 		}
 		now, grown := c.census(), []string(nil)
