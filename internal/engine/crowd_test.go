@@ -7,7 +7,7 @@ import (
 )
 
 // TestCrowdedScripts is like TestRandomScripts, on clusters that are full and large enough for a search to
-// leave most nodes unasked. Its twin asks them all. Nodes also come, go and change only their labels.
+// leave most nodes unasked. Its twin asks them all. Nodes also come, go and change only their labels, and queues only their amounts.
 func TestCrowdedScripts(t *testing.T) {
 	for seed := range rounds() / 10 {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
@@ -26,7 +26,7 @@ func (a *author) writeCrowd() string {
 		a.labelledNode(i)
 	}
 	for i := range parents {
-		a.line("queue %s parent=%s quota=%s", parents[i][0], parents[i][1], a.oneOf("0", "8", "16", "24"))
+		a.resizedQueue(i)
 		if percent := a.ifTimed(1, "10", "30", ""); percent != "" {
 			a.line("budget %s %s", parents[i][0], percent)
 		}
@@ -37,9 +37,11 @@ func (a *author) writeCrowd() string {
 	}
 	a.line("run 3m")
 	for range 16 {
-		switch a.IntN(6) {
+		switch a.IntN(7) {
 		case 0, 1:
 			a.labelledNode(a.IntN(nodes + 2))
+		case 3:
+			a.resizedQueue(a.IntN(len(parents)))
 		case 2:
 			a.line("%s", a.oneOf("succeed "+a.anyJob(), "succeed "+a.anyJob(), "drop node n"+strconv.Itoa(a.IntN(nodes))))
 		default:
@@ -54,6 +56,10 @@ func (a *author) writeCrowd() string {
 // labelledNode writes a node that differs from its last fact only in its labels, of which pods may care for some.
 func (a *author) labelledNode(i int) {
 	a.line("node n%d cpus=16 label=rack:r%d label=tier:t%d label=noise:%d", i, (i+a.IntN(5)/4)%3, a.IntN(2), a.IntN(100))
+}
+
+func (a *author) resizedQueue(i int) {
+	a.line("queue %s parent=%s quota=%s %s", parents[i][0], parents[i][1], a.oneOf("0", "8", "16", "24"), a.maybe(4, "limit=24", "weight=3"))
 }
 
 func (a *author) plainJob(queue string) {

@@ -11,7 +11,7 @@
 //  2. sweep.go and order.go: whose turn it is.
 //  3. serve.go: the ways in which one waiting group is tried.
 //  4. law.go and sides.go: who may evict whom.
-//  5. search.go and hardship.go: which of those go.
+//  5. search.go, hardship.go and market.go: which of those go.
 //  6. tries.go: why evictions end.
 //  7. senior.go, plan.go and backfill.go: how large work gets its start.
 //  8. history.go: what a restart keeps.

@@ -70,9 +70,21 @@ func newRoot(p *pool) *queue {
 
 // SetQueue adds or changes a queue.
 func (e *Engine) SetQueue(fact model.Queue) {
-	if q := e.queues[fact.Name]; q == nil || !reflect.DeepEqual(&q.Queue, &fact) {
+	switch q := e.queues[fact.Name]; {
+	case q == nil || !sameButForAmounts(q.Queue, fact):
 		e.queues[fact.Name], e.dirty.queues = &queue{Queue: fact}, true
+	case q.Quota != fact.Quota || q.Limit != fact.Limit || q.Weight != fact.Weight:
+		q.Queue = fact
+		q.noteExcess()
+		e.dirty.shares, e.dirty.cores = true, true
+		e.retryAll()
 	}
+}
+
+// sameButForAmounts reports whether a change to a queue leaves the trees, and every group's terms, as they are.
+func sameButForAmounts(a, b model.Queue) bool {
+	a.Quota, a.Limit, a.Weight = b.Quota, b.Limit, b.Weight
+	return reflect.DeepEqual(a, b)
 }
 
 // RemoveQueue forgets a queue. Work in it and below it keeps running (ghost.go), and no more starts.
@@ -83,7 +95,7 @@ func (e *Engine) RemoveQueue(name string) {
 	}
 }
 
-// buildTrees makes every pool's tree anew. Queues change seldom, so nothing is kept.
+// buildTrees makes every pool's tree anew. Those change seldom, so nothing is kept.
 func (e *Engine) buildTrees() {
 	e.dirty.queues, e.dirty.shares = false, true
 	e.retryAll()
