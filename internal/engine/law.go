@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"allot.sh/allot/internal/model"
@@ -24,7 +25,6 @@ type bid struct {
 	admissible bool   // the claimant may use the rule at all
 	debug      bool   // it asks for the debug lane
 	outOfTries bool   // see tries.go
-	largestGap int64  // for a consolidation: no less than the GPUs that were free on any one node when it began
 	// noMargin lets a senior group take ended contracts from any queue that stands worse.
 	noMargin bool
 	// promised says that the step is confined to the nodes of its plan.
@@ -50,9 +50,6 @@ func (e *Engine) newBid(g *group, s *step, rule model.Rule, h horizon) bid {
 	b.admissible = b.mayUseRule()
 	b.debug = g.line.turn.class == debugWork
 	b.outOfTries = e.outOfTries(g, s)
-	if rule == model.RuleConsolidation {
-		b.largestGap = g.queue.pool.mostFreeGPUs() + g.queue.pool.otherGPUs
-	}
 	b.noMargin = rule == model.RuleSeniority && e.starves(g)
 	return b
 }
@@ -66,13 +63,24 @@ func (b *bid) mayUseRule() bool {
 	switch b.rule {
 	case model.RuleConsolidation:
 		packs := q.pool.settings.GPUStrategy == model.BinPack && q.pool.settings.CPUStrategy == model.BinPack
-		return packs && !b.step.protected && !g.free && b.step.gpus > 0 && q.overLimit(b.step) == nil
+		return packs && !b.step.protected && !g.free && b.step.gpus > 0 && q.overLimit(b.step) == nil && q.pool.hasGapsFor(b.step)
 	case model.RuleBudget:
 		return g.contract > 0 && b.step.amounts[model.GPU] > 0
 	case model.RuleSeniority:
 		return b.horizon != rightNow || b.due(g) || b.starves(g) || q.overtakers > 0
 	}
 	return true
+}
+
+// hasGapsFor reports whether the pool's free GPUs add up to the step's, and some work has pods small enough to move into them.
+func (p *pool) hasGapsFor(s *step) bool {
+	if s.gpus > p.wholeFreeGPUs() {
+		return false
+	}
+	largestGap := p.mostFreeGPUs() + p.otherGPUs
+	couldMove := func(t *tranche) bool { return !t.whole || t.gpus/int64(t.pods) <= largestGap }
+	noneCould := p.root.eachQueue(func(q *queue) bool { return len(q.starting) == 0 && !slices.ContainsFunc(q.tranches, couldMove) })
+	return !noneCould
 }
 
 // ruling is the law's answer about one piece of work.
@@ -216,16 +224,8 @@ func (b *bid) mayMove(g *group) bool {
 	if !g.schedulable() || g.root.located || len(g.Followers) > 0 || g.contract > 0 || g.pastAllowance() {
 		return false
 	}
-	if !b.gapsCouldTake(g.placed()+g.counts[held], g.allocated[model.GPU]) {
-		return false
-	}
 	fair := !g.queue.guaranteed() || b.claimant.queue.guarantees(b.step)
 	return g.Mobility == model.MoveAlways || (g.Mobility == model.MoveIfFair && fair)
-}
-
-// gapsCouldTake reports whether so many pods, with so many GPUs in all, could be small enough for the free room.
-func (b *bid) gapsCouldTake(pods int, gpus int64) bool {
-	return pods > 0 && gpus/int64(pods) <= b.largestGap
 }
 
 // couldKeepFrom reports whether the claimant could keep room that it took from a

@@ -24,7 +24,7 @@ type market struct {
 	lack   int64 // no more than the GPUs that any of the nodes lacks for one pod
 	walk   walk
 	quotes sorted.Set[*quote]
-	leads  sorted.Heap[lead]
+	leads  sorted.Heap[*lead]
 }
 
 // lead is the members of a tranche, from one on, whose nodes are yet to be asked.
@@ -39,7 +39,7 @@ type lead struct {
 }
 
 // Compare puts the cheapest first.
-func (l lead) Compare(other lead) int {
+func (l *lead) Compare(other *lead) int {
 	if order := l.cost.compare(&other.cost); order != 0 {
 		return order
 	}
@@ -104,7 +104,11 @@ func (m *market) listLeads() {
 		return true
 	})
 	m.visits += len(leads)
-	m.scratch.leads, m.leads = leads, sorted.NewHeap(leads)
+	heap := make([]*lead, len(leads))
+	for i := range leads {
+		heap[i] = &leads[i]
+	}
+	m.scratch.leads, m.leads = leads, sorted.NewHeap(heap)
 }
 
 // addCompany starts the lead again, for the sets of several victims. Each such set is left to the lead of its
@@ -159,7 +163,7 @@ func (m *market) couldBeat(q *quote) bool {
 }
 
 func (m *market) followFirstLead() {
-	l := &m.leads[0]
+	l := m.leads[0]
 	if hardship := m.leastHardship(l.queue, l.tranche); hardship > l.cost.hardship {
 		l.cost.hardship = hardship // the victims so far have left its queue with less
 		m.leads.FixFirst()

@@ -55,8 +55,6 @@ func (b *bid) couldReach(q *queue, t *tranche) bool {
 	switch b.sideOf(q).rule {
 	case model.NoRule:
 		return false
-	case model.RuleConsolidation:
-		return !t.whole || b.gapsCouldTake(t.pods, t.gpus)
 	case model.RulePreempt:
 		return outranked
 	case model.RuleSeniority:

@@ -17,7 +17,7 @@ func (b *bid) couldFindVictims() bool {
 	case model.RuleBackground:
 		return q.pool.couldClearFor(b.step)
 	case model.RuleConsolidation:
-		return b.step.gpus <= q.pool.wholeFreeGPUs()
+		return true
 	case model.RuleReclaim:
 		return q.couldReclaim(b.step)
 	case model.RuleBudget:
