@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"allot.sh/allot/internal/model"
 )
@@ -33,4 +34,39 @@ func TestPassWithMuchToDoStopsEarly(t *testing.T) {
 	if second := e.Pass(first.Wake); len(first.Starts)+len(second.Starts) != nodes+1 {
 		t.Errorf("two passes start %d and %d jobs, want %d in all", len(first.Starts), len(second.Starts), nodes+1)
 	}
+}
+
+// The first lines fail at great cost whenever they are tried. The last must still get its turn, once it has a victim.
+func TestCostlyFailuresDoNotStarveLaterLines(t *testing.T) {
+	const nodes, costlyLines = 1500, 20
+	e := newCluster(nodes, 0, 8*nodes)
+	all, minRuntime := model.Amounts{model.Unlimited, model.Unlimited, model.Unlimited}, time.Hour
+	e.SetQueue(model.Queue{Name: "q0", Limit: all, ReclaimMinRuntime: &minRuntime})
+	occupy(e, 8*nodes, 1)
+	spare := newNode(nodes)
+	spare.Taints = []model.Taint{{Key: "spare", Effect: "NoSchedule"}}
+	e.SetNode(spare)
+	victim := newGang("victim", 0, 1, sizeOf(8, 1))
+	victim.pods[0].Node, victim.pods[0].Phase = spare.Name, model.Running
+	victim.group.History.Started = epoch.Add(-minRuntime / 2)
+	victim.submit(e)
+
+	for i := range costlyLines {
+		g := newGang(fmt.Sprint("costly", i), 1, 1, sizeOf(8, 1+i))
+		g.group.Priority = 1
+		g.submit(e)
+	}
+	last := newGang("last", 1, 1, sizeOf(8, 1))
+	last.pods[0].Needs.Nodes.Tolerations = []model.Toleration{{AnyValue: true}}
+	last.submit(e)
+
+	deadline := epoch.Add(minRuntime/2 + 10*time.Second)
+	for now := epoch; !now.IsZero() && now.Before(deadline); {
+		d := e.Pass(now)
+		if len(d.Claims) > 0 && d.Claims[0].Group == "last" {
+			return
+		}
+		now = d.Wake
+	}
+	t.Error("the last line has no room 10 s after its victim's minimum runtime has ended")
 }

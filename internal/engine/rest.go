@@ -26,6 +26,9 @@ func (e *Engine) waste(visits int) {
 func (e *Engine) resting() bool { return e.now.Before(e.rest.until) }
 
 func (e *Engine) takeRest() {
+	if e.effort.cutShort {
+		return // or the lines that it did not reach would be put off every time
+	}
 	if e.rest.wasted > freeVisits && !e.noShortCuts {
 		length := min(time.Duration(e.rest.wasted)*restPerVisit, maxRest)
 		e.rest.until = latest(e.rest.until, e.now.Add(length))
