@@ -37,7 +37,7 @@ func (g *Grouper) divideReplicas(w *workload, all workloadmap.Group) []workloadm
 		pod := member.Pod
 		present, parents := pod.Annotations[api.PodGroupAnnotation], workloadmap.ParentsGroup(pod)
 		name := parents
-		if present == all.Name || (present != parents && g.mayJoin(w, all, inside, pod)) {
+		if present == all.Name || parents == "" || (present != parents && g.mayJoin(w, all, inside, pod)) {
 			name = all.Name
 			inside.add(pod)
 		}
