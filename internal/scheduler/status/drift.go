@@ -28,9 +28,20 @@ func countsAreNear(a, b *model.Reason) bool {
 	sameRoom := func(x, y model.DomainRoom) bool { return near(x.Pods, y.Pods) }
 	amounts := func(x, y model.Amounts) bool { return slices.EqualFunc(x[:], y[:], near) }
 	return near(a.Have, b.Have) && near(a.Ratio, b.Ratio) &&
-		slices.EqualFunc(a.Causes, b.Causes, sameCause) && slices.EqualFunc(a.Domains, b.Domains, sameRoom) &&
+		slices.EqualFunc(lasting(a.Causes), lasting(b.Causes), sameCause) && slices.EqualFunc(a.Domains, b.Domains, sameRoom) &&
 		amounts(a.Share.Fair, b.Share.Fair) && amounts(a.Share.Requested, b.Share.Requested) &&
 		amounts(a.Share.Allocated, b.Share.Allocated) && amounts(a.Share.Protected, b.Share.Protected)
+}
+
+// lasting leaves out the few nodes that are not ready or are draining. A large cluster has some at one moment, and none at the next.
+func lasting(causes []model.Cause) []model.Cause {
+	most := 0
+	for _, c := range causes {
+		most = max(most, c.Nodes)
+	}
+	return slices.DeleteFunc(slices.Clone(causes), func(c model.Cause) bool {
+		return c.Kind == model.Unusable && float64(c.Nodes) < maxDrift*float64(most)
+	})
 }
 
 // withoutCounts leaves what must be exact: all that the job, its queue or an administrator has set.

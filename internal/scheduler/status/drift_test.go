@@ -15,6 +15,9 @@ func noRoom(nodes int) model.Reason {
 
 func TestWhichChangesAreWritten(t *testing.T) {
 	limit := model.Reason{Code: model.OverLimit, Share: model.Share{Limit: model.Amounts{100}, Allocated: model.Amounts{98}}}
+	addUnready := func(r *model.Reason) {
+		r.Causes = append([]model.Cause{{Kind: model.Unusable, Nodes: 1}}, r.Causes...)
+	}
 	for _, c := range []struct {
 		name    string
 		old     model.Reason
@@ -28,6 +31,8 @@ func TestWhichChangesAreWritten(t *testing.T) {
 		{"room for many more", noRoom(5), func(r *model.Reason) { r.Have = 56 }, true},
 		{"a larger gang", noRoom(5), func(r *model.Reason) { r.Need++ }, true},
 		{"another cause", noRoom(5), func(r *model.Reason) { r.Causes = []model.Cause{{Kind: model.Tainted, Nodes: 5}} }, true},
+		{"one of many is not ready", noRoom(2000), addUnready, false},
+		{"one of few is not ready", noRoom(5), addUnready, true},
 		{"no hope", noRoom(5), func(r *model.Reason) { r.Final = true }, true},
 		{"a little more held", limit, func(r *model.Reason) { r.Share.Allocated[0]++ }, false},
 		{"a new limit", limit, func(r *model.Reason) { r.Share.Limit[0]++ }, true},

@@ -34,9 +34,10 @@ func (r *Reporter) Verdict(v model.Verdict) {
 		if isGathering(&v) && !isGathering(g.verdict) {
 			g.gatheringSince = time.Now()
 		}
-		if g.verdict == nil || !v.Minor || !stillHolds(g.verdict, &v) {
-			g.verdict, g.announce = &v, g.announce || !v.Minor
+		if g.verdict == nil || !stillHolds(g.verdict, &v) {
+			g.verdict = &v
 		}
+		g.announce = g.announce || !v.Minor
 	})
 	r.verdictLane.Mark(string(v.Group)) // it may have a pod that has yet to be told
 }
