@@ -360,6 +360,7 @@ func (a *audit) checkGroup(g *group) {
 	var counts [states]int
 	for p := range g.pods() {
 		counts[p.state]++
+		a.equal(p.Name+" is fixed", p.state == bound && p.fixed, p.state == bound && !p.movable())
 		a.equal(p.Name+" is doomed", p.doomed(), false)
 	}
 	counts[absent] = 0

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -112,7 +113,7 @@ func (g *group) awaitsLeader(x *part) bool {
 func (g *group) waitingLeaders() map[*part]*pod {
 	leaders, firsts := map[*part]*pod{}, map[*part]*pod{}
 	g.root.eachLeaf(func(x *part) {
-		if !g.awaitsLeader(x) {
+		if !g.awaitsLeader(x) || x.needsUnreadyPods() {
 			return
 		}
 		led := g.ledPart(x)
@@ -124,9 +125,18 @@ func (g *group) waitingLeaders() map[*part]*pod {
 	return leaders
 }
 
+// needsUnreadyPods reports whether the leaf's minimum counts on pods that exist and cannot start. No stand-in may take their places.
+func (x *part) needsUnreadyPods() bool {
+	return max(x.min, living(x)+finished(x))-x.count(gated, refused) < x.min
+}
+
+// firstToStart prefers a pod that has room held, since its step may have passed over those before it.
 func (x *part) firstToStart() (first *pod) {
+	comesFirst := func(p *pod) bool {
+		return first == nil || cmp.Or(compareFlags(p.state != held, first.state != held), p.Compare(first)) < 0
+	}
 	x.eachPod(func(p *pod) bool {
-		if (p.state == waiting || p.state == held) && (first == nil || p.Compare(first) < 0) {
+		if (p.state == waiting || p.state == held) && comesFirst(p) {
 			first = p
 		}
 		return true

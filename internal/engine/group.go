@@ -299,7 +299,10 @@ func (g *group) tally(p *pod, sign int) {
 		}
 	case bound:
 		leaf.running = leaf.running.Plus(amounts)
-		if !p.movable() {
+		if sign > 0 {
+			p.fixed = !p.movable()
+		}
+		if p.fixed {
 			g.fixed += sign
 		}
 	case leaving:

@@ -65,7 +65,7 @@ func (b *bid) hardshipOf(pc *piece) int {
 	case b.horizon == rightNow:
 		return guarded
 	}
-	return int(pc.from.Sub(b.now) / time.Second)
+	return b.secondsUntil(pc.from)
 }
 
 // displacesSomeRival reports whether work that the queue lost could take the place of another's ended contract.
@@ -90,7 +90,15 @@ func (b *bid) secondsUntilGone(g *group, rule model.Rule) int {
 		exposedFrom, _ := b.protection(&piece{group: g, part: &g.root})
 		gone = model.Sooner(gone, exposedFrom)
 	}
-	return int(gone.Sub(b.now) / time.Second)
+	return b.secondsUntil(gone)
+}
+
+// secondsUntil counts the clock's own seconds, so that two times which tie do so whenever they are compared. A plan is then proved with the victims that it was made with.
+func (e *Engine) secondsUntil(t time.Time) int {
+	if !t.After(e.now) {
+		return 0
+	}
+	return 1 + int(t.Unix()-e.now.Unix())
 }
 
 // tier places a victim's priority within its own queue. Taking a higher one

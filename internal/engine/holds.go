@@ -192,7 +192,7 @@ func (e *Engine) seatWhereHeld(p *pod, views []view) bool {
 	if !n.usable() || n.pool != p.group.queue.pool || !e.filterOf(p).allowed.Has(n.index) {
 		return false
 	}
-	switch s, devices := (seat{pod: p, node: n, views: views}), p.wishedDevices; {
+	switch s, devices := (seat{pod: p, node: n, views: views}), n.reopened(p.wishedDevices); {
 	case len(devices) > 0 && len(devices) == p.shape.fraction.Devices && n.Sharing &&
 		!slices.ContainsFunc(devices, func(d *device) bool { return d.closed }) && n.fitsOn(p, devices, views):
 		e.trial.seatOn(s, devices)
@@ -202,4 +202,15 @@ func (e *Engine) seatWhereHeld(p *pod, views []view) bool {
 		return false
 	}
 	return true
+}
+
+// reopened returns the devices, with the node's own in place of any that an earlier step has opened anew under the same name.
+func (n *node) reopened(devices []*device) []*device {
+	devices = slices.Clone(devices)
+	for i, d := range devices {
+		if j := slices.IndexFunc(n.devices, func(open *device) bool { return open.id == d.id }); j >= 0 && d.id != "" {
+			devices[i] = n.devices[j]
+		}
+	}
+	return devices
 }

@@ -50,6 +50,7 @@ type pod struct {
 	state   state
 	taken   bool // a victim, by itself, in the current trial
 	core    bool // within the minimum of a semi-preemptible group
+	fixed   bool // it was not movable when its group counted it, whatever its node has become since
 	standIn bool // for a member of its group that has no pod yet: see vacancy.go
 	leader  *pod // of a stand-in for a follower, until the leader has a node
 	shape   *shape
