@@ -40,8 +40,9 @@ func (o *outcome) unfairness(c model.Claim, claimant, victim *job) string {
 	if !o.everHeldMore(other, o.guaranteeOf(other), asked) {
 		return other + " is within its guarantee"
 	}
-	// Only the first claim of a pass is sure to have met the world as it stood before.
-	if first := o.decided.Claims[0]; first.Group != c.Group || first.Rule != c.Rule || len(o.decided.Released) > 0 {
+	// Only the first claim of a pass is sure to have met the world as it stood before, and only if no hold lapsed.
+	wasHeld := slices.ContainsFunc(c.Holds, func(hold model.Placement) bool { return o.pods[hold.Pod].Nominated != "" })
+	if !slices.Equal(o.decided.Claims[0].Evictions, c.Evictions) || len(o.decided.Released) > 0 || wasHeld {
 		return ""
 	}
 	_, ownBudget := o.budgets[own]
