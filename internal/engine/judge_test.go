@@ -255,7 +255,7 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 		return "it did not overtake"
 	case c.Rule == model.RulePreempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority):
 		return "it is not outranked"
-	case c.Rule == model.RuleReclaim && victim.Queue == claimant.Queue:
+	case c.Rule == model.RuleReclaim && victim.Queue == claimant.Queue && o.inTree(o.runningIn(o.jobs[p.Group])):
 		return "it is in the same queue"
 	case c.Rule == model.RuleConsolidation && (victim.Mobility == model.MoveNever || p.Owner == ""):
 		return "it may not be moved"
