@@ -220,6 +220,11 @@ func (o *outcome) judgeClaim(c model.Claim) {
 	}
 }
 
+// hasOvertaken reports whether the job did so before this pass, or by a hold within it.
+func (o *outcome) hasOvertaken(j *job) bool {
+	return !j.History.Overtook.IsZero() || o.engine.History(j.ID).Overtook.Equal(o.now)
+}
+
 // protection returns what should have kept the pod from being evicted.
 func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	victim, claimant := new(*o.jobs[p.Group]), new(*o.jobs[c.Group])
@@ -251,7 +256,7 @@ func (o *outcome) protection(c model.Claim, p *pod, stops bool) string {
 	case c.Rule == model.RuleBudget && o.contractOf(claimant) == 0:
 		return "the claimant has no contract"
 	case c.Rule == model.RuleSeniority && victim.Queue == claimant.Queue && o.contractOf(claimant) == 0 && victim.Priority >= claimant.Priority &&
-		(victim.History.Overtook.IsZero() || victim.Priority > claimant.Priority):
+		(!o.hasOvertaken(victim) || victim.Priority > claimant.Priority):
 		return "it did not overtake"
 	case c.Rule == model.RulePreempt && (victim.Queue != claimant.Queue || victim.Priority >= claimant.Priority):
 		return "it is not outranked"
