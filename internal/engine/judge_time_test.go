@@ -102,10 +102,14 @@ func (o *outcome) judgeTime(d model.Decisions) {
 			o.turns++
 		}
 		j.lostAt = o.now
-		j.losses++
+		if !j.shrinking {
+			j.losses++
+		}
+		j.shrinking = true
 	}
 	for _, s := range d.Starts {
 		j := o.jobs[s.Group]
+		j.shrinking = false
 		if !o.runs(j) {
 			j.began = o.now
 			j.starts++

@@ -42,7 +42,7 @@ func TestRandomScripts(t *testing.T) {
 			w.turns = 0
 			play("run 10m\n")
 			for _, j := range w.jobs {
-				j.losses = 0
+				j.losses, j.shrinking = 0, false
 			}
 			play("run 30m\ncheck\n")
 			for _, j := range inOrder(w.jobs) {

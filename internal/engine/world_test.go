@@ -54,10 +54,11 @@ type job struct {
 	ran    time.Duration
 	starts int
 	// excused says that something other than the engine has kept it running past its limit.
-	excused bool
-	losses  int       // the passes in which it has lost pods
-	lostAt  time.Time // the last of them
-	gone    []string  // the subgroup of each pod that has succeeded and been deleted
+	excused   bool
+	losses    int       // the times that it has lost pods, with some started in between
+	shrinking bool      // it has lost pods since any last started
+	lostAt    time.Time // when it last lost any
+	gone      []string  // the subgroup of each pod that has succeeded and been deleted
 }
 
 type pod struct {
