@@ -113,10 +113,10 @@ func (n *node) lastRefusal(p *pod, s *step) model.Cause {
 // refusal returns why the node is wrong for the pod, unless that is only for want of resources.
 func (n *node) refusal(p *pod, f *filter) model.Cause {
 	switch {
-	case !f.allowed.Has(n.index):
-		return n.refusalBy(f)
 	case n.Unusable != "":
 		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
+	case !f.allowed.Has(n.index):
+		return n.refusalBy(f)
 	case p.shape.fraction.Devices > 0 && n.Size.Amounts[model.GPU] == 0 && n.OtherGPUs == 0:
 		return model.Cause{Kind: model.LacksResource, Resource: model.GPU}
 	case p.shape.fraction.Devices > 0 && !n.Sharing:
@@ -129,20 +129,17 @@ func (n *node) refusal(p *pod, f *filter) model.Cause {
 	return model.Cause{Kind: n.unwelcome(p, later)}
 }
 
-// refusalBy returns why a filter does not allow the node. What happens to a node that the pod does not select is no news to it.
+// refusalBy returns why a filter does not allow the node.
 func (n *node) refusalBy(f *filter) model.Cause {
 	switch taint := f.BarredBy(n.Taints); {
-	case taint == nil && len(f.Reach) == 0, !f.Selects(&n.Node):
-		return model.Cause{Kind: model.NotSelected}
-	case n.Unusable != "":
-		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
-	case taint == nil:
-		return model.Cause{Kind: model.OutOfReach}
-	case taint.Key == model.CordonTaint:
+	case taint != nil && taint.Key == model.CordonTaint:
 		return model.Cause{Kind: model.Unusable, Name: model.CordonedCause}
-	default:
+	case taint != nil:
 		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value, Key: taint.Key}
+	case len(f.Reach) == 0 || !f.Selects(&n.Node):
+		return model.Cause{Kind: model.NotSelected}
 	}
+	return model.Cause{Kind: model.OutOfReach}
 }
 
 // lack is a Miss without its names, which is quicker to make.
