@@ -17,10 +17,11 @@ import (
 type nodeFeatures struct {
 	declared map[string][]string // by node, for those that declare any
 	needed   map[types.UID][]string
+	scratch  *featuretypes.PodInfo
 }
 
 func newNodeFeatures(tracker *stock.Tracker, nodes stock.Source[*corev1.Node]) nodeFeatures {
-	f := nodeFeatures{declared: map[string][]string{}, needed: map[types.UID][]string{}}
+	f := nodeFeatures{declared: map[string][]string{}, needed: map[types.UID][]string{}, scratch: &featuretypes.PodInfo{}}
 	nodes.OnChange(func(before, after *corev1.Node) {
 		var name string
 		var was, now []string
@@ -51,9 +52,9 @@ func (f nodeFeatures) describePod(pod *corev1.Pod, fact *model.Pod) {
 	if !stock.Waits(fact) {
 		return
 	}
-	info := &featuretypes.PodInfo{Spec: &pod.Spec}
+	f.scratch.Spec = &pod.Spec
 	for _, feature := range features.AllFeatures {
-		if feature.InferForScheduling(info) {
+		if feature.InferForScheduling(f.scratch) {
 			f.needed[pod.UID], fact.Needs.Stocked = append(f.needed[pod.UID], feature.Name()), true
 		}
 	}
