@@ -20,15 +20,7 @@ func TestSetAgreesWithFlags(t *testing.T) {
 			if i = random.IntN(size); sets[which].Has(i) != flags[which][i] {
 				t.Fatalf("size %d: Has(%d) is wrong", size, i)
 			}
-			var members []int
-			for i, has := range flags[which] {
-				if has {
-					members = append(members, i)
-				}
-			}
-			if got := slices.Collect(sets[which].All()); !slices.Equal(got, members) || sets[which].Len() != len(members) {
-				t.Fatalf("size %d: got %d members %v, want %v", size, sets[which].Len(), got, members)
-			}
+			checkMembers(t, sets[which], flags[which])
 			start, want := random.IntN(size+1), -1
 			for i := size - 1; i >= start; i-- {
 				if flags[0][i] && flags[1][i] {
@@ -39,5 +31,18 @@ func TestSetAgreesWithFlags(t *testing.T) {
 				t.Fatalf("size %d: NextIn from %d is %d, want %d", size, start, got, want)
 			}
 		}
+	}
+}
+
+func checkMembers(t *testing.T, set Set, flags []bool) {
+	t.Helper()
+	var want []int
+	for i, has := range flags {
+		if has {
+			want = append(want, i)
+		}
+	}
+	if got := slices.Collect(set.All()); !slices.Equal(got, want) || set.Len() != len(want) {
+		t.Fatalf("got %d members %v, want %v", set.Len(), got, want)
 	}
 }
