@@ -30,16 +30,27 @@ const (
 
 // Verdict notes why a group waits, or that it no longer does.
 func (r *Reporter) Verdict(v model.Verdict) {
+	isNews := !v.Minor
 	r.change(v.Group, func(g *groupState) {
 		if isGathering(&v) && !isGathering(g.verdict) {
 			g.gatheringSince = time.Now()
 		}
 		if g.verdict == nil || !stillHolds(g.verdict, &v) {
-			g.verdict = &v
+			g.verdict, isNews = &v, true
 		}
 		g.announce = g.announce || !v.Minor
 	})
-	r.verdictLane.Mark(string(v.Group)) // it may have a pod that has yet to be told
+	if isNews || r.hasUntoldPod(v) {
+		r.verdictLane.Mark(string(v.Group))
+	}
+}
+
+// hasUntoldPod reports whether one of the group's waiting pods does not give the verdict's reason.
+func (r *Reporter) hasUntoldPod(v model.Verdict) bool {
+	return len(v.Reasons) > 0 && slices.ContainsFunc(r.waitingPods(string(v.Group)), func(pod *corev1.Pod) bool {
+		told := translate.Condition(pod, corev1.PodScheduled)
+		return told == nil || told.Reason != podReason(v)
+	})
 }
 
 // gatheringPatience is how long a gang may lack pods before that is written. Every gang does while its pods are being created.
@@ -180,15 +191,19 @@ func shownIn(namespace string, v model.Verdict) model.Verdict {
 	return v
 }
 
-// podCondition returns what a waiting pod should say. Autoscalers add nodes for
-// the reason Unschedulable, so any other wait goes by its own code.
+// podReason keeps the reason Unschedulable for the waits that more nodes would end, since autoscalers act on it.
+func podReason(v model.Verdict) string {
+	if message.WantsNodes(v) {
+		return corev1.PodReasonUnschedulable
+	}
+	return message.Code(v.Reasons[0])
+}
+
+// podCondition returns what a waiting pod should say.
 func podCondition(v model.Verdict) corev1.PodCondition {
 	c := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: message.Code(v.Reasons[0]), Message: message.Summary(v),
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: podReason(v), Message: message.Summary(v),
 		LastTransitionTime: metav1.Now(),
-	}
-	if message.WantsNodes(v) {
-		c.Reason = corev1.PodReasonUnschedulable
 	}
 	if len(v.Reasons) == 1 && c.Reason == corev1.PodReasonUnschedulable {
 		c.Message = message.Fit(v, v.Reasons[0])
