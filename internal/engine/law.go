@@ -73,12 +73,17 @@ func (b *bid) mayUseRule() bool {
 }
 
 // hasGapsFor reports whether the pool's free GPUs add up to the step's, and some work has pods small enough to move into them.
+// Work without GPUs counts only if the step's pods have gaps already, since moving it widens none.
 func (p *pool) hasGapsFor(s *step) bool {
 	if s.gpus > p.wholeFreeGPUs() {
 		return false
 	}
 	largestGap := p.mostFreeGPUs() + p.otherGPUs
-	couldMove := func(t *tranche) bool { return !t.whole || t.gpus/int64(t.pods) <= largestGap }
+	lacksGPUs := slices.ContainsFunc(s.pods, func(p *pod) bool { return p.shape.Amounts[model.GPU] > largestGap })
+	couldMove := func(t *tranche) bool {
+		couldHelp := t.gpus > 0 || !lacksGPUs
+		return !t.whole || (couldHelp && t.gpus/int64(t.pods) <= largestGap)
+	}
 	noneCould := p.root.eachQueue(func(q *queue) bool { return len(q.starting) == 0 && !slices.ContainsFunc(q.tranches, couldMove) })
 	return !noneCould
 }
