@@ -80,6 +80,9 @@ func (e *Engine) recharge(g *group) {
 	e.readTenure(g)
 	g.charge = e.chargeFor(g)
 	g.refile(before)
+	if q != nil {
+		q.gained += g.allocated[model.GPU]
+	}
 	isSemi := g.preemptibility == model.SemiPreemptible && g.charge.hasRoom
 	e.semis.set(g, isSemi)
 	if q == before && g.charge == was {
@@ -99,7 +102,7 @@ func (e *Engine) recharge(g *group) {
 	}
 	// A bind leaves the demand as it was, and with it the shares.
 	if q != before || g.charge.allocated.Plus(g.charge.asked) != was.allocated.Plus(was.asked) {
-		e.dirty.shares = true
+		e.dirty.demands = true
 	}
 }
 
@@ -184,6 +187,7 @@ func (e *Engine) addCharge(q *queue, c *charge, sign int) {
 	for ; q != nil; q = q.parent {
 		q.add(&c.sums, sign)
 		q.noteExcess()
+		q.noteDemand()
 		e.rebook(q)
 	}
 }

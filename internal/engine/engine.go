@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"allot.sh/allot/internal/engine/bitset"
-	"allot.sh/allot/internal/engine/fairshare"
 	"allot.sh/allot/internal/model"
 )
 
@@ -100,7 +99,6 @@ type passState struct {
 // scratch is kept only to save allocating it.
 type scratch struct {
 	key        key
-	siblings   [len(model.Resources)][]fairshare.Sibling
 	candidates []candidate
 	quoted     []*pod
 	leads      []lead

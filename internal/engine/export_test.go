@@ -142,10 +142,15 @@ func (a *audit) checkPools() {
 		}
 		a.equal("free GPUs", in.freeGPUs, freeGPUs)
 		a.equal("capacity", in.root.fair, capacity)
+		if kept := a.Shares(); !a.dirty.sharesAreStale() {
+			a.divide(in.root, true)
+			a.equal("shares", slices.Equal(kept, a.Shares()), true)
+		}
 	}
 	for _, p := range a.pods {
 		if p.group != nil && p.group.queue != nil {
 			pl := placer{Engine: a.Engine, pool: p.group.queue.pool, views: laterOnly}
+			a.checkSurvey(p, pl.pool)
 			want := a.scoreEveryNode(p, pl.pool)
 			a.equal("best node for "+p.Name, nameOf(pl.best(p, nil)), nameOf(cmp.Or(a.packEveryNode(p, pl.pool, want), want)))
 		}
@@ -274,6 +279,18 @@ func (a *audit) checkTerms() {
 	}
 }
 
+// checkSurvey compares a survey with one that asks every node in full.
+func (a *audit) checkSurvey(p *pod, in *pool) {
+	if p.state != waiting || a.noShortCuts {
+		return
+	}
+	causes, misses := a.survey(in, &step{}, p)
+	a.noShortCuts = true
+	allCauses, allMisses := a.survey(in, &step{}, p)
+	a.noShortCuts = false
+	a.equal("survey for "+p.Name, slices.Equal(causes, allCauses) && slices.Equal(misses, allMisses), true)
+}
+
 func (a *audit) checkQueues() {
 	pods := a.podsAndStandIns()
 	for _, q := range slices.AppendSeq(slices.Collect(maps.Values(a.queues)), maps.Values(a.ghosts)) {
@@ -293,8 +310,10 @@ func (a *audit) checkQueues() {
 				}
 			}
 		}
+		asleep := false
 		for l := range q.lines.All() {
-			a.equal(name+" sleeps through a chance", q.sleeps() && l.hopeful(), false)
+			asleep = asleep || q.sleepsFrom(l)
+			a.equal(name+" sleeps through a chance", asleep && l.hopeful(), false)
 		}
 		a.checkRosters(q)
 		var all sums
@@ -331,6 +350,9 @@ func (a *audit) checkRosters(q *queue) {
 		}
 	}
 	a.equal("tranches of "+q.Name, maps.Equal(kept, rebuilt), true)
+	for _, t := range q.tranches {
+		a.equal("floor of "+q.Name, q.floor.priority <= t.priority && q.floor.pods <= t.pods && q.floor.least <= t.least, true)
+	}
 	a.equal("starting groups of "+q.Name, len(q.starting), starting)
 }
 

@@ -23,6 +23,7 @@ func (e *Engine) ghostFor(g *group) *queue {
 	if e.ghosts[home] == nil {
 		q := &queue{Queue: model.Queue{Name: home.Queue, Pool: home.Pool}, ghost: true, pool: in, parent: in.root}
 		in.root.children = append(in.root.children, q)
+		in.root.division.shares = nil
 		e.ghosts[home] = q
 	}
 	return e.ghosts[home]
@@ -34,6 +35,7 @@ func (e *Engine) dismissGhosts() {
 		if len(q.users) == 0 {
 			q.parent.children = without(q.parent.children, q)
 			q.parent.unsorted = without(q.parent.unsorted, q)
+			q.parent.division.shares = nil
 			delete(e.ghosts, home)
 		}
 	}

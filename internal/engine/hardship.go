@@ -45,7 +45,7 @@ func (d *side) hardshipOfContract() int {
 }
 
 // leastHardship returns no more than the hardship of any member of one of the queue's tranches.
-func (b *bid) leastHardship(q *queue, t *tranche) int {
+func (b *bid) leastHardship(q *queue, t *trancheKey) int {
 	switch side := b.sideOf(q); {
 	case t.least < noRight:
 		return t.least

@@ -96,7 +96,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 			if !g.schedulable() {
 				continue
 			}
-			if evict && e.dirty.shares {
+			if evict && e.dirty.sharesAreStale() {
 				e.cutShares() // its demand here gives it its claim here
 				e.waste(shareCost * len(e.queues))
 			}
@@ -104,7 +104,7 @@ func (e *Engine) tryHomes(g *group, l *line) (served bool) {
 		}
 	}
 	e.visit(g, model.Home{})
-	if e.dirty.shares && !served {
+	if e.dirty.sharesAreStale() && !served {
 		e.cutShares()
 	}
 	return served

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"allot.sh/allot/internal/engine/bitset"
 	"allot.sh/allot/internal/model"
 )
@@ -40,16 +42,21 @@ func (l *ladder) packHeight(free int64) int {
 	return int(whole)
 }
 
-// mostFree returns no less than the GPUs that any node on a ladder of GPUs has free.
-func (l *ladder) mostFree() int64 {
+// skim returns at most so many nodes from the top of a ladder of GPUs, and no less than the GPUs that any other has free.
+func (l *ladder) skim(most int) (indexes []int, mostFree int64) {
+	if l.strategy == model.Spread {
+		return nil, model.MaxAmount
+	}
 	top := len(l.counts) - 1
-	for top > 0 && l.counts[top] == 0 {
-		top--
+	for ; top > 0 && len(indexes)+l.counts[top] <= most; top-- {
+		if l.counts[top] > 0 {
+			indexes = slices.AppendSeq(indexes, l.rungs[top].All())
+		}
 	}
-	if l.strategy == model.Spread || top >= exactRungs {
-		return model.MaxAmount
+	if top >= exactRungs {
+		return indexes, model.MaxAmount
 	}
-	return int64(top+1)*model.OneGPU - 1
+	return indexes, int64(top+1)*model.OneGPU - 1
 }
 
 // lowest returns the first rung that can have a node with room for the shape.

@@ -21,7 +21,7 @@ type market struct {
 	*search
 	pods   []*pod // that have no seat yet
 	nodes  bitset.Set
-	lack   int64 // no more than the GPUs that any of the nodes lacks for one pod
+	lack   int64 // no more than the GPUs that any node that is yet to be asked lacks for one pod
 	walk   walk
 	quotes sorted.Set[*quote]
 	leads  sorted.Heap[*lead]
@@ -32,7 +32,7 @@ type lead struct {
 	cost    cost
 	next    member
 	queue   *queue
-	tranche *tranche
+	tranche *tranche // nil for a lead that stands for all of the queue's
 	// alone says that only the nodes on which the member leaves enough room by itself
 	// are asked. The lead then goes through the tranche again, at the cost of more pods.
 	alone bool
@@ -61,7 +61,8 @@ func isWide(nodes bitset.Set, in *pool) bool { return 8*nodes.Len() >= len(in.no
 func (s *search) openMarket(pods []*pod, within bitset.Set) *market {
 	m := &market{search: s, pods: pods, nodes: s.nodesFor(pods[0], within), walk: s.newWalk()}
 	if s.followsLeads(m.nodes) && (len(pods) > 1 || !s.noShortCuts) {
-		m.listLeads()
+		m.askFreest()
+		m.listQueues()
 		return m
 	}
 	for i := range m.nodes.All() {
@@ -84,21 +85,28 @@ func (s *search) followsLeads(nodes bitset.Set) bool {
 	return s.horizon == rightNow && isWide(nodes, s.claimant.queue.pool)
 }
 
-func (m *market) listLeads() {
-	if in := m.claimant.queue.pool; in.chargesInFull() {
-		m.lack = m.pods[0].shape.Amounts[model.GPU] - in.mostFreeGPUs()
+// askFreest asks the few nodes with the most free GPUs. Only there could a small victim be enough by
+// itself, and its lead would go through a whole tranche to find them.
+func (m *market) askFreest() {
+	const most, partOfPool = 64, 8
+	in := m.claimant.queue.pool
+	if !in.chargesInFull() {
+		return
 	}
+	indexes, mostFree := in.freest(min(most, len(in.nodes)/partOfPool))
+	for _, i := range indexes {
+		m.ask(m.index[i])
+	}
+	m.lack = m.pods[0].shape.Amounts[model.GPU] - mostFree
+}
+
+// listQueues gives each queue in reach one lead, which stands for all its tranches.
+func (m *market) listQueues() {
 	leads := m.scratch.leads[:0]
 	m.eachQueueInReach(func(q *queue) bool {
-		for _, t := range q.tranches {
-			if !m.couldReach(q, t) {
-				continue
-			}
-			l := lead{next: t.members.First(), queue: q, tranche: t, alone: t.whole}
-			l.cost = m.leastCost(q, t)
-			if neverEnough := t.whole && t.gpus < m.lack; neverEnough {
-				m.addCompany(&l)
-			}
+		if len(q.tranches) > 0 {
+			l := lead{queue: q, cost: m.leastCost(q, &q.floor)}
+			l.cost.stopped = -1 // so that it ties with no quote, nor with a tranche
 			leads = append(leads, l)
 		}
 		return true
@@ -111,6 +119,22 @@ func (m *market) listLeads() {
 	m.scratch.leads, m.leads = leads, sorted.NewHeap(heap)
 }
 
+// listTranches replaces a queue's lead, which is the first, by those of its tranches.
+func (m *market) listTranches(q *queue) {
+	m.leads.RemoveFirst()
+	for _, t := range q.tranches {
+		if !m.couldReach(q, t) {
+			continue
+		}
+		l := &lead{cost: m.leastCost(q, &t.trancheKey), next: t.members.First(), queue: q, tranche: t, alone: t.whole}
+		if neverEnough := t.whole && t.gpus < m.lack; neverEnough {
+			m.addCompany(l)
+		}
+		m.visits++
+		m.leads.Add(l)
+	}
+}
+
 // addCompany starts the lead again, for the sets of several victims. Each such set is left to the lead of its
 // largest. So where 8 GPUs are lacking, a job of 1 GPU stands for 8 victims at least, and one of 4 for 2.
 func (m *market) addCompany(l *lead) {
@@ -120,7 +144,7 @@ func (m *market) addCompany(l *lead) {
 }
 
 // leastCost returns no more than the cost of any set of victims that has a member of the tranche.
-func (m *market) leastCost(q *queue, t *tranche) cost {
+func (m *market) leastCost(q *queue, t *trancheKey) cost {
 	c := cost{
 		hardship: m.leastHardship(q, t), tier: m.tierIn(q, t.priority), seats: 1, pods: t.pods, gpus: t.gpus,
 		pressure: m.sideOf(q).pressure, unpaid: math.MinInt64, forContract: m.claimant.contract > 0,
@@ -159,12 +183,19 @@ func (m *market) takeCheapest() *quote {
 
 // couldBeat reports whether the market may have a cheaper quote than this one.
 func (m *market) couldBeat(q *quote) bool {
+	for len(m.leads) > 0 && m.leads[0].tranche == nil && m.leads[0].couldBeat(q) {
+		m.listTranches(m.leads[0].queue)
+	}
 	return (m.quotes.Len() > 0 && m.quotes.First().cost.compare(&q.cost) < 0) || (len(m.leads) > 0 && m.leads[0].couldBeat(q))
 }
 
 func (m *market) followFirstLead() {
 	l := m.leads[0]
-	if hardship := m.leastHardship(l.queue, l.tranche); hardship > l.cost.hardship {
+	if l.tranche == nil {
+		m.listTranches(l.queue)
+		return
+	}
+	if hardship := m.leastHardship(l.queue, &l.tranche.trancheKey); hardship > l.cost.hardship {
 		l.cost.hardship = hardship // the victims so far have left its queue with less
 		m.leads.FixFirst()
 		return

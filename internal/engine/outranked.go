@@ -7,8 +7,17 @@ import "allot.sh/allot/internal/model"
 
 // seatCount is for how many pods of so many GPUs there would be room, if a queue lost all its work below a priority.
 type seatCount struct {
-	roomVersion, priority int
-	gpus, seats           int64
+	nodeVersion, roomVersion, priority int
+	gpus, seats                        int64
+	gained                             int64 // the queue's, at the time
+}
+
+// atMost returns no less than the seats that there are now. Each GPU that is free, or that the queue has gained, may have added one.
+func (c *seatCount) atMost(q *queue, roomVersion int) int64 {
+	if c.roomVersion == roomVersion {
+		return c.seats
+	}
+	return c.seats + (q.gained-c.gained+q.pool.wholeFreeGPUs()+model.OneGPU-1)/model.OneGPU
 }
 
 // couldPreempt reports whether the GPUs that the claimant outranks, with the free ones, are enough for its first pods.
@@ -20,12 +29,13 @@ func (b *bid) couldPreempt() bool {
 		return true
 	}
 	known := q.lastSeatCount
-	if answers := known.roomVersion == b.roomVersion && known.priority >= priority && known.gpus <= gpus; answers && known.seats < wanted {
+	answers := known.nodeVersion == b.nodeVersion && known.priority >= priority && known.gpus <= gpus
+	if answers && known.atMost(q, b.roomVersion) < wanted {
 		return false
 	}
 	seats := b.countSeats(gpus, wanted)
 	if seats < wanted {
-		q.lastSeatCount = seatCount{b.roomVersion, priority, gpus, seats}
+		q.lastSeatCount = seatCount{b.nodeVersion, b.roomVersion, priority, gpus, seats, q.gained}
 	}
 	return seats >= wanted
 }
@@ -39,7 +49,7 @@ func (b *bid) countSeats(gpus, enough int64) (seats int64) {
 			return true
 		}
 		if w.reaches(n) {
-			n.spareGPUs = n.free()[model.GPU]
+			n.spareGPUs = max(0, n.free()[model.GPU])
 		}
 		n.spareGPUs += p.shape.Amounts[model.GPU]
 		if n.spareGPUs >= gpus {

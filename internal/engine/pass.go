@@ -92,14 +92,18 @@ func (e *Engine) finish() model.Decisions {
 
 // dirty is what has changed, and has yet to be followed up.
 type dirty struct {
-	nodes, queues, shares, cores bool
-	groups                       []*group
-	lines                        bool // a blocked line may now be served
+	nodes, queues, cores bool
+	shares               bool // anything that they are cut by
+	demands              bool // of those things, only what some queues hold and ask for
+	groups               []*group
+	lines                bool // a blocked line may now be served
 }
 
 func (d *dirty) any() bool {
-	return d.nodes || d.queues || d.shares || d.cores || d.lines || len(d.groups) > 0
+	return d.nodes || d.queues || d.sharesAreStale() || d.cores || d.lines || len(d.groups) > 0
 }
+
+func (d *dirty) sharesAreStale() bool { return d.shares || d.demands }
 
 // lookAgain calls for a round, in which the lines that may have new victims are tried.
 func (e *Engine) lookAgain() { e.dirty.lines = true }
@@ -126,7 +130,7 @@ func (e *Engine) catchUp() {
 		e.reviewCores()
 	}
 	e.learnMixes()
-	if e.dirty.shares {
+	if e.dirty.sharesAreStale() {
 		e.cutShares()
 	}
 }

@@ -20,6 +20,7 @@ type pool struct {
 	settings model.Settings
 	cards    []cards    // by rising size
 	nodes    []*node    // sorted by name
+	members  bitset.Set // the same
 	usable   bitset.Set // those of them that are
 	offers   map[string]*offer
 	gpus     int64         // of the usable nodes
@@ -33,8 +34,9 @@ type pool struct {
 	byGPU, byCPUOnly, byCPUBesideGPU ladder
 	offLadder                        []*node
 	// These are current after refreshLadders.
-	freeGPUs  int64 // whole ones, in the later view
-	otherGPUs int64 // those that are shared, and those that are offered in other ways
+	summaries []nodeSummary // by node index, and shared by all pools
+	freeGPUs  int64         // whole ones, in the later view
+	otherGPUs int64         // those that are shared, and those that are offered in other ways
 }
 
 // offer is what the usable nodes with one set of taints have for Allot's pods.
@@ -95,11 +97,13 @@ func (e *Engine) indexNodes() {
 	e.retryAll()
 	e.nodeVersion++
 	e.numberNodes()
+	summaries := make([]nodeSummary, len(e.index))
 	for _, p := range e.pools {
 		settings := e.settingsOf(p.name)
 		byCPU := ladder{resource: model.CPU, strategy: settings.CPUStrategy, size: len(e.index)}
 		*p = pool{
-			name: p.name, root: p.root, effort: p.effort, version: e.nodeVersion, settings: settings, offers: map[string]*offer{}, usable: bitset.New(len(e.index)),
+			name: p.name, root: p.root, effort: p.effort, version: e.nodeVersion, settings: settings, offers: map[string]*offer{},
+			members: bitset.New(len(e.index)), usable: bitset.New(len(e.index)), summaries: summaries,
 			byGPU:     ladder{resource: model.GPU, strategy: settings.GPUStrategy, size: len(e.index)},
 			byCPUOnly: byCPU, byCPUBesideGPU: byCPU,
 		}
@@ -110,6 +114,7 @@ func (e *Engine) indexNodes() {
 		n.freeGPUs, n.sharedGPUs = 0, 0
 		n.peers, n.unsorted = nil, false
 		p.nodes, p.offLadder = append(p.nodes, n), append(p.offLadder, n)
+		p.members.Add(i)
 		if !n.usable() {
 			continue
 		}
@@ -192,13 +197,14 @@ func (e *Engine) tolerated(taints []model.Taint, in *pool) bool {
 	return false
 }
 
-// refreshLadders brings the ladders and freeGPUs up to date with the nodes' loads.
+// refreshLadders brings the ladders, summaries and freeGPUs up to date with the nodes' loads.
 func (p *pool) refreshLadders() {
 	for _, n := range p.offLadder {
 		n.offLadder = false
 		if !n.usable() {
 			continue
 		}
+		p.summaries[n.index] = nodeSummary{free: n.free(), open: n.loads[later].slots < n.Slots}
 		if n.Size.Amounts[model.GPU] == 0 {
 			p.byCPUOnly.put(n, &n.rungs[0])
 			continue
@@ -226,8 +232,15 @@ func (p *pool) ladders(s *shape) [2]*ladder {
 
 // mostFreeGPUs returns no less than the whole GPUs that any one node has free.
 func (p *pool) mostFreeGPUs() int64 {
+	_, mostFree := p.freest(0)
+	return mostFree
+}
+
+// freest returns at most so many of the nodes with the most free GPUs, and no less than the whole GPUs that any other has free.
+func (p *pool) freest(most int) (indexes []int, mostFree int64) {
 	p.refreshLadders()
-	return min(p.freeGPUs, p.byGPU.mostFree())
+	indexes, mostFree = p.byGPU.skim(most)
+	return indexes, min(p.freeGPUs, mostFree)
 }
 
 // chargesInFull reports whether no victim can free more whole GPUs than it is charged for.

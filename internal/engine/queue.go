@@ -19,6 +19,8 @@ type queue struct {
 	takenExpiring     model.Amounts // the part of that which has a run limit
 	fair, entitlement model.Amounts
 	history           [len(model.Resources)]float64 // what it has held on average, if that shifts its share
+	division          division                      // of its share
+	demandChanged     bool                          // it is on its parent's list of those
 	funding
 	regime
 	pledged          model.Amounts // by its own groups: what is protected, and the cores that are exposed
@@ -41,13 +43,15 @@ type queue struct {
 	// What it has to lose. See tranche.go.
 	tranches      []*tranche     // sorted by key
 	priorities    []int          // of the tranches, each once, in rising order
+	floor         trancheKey     // of a tranche that would cost no more than any of them
 	starting      roster[*group] // its groups that have pods being bound
 	lastSeatCount seatCount
-	side          side // what the current bid makes of this leaf
+	gained        int64 // grows by a group's GPUs whenever that changes, and so by no less than the queue gains
+	side          side  // what the current bid makes of this leaf
 
 	// Its children that hold more of something than their guarantee, and than their entitlement.
 	pastGuarantee, pastEntitlement roster[*queue]
-	places                         struct{ backlogged, pastGuarantee, pastEntitlement int } // its own, on rosters
+	places                         struct{ backlogged, pastGuarantee, pastEntitlement, division int } // its own, on such lists
 
 	// What is waiting to be tried. See sweep.go and order.go.
 	lines    sorted.Set[*line] // of a leaf

@@ -175,18 +175,22 @@ func (q *queue) sumUpBacklog() {
 	}
 }
 
-// sleeps reports that none of the queue's lines is hopeful, without looking at them.
+// sleepsFrom reports that none of the queue's lines from this one on is hopeful, without looking at them.
 //
 // Say that a queue holds its fair share of 100 GPUs, the pool has none free, and its
 // 5,000 waiting jobs have one priority. The smallest of them then speaks for them all.
-func (q *queue) sleeps() bool {
+func (q *queue) sleepsFrom(l *line) bool {
 	b := &q.backlog
 	if b.restless || q.pool.timeSliced {
 		return false
 	}
 	lacksRoom := b.least > q.pool.wholeFreeGPUs() && !q.pool.couldClearFor(&step{gpus: b.least})
 	passesShare := q.allocated[model.GPU]+b.least > q.fair[model.GPU]
-	return lacksRoom && passesShare && q.tier(b.priority) == 0
+	highest := l.priority
+	if q.funded {
+		highest = b.priority // its lines go by their class first
+	}
+	return lacksRoom && passesShare && q.tier(highest) == 0
 }
 
 // mayBeOverdrawn returns the queue's siblings, and perhaps itself, that hold more of something than they may keep from its step.

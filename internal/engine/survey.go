@@ -10,36 +10,75 @@ import (
 // survey asks every node of the pool why it refuses one of a step's pods. It returns
 // how many give each cause, and what the nodes that come nearest lack.
 func (e *Engine) survey(in *pool, s *step, p *pod) ([]model.Cause, []model.Miss) {
-	var counts causeCounts
-	var nearest nearestNodes
-	var lacks []lack
-	f := e.filterOf(p)
+	sv := surveyor{step: s, pod: p, filter: e.filterOf(p)}
 	wantsOnlyRoom := !p.sociable() && len(p.shape.ports) == 0 && p.shape.fraction.Devices == 0
-	for _, n := range in.nodes {
-		if mayRefuse := !wantsOnlyRoom || !f.allowed.Has(n.index) || !n.usable(); mayRefuse {
-			if cause := n.refusal(p, f); cause.Kind != model.NoCause {
-				counts.add(cause)
-				continue
-			}
-		}
-		lacks = n.appendLacks(lacks[:0], p.shape, &n.loads[later])
-		gap := 0.0
-		for i := range lacks {
-			l := &lacks[i]
-			counts.add(l.cause(p.shape))
-			gap += float64(l.used+l.requested-l.capacity) / float64(l.requested)
-		}
-		if len(lacks) > 0 {
-			nearest.offer(n, gap)
-		} else if cause := n.lastRefusal(p, s); cause.Kind != model.NoCause {
-			counts.add(cause)
+	namesOnlyGPUs := !slices.ContainsFunc(p.shape.Named, func(named model.NamedAmount) bool { return !named.IsGPU })
+	summariesTell := wantsOnlyRoom && namesOnlyGPUs && !e.noShortCuts
+	in.refreshLadders()
+	for i := range in.members.All() {
+		summary := &in.summaries[i]
+		if summariesTell && summary.open && sv.filter.allowed.Has(i) && summary.lacksGPUsFor(p.shape) {
+			sv.noteShortage(e.index[i], &summary.free)
+		} else {
+			sv.ask(e.index[i])
 		}
 	}
 	var misses []model.Miss
-	for _, near := range nearest {
+	for _, near := range sv.nearest {
 		misses = append(misses, near.node.misses(p.shape, &near.node.loads[later])...)
 	}
-	return counts.inOrder(), misses
+	return sv.counts.inOrder(), misses
+}
+
+// nodeSummary has all that a survey needs of most nodes, in far less memory than a node takes to read.
+type nodeSummary struct {
+	free model.Amounts
+	open bool // it is usable, and has a slot
+}
+
+func (n *nodeSummary) lacksGPUsFor(s *shape) bool {
+	return s.Amounts[model.GPU] > max(0, n.free[model.GPU])
+}
+
+type surveyor struct {
+	step   *step
+	pod    *pod
+	filter *filter
+
+	counts  causeCounts
+	nearest nearestNodes
+	lacks   []lack
+}
+
+func (sv *surveyor) ask(n *node) {
+	if cause := n.refusal(sv.pod, sv.filter); cause.Kind != model.NoCause {
+		sv.counts.add(cause)
+		return
+	}
+	sv.lacks = n.appendLacks(sv.lacks[:0], sv.pod.shape, &n.loads[later])
+	gap := 0.0
+	for i := range sv.lacks {
+		l := &sv.lacks[i]
+		sv.counts.add(l.cause(sv.pod.shape))
+		gap += float64(l.used+l.requested-l.capacity) / float64(l.requested)
+	}
+	if len(sv.lacks) > 0 {
+		sv.nearest.offer(n, gap)
+	} else if cause := n.lastRefusal(sv.pod, sv.step); cause.Kind != model.NoCause {
+		sv.counts.add(cause)
+	}
+}
+
+// noteShortage is like ask, for a node that has nothing against the pod but what it has free.
+func (sv *surveyor) noteShortage(n *node, free *model.Amounts) {
+	gap := 0.0
+	for _, r := range gpusFirst {
+		if requested := sv.pod.shape.Amounts[r]; requested > max(0, free[r]) {
+			sv.counts.lacking[r]++
+			gap += float64(requested-free[r]) / float64(requested)
+		}
+	}
+	sv.nearest.offer(n, gap)
 }
 
 // nearestNodes is the few that lack the smallest part of a request, in that order.
@@ -62,11 +101,16 @@ func (list *nearestNodes) offer(n *node, gap float64) {
 
 // causeCounts counts nodes by cause. There are few causes without a name, and no bound on those with one.
 type causeCounts struct {
+	lacking [len(model.Resources)]int
 	unnamed []model.Cause
 	named   map[model.Cause]int
 }
 
 func (c *causeCounts) add(cause model.Cause) {
+	if cause.Kind == model.LacksResource {
+		c.lacking[cause.Resource]++
+		return
+	}
 	if cause.Name != "" {
 		if c.named == nil {
 			c.named = map[model.Cause]int{}
@@ -75,16 +119,21 @@ func (c *causeCounts) add(cause model.Cause) {
 		return
 	}
 	for i := range c.unnamed {
-		if known := &c.unnamed[i]; known.Kind == cause.Kind && known.Resource == cause.Resource {
+		if known := &c.unnamed[i]; known.Kind == cause.Kind {
 			known.Nodes++
 			return
 		}
 	}
-	c.unnamed = append(c.unnamed, model.Cause{Kind: cause.Kind, Resource: cause.Resource, Nodes: 1})
+	c.unnamed = append(c.unnamed, model.Cause{Kind: cause.Kind, Nodes: 1})
 }
 
 func (c *causeCounts) inOrder() []model.Cause {
 	causes := c.unnamed
+	for _, r := range model.Resources {
+		if c.lacking[r] > 0 {
+			causes = append(causes, model.Cause{Kind: model.LacksResource, Resource: r, Nodes: c.lacking[r]})
+		}
+	}
 	for cause, nodes := range c.named {
 		cause.Nodes = nodes
 		causes = append(causes, cause)
@@ -93,97 +142,4 @@ func (c *causeCounts) inOrder() []model.Cause {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
 	})
 	return causes
-}
-
-// lastRefusal returns why a node that has the resources for the pod is still wrong for it.
-func (n *node) lastRefusal(p *pod, s *step) model.Cause {
-	switch {
-	case s.within != nil && !s.within.Has(n.index):
-		return model.Cause{Kind: model.TooCostly}
-	case p.shape.fraction.Devices > 0 && !n.hasDevices(p.shape, laterOnly):
-		return model.Cause{Kind: model.LacksDevice}
-	case p.shape.stocked:
-		if refusal := n.outOfStock(p, laterOnly); refusal != "" {
-			return model.Cause{Kind: model.OutOfStock, Name: refusal}
-		}
-	}
-	return model.Cause{}
-}
-
-// refusal returns why the node is wrong for the pod, unless that is only for want of resources.
-func (n *node) refusal(p *pod, f *filter) model.Cause {
-	switch {
-	case n.Unusable != "":
-		return model.Cause{Kind: model.Unusable, Name: n.Unusable}
-	case !f.allowed.Has(n.index):
-		return n.refusalBy(f)
-	case p.shape.fraction.Devices > 0 && n.Size.Amounts[model.GPU] == 0 && n.OtherGPUs == 0:
-		return model.Cause{Kind: model.LacksResource, Resource: model.GPU}
-	case p.shape.fraction.Devices > 0 && !n.Sharing:
-		return model.Cause{Kind: model.NotSharing}
-	case p.shape.fraction.MiB > 0 && n.GPUMiB == 0:
-		return model.Cause{Kind: model.UnknownGPUSize}
-	case portsClash(p.shape.ports, n.loads[later].ports):
-		return model.Cause{Kind: model.PortTaken}
-	}
-	return model.Cause{Kind: n.unwelcome(p, later)}
-}
-
-// refusalBy returns why a filter does not allow the node.
-func (n *node) refusalBy(f *filter) model.Cause {
-	switch taint := f.BarredBy(n.Taints); {
-	case taint != nil && taint.Key == model.CordonTaint:
-		return model.Cause{Kind: model.Unusable, Name: model.CordonedCause}
-	case taint != nil:
-		return model.Cause{Kind: model.Tainted, Name: taint.Key + ": " + taint.Value, Key: taint.Key}
-	case len(f.Reach) == 0 || !f.Selects(&n.Node):
-		return model.Cause{Kind: model.NotSelected}
-	}
-	return model.Cause{Kind: model.OutOfReach}
-}
-
-// lack is a Miss without its names, which is quicker to make.
-type lack struct {
-	kind                      model.CauseKind
-	resource                  model.Resource
-	named                     int // which of the shape's, for LacksNamed
-	requested, used, capacity int64
-}
-
-// appendLacks lists the resources of which the node has too little for the shape, under the load.
-func (n *node) appendLacks(to []lack, s *shape, l *load) []lack {
-	first := len(to)
-	for _, r := range [...]model.Resource{model.GPU, model.CPU, model.Memory} {
-		if s.Amounts[r] > 0 && l.amounts[r]+s.Amounts[r] > n.Size.Amounts[r] {
-			to = append(to, lack{kind: model.LacksResource, resource: r, requested: s.Amounts[r], used: l.amounts[r], capacity: n.Size.Amounts[r]})
-		}
-	}
-	lacksGPUs := len(to) > first && to[first].resource == model.GPU
-	for i, named := range s.Named {
-		if named.Amount == 0 || (named.IsGPU && lacksGPUs) {
-			continue
-		}
-		if used, capacity := amountOf(l.named, named.Name), amountOf(n.Size.Named, named.Name); used+named.Amount > capacity {
-			to = append(to, lack{kind: model.LacksNamed, named: i, requested: named.Amount, used: used, capacity: capacity})
-		}
-	}
-	if l.slots >= n.Slots {
-		to = append(to, lack{kind: model.LacksSlot, requested: 1, used: int64(l.slots), capacity: int64(n.Slots)})
-	}
-	return to
-}
-
-func (l *lack) cause(s *shape) model.Cause {
-	if l.kind == model.LacksNamed {
-		return model.Cause{Kind: l.kind, Name: s.Named[l.named].Name}
-	}
-	return model.Cause{Kind: l.kind, Resource: l.resource}
-}
-
-// misses is like appendLacks, with the names.
-func (n *node) misses(s *shape, l *load) (misses []model.Miss) {
-	for _, lack := range n.appendLacks(nil, s, l) {
-		misses = append(misses, model.Miss{Node: n.Name, Cause: lack.cause(s), Requested: lack.requested, Used: lack.used, Capacity: lack.capacity})
-	}
-	return misses
 }

@@ -79,7 +79,7 @@ func (e *Engine) firstHopeful(from *line) *line {
 			e.attemptHopeless(l)
 		}
 		l.forgetObstacles()
-		if !officeIsOpen && !e.noShortCuts && q.sleeps() {
+		if !officeIsOpen && !e.noShortCuts && q.sleepsFrom(l) {
 			break
 		}
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -109,7 +110,7 @@ func (q *queue) file(m member, k *trancheKey) *tranche {
 	i, found := q.findTranche(k)
 	if !found {
 		q.tranches = slices.Insert(q.tranches, i, &tranche{trancheKey: *k})
-		q.listPriorities()
+		q.sumUpTranches()
 	}
 	q.tranches[i].members.Add(m)
 	return q.tranches[i]
@@ -119,14 +120,15 @@ func (q *queue) unfile(m member, from *tranche) {
 	from.members.Remove(m)
 	if from.members.Len() == 0 {
 		q.tranches = without(q.tranches, from)
-		q.listPriorities()
+		q.sumUpTranches()
 	}
 }
 
-func (q *queue) listPriorities() {
-	q.priorities = q.priorities[:0]
+func (q *queue) sumUpTranches() {
+	q.priorities, q.floor = q.priorities[:0], trancheKey{priority: math.MaxInt, pods: 1, least: noRight}
 	for _, t := range q.tranches {
 		q.priorities = append(q.priorities, t.priority)
+		q.floor = trancheKey{priority: min(q.floor.priority, t.priority), pods: min(q.floor.pods, t.pods), least: min(q.floor.least, t.least)}
 	}
 	q.priorities = slices.Compact(q.priorities)
 }

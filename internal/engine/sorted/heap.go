@@ -13,6 +13,15 @@ func NewHeap[T Item[T]](items []T) Heap[T] {
 	return h
 }
 
+// Add puts an item in.
+func (h *Heap[T]) Add(item T) {
+	items := append(*h, item)
+	for i := len(items) - 1; i > 0 && items[i].Compare(items[(i-1)/2]) < 0; i = (i - 1) / 2 {
+		items[i], items[(i-1)/2] = items[(i-1)/2], items[i]
+	}
+	*h = items
+}
+
 // FixFirst restores the order after the first item has changed.
 func (h Heap[T]) FixFirst() { h.sink(0) }
 

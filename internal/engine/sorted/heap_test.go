@@ -20,6 +20,10 @@ func TestHeapKeepsItsLeastFirst(t *testing.T) {
 		if more := number(random.IntN(40)); more < 20 {
 			heap[0], want[0] = heap[0]+more, want[0]+more
 			heap.FixFirst()
+		} else if more < 28 {
+			item := number(random.IntN(150))
+			heap.Add(item)
+			want = append(want, item)
 		} else {
 			want = want[1:]
 			heap.RemoveFirst()
