@@ -13,7 +13,8 @@ import (
 // Each tranche that the bid reaches is a lead, with the least that it would cost to evict
 // its next member. Say that the best quote so far evicts one pod of the queue that is
 // furthest past its share. The leads of other queues cannot beat that, and neither can
-// those of larger or older jobs, so their nodes are never asked.
+// those of larger or older jobs, so their nodes are never asked. Until a queue could
+// have the cheapest, one lead stands for all its tranches.
 //
 // For one pod, that finds the very cheapest node. For several, a lead's cost is an
 // estimate, since there is no telling for how many of them a victim makes room.
