@@ -23,7 +23,7 @@ func TestHeapKeepsItsLeastFirst(t *testing.T) {
 		} else if more < 28 {
 			item := number(random.IntN(150))
 			heap.Add(item)
-			want = append(want, item)
+			want = slices.Insert(want, 0, item)
 		} else {
 			want = want[1:]
 			heap.RemoveFirst()
