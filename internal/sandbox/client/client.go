@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"mime/multipart"
 	"net/http"
 	"net/url"
@@ -181,38 +182,21 @@ func (c Client) Request(ctx context.Context, name, method, path string, body io.
 
 // Exec runs a command in a sandbox, and returns its exit code.
 func (c Client) Exec(ctx context.Context, name string, e guest.Exec, stdout, stderr io.Writer) (code int, err error) {
-	text, err := json.Marshal(e)
-	if err != nil {
-		return 0, err
-	}
-	err = c.exchange(ctx, http.MethodPost, sandboxPath(name)+"/exec", nil, bytes.NewReader(text), func(r io.Reader) error {
-		for events := json.NewDecoder(r); ; {
-			var event guest.Event
-			if err := events.Decode(&event); err != nil {
-				return fmt.Errorf("the command was cut off: %w", err)
-			}
-			if event.ExitCode != nil {
-				code = *event.ExitCode
-				return nil
-			}
-			_, outErr := stdout.Write(event.Stdout)
-			if _, err := stderr.Write(event.Stderr); outErr != nil || err != nil {
-				return cmp.Or(outErr, err)
-			}
-		}
-	})
-	return code, err
+	return c.Guest(name).Exec(ctx, e, Print(stdout, stderr))
 }
 
 // ReadFile copies a file out of a sandbox.
 func (c Client) ReadFile(ctx context.Context, name, path string, to io.Writer) error {
-	return c.exchange(ctx, http.MethodGet, sandboxPath(name)+"/files?path="+url.QueryEscape(path), nil, nil, copyTo(to))
+	return c.Guest(name).ReadFile(ctx, path, to)
 }
 
 // WriteFile copies a file into a sandbox.
 func (c Client) WriteFile(ctx context.Context, name, path string, executable bool, from io.Reader) error {
-	target := fmt.Sprintf("%s/files?path=%s&executable=%t", sandboxPath(name), url.QueryEscape(path), executable)
-	return c.exchange(ctx, http.MethodPut, target, nil, from, copyTo(io.Discard))
+	mode := fs.FileMode(0o644)
+	if executable {
+		mode = 0o755
+	}
+	return c.Guest(name).WriteFile(ctx, path, &mode, from)
 }
 
 // Logs copies the end of what a sandbox's command wrote.

@@ -25,6 +25,7 @@ const (
 	Unreachable     Code = "unreachable" // the sandbox is awake and does not answer
 	Damaged         Code = "damaged"
 	DiskFull        Code = "disk-full"
+	Unimplemented   Code = "unimplemented"
 	Internal        Code = "internal"
 )
 
@@ -38,6 +39,7 @@ var statuses = map[Code]int{
 	Invalid: http.StatusBadRequest, Unauthenticated: http.StatusUnauthorized, NotFound: http.StatusNotFound,
 	Conflict: http.StatusConflict, Full: http.StatusServiceUnavailable, Unavailable: http.StatusServiceUnavailable,
 	Unreachable: http.StatusBadGateway, DiskFull: http.StatusInsufficientStorage, Elsewhere: http.StatusMisdirectedRequest,
+	Unimplemented: http.StatusNotImplemented,
 }
 
 // Error is a failure that keeps its code across HTTP.

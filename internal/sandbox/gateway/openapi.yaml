@@ -275,15 +275,46 @@ components:
         dir: {type: string}
         user: {type: string}
         stdin: {type: string, format: byte}
+        openStdin: {type: boolean, description: Leave the input open for more. That of a terminal always is.}
+        terminal: {$ref: "#/components/schemas/Size"}
+        tag: {type: string, maxLength: 256, description: For the caller to know the process by.}
+    Size:
+      type: object
+      description: The size of a terminal.
+      properties:
+        rows: {type: integer, maximum: 65535}
+        columns: {type: integer, maximum: 65535}
+    Status:
+      type: object
+      description: A process, with what its Exec gave.
+      required: [id, pid, command, started, output]
+      properties:
+        id: {type: string}
+        pid: {type: integer}
+        command: {type: array, items: {type: string}}
+        env: {type: object, additionalProperties: {type: string}}
+        dir: {type: string}
+        user: {type: string}
+        terminal: {$ref: "#/components/schemas/Size"}
+        tag: {type: string}
+        started: {type: string, format: date-time}
+        output: {type: integer, description: "How many bytes it has written, to both streams together."}
+        exitCode: {type: integer, description: Once it has ended.}
+        signal: {type: integer, description: "The signal that ended it, if one did."}
     Event:
       type: object
+      description: Has one of process, stdout, stderr, dropped and exitCode.
       properties:
-        stdout: {type: string, format: byte}
+        process: {$ref: "#/components/schemas/Status"}
+        stdout: {type: string, format: byte, description: All the output of a terminal comes here.}
         stderr: {type: string, format: byte}
-        exitCode: {type: integer}
+        dropped: {type: integer, description: "How many bytes belong here, and are no longer kept."}
+        offset: {type: integer, default: 0, description: Where to attach for what follows this event. The last has none.}
+        exitCode: {type: integer, description: "After a signal, 128 more than its number."}
+        signal: {type: integer}
     Error:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, internal]}
+        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, unimplemented, internal]}
         message: {type: string}

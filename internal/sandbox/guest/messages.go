@@ -24,19 +24,6 @@ type Process struct {
 	User    string            `json:"user,omitempty"`
 }
 
-// Exec asks for a command to be run.
-type Exec struct {
-	Process
-	Stdin []byte `json:"stdin,omitempty"`
-}
-
-// Event is a line of the answer to an Exec. The last has the exit code.
-type Event struct {
-	Stdout   []byte `json:"stdout,omitempty"`
-	Stderr   []byte `json:"stderr,omitempty"`
-	ExitCode *int   `json:"exitCode,omitempty"`
-}
-
 // Greeting tells a restored guest what its snapshot cannot know.
 type Greeting struct {
 	Name    string    `json:"name"`
