@@ -43,18 +43,17 @@ type Sandbox struct {
 	State    State     `json:"state"`
 	Worker   string    `json:"worker,omitempty"`
 	Created  time.Time `json:"created"`
-	// Losses counts the times that the sandbox went back to its latest snapshot.
+	// Losses counts the times that the sandbox lost something without being asked.
 	Losses   int    `json:"losses,omitempty"`
 	LastLoss string `json:"lastLoss,omitempty"`
-}
 
-// Creation asks for sandboxes that start from a template, or as forks of a sandbox.
-type Creation struct {
-	Name     string `json:"name"`
-	Template string `json:"template,omitempty"`
-	From     string `json:"from,omitempty"`
-	// Count, if set, makes that many, called Name-0, Name-1 and so on.
-	Count int `json:"count,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Expires is when its lifetime ends, and OnExpiry what happens then.
+	Expires   time.Time `json:"expires,omitzero"`
+	OnExpiry  Ending    `json:"onExpiry,omitempty"`
+	MaxUnused Duration  `json:"maxUnused,omitempty"`
+	// Deadline is when the operator's maximum lifetime has it deleted, whatever its expiry.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Suspension asks for a sandbox to sleep at least so deeply: Paused, Local (the default) or Stored.
@@ -70,6 +69,7 @@ type List[T any] struct {
 }
 
 // LossesHeader, on a response from a sandbox, repeats Sandbox.Losses unless that is zero.
+// On a request to a worker, it is how many losses the user has been told of.
 const LossesHeader = "Allot-Losses"
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)

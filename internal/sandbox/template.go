@@ -43,6 +43,8 @@ type Template struct {
 	Pool    string `json:"pool,omitempty"`
 	// Egress lists the destinations that the sandbox may reach: see egress.Parse.
 	Egress []string `json:"egress,omitempty"`
+	// Expiry is that of its sandboxes, unless their creation gives another.
+	Expiry
 }
 
 // Probe says when a booting template is ready to be saved. With a Port and no
@@ -95,6 +97,9 @@ func (t *Template) Complete() error {
 	}
 	t.Idle.complete()
 	if err := cmp.Or(CheckName("the name", t.Name), CheckName("the pool", t.Pool), t.checkProcess(), t.checkLimits()); err != nil {
+		return err
+	}
+	if err := CheckExpiry(t.Expiry); err != nil {
 		return err
 	}
 	if _, err := egress.Parse(t.Egress); err != nil {

@@ -25,8 +25,10 @@ const (
 	Unreachable     Code = "unreachable" // the sandbox is awake and does not answer
 	Damaged         Code = "damaged"
 	DiskFull        Code = "disk-full"
-	Unimplemented   Code = "unimplemented"
 	Internal        Code = "internal"
+	Lost            Code = "lost" // the sandbox has had a loss, so this one call was not carried out
+	OverQuota       Code = "over-quota"
+	Unimplemented   Code = "unimplemented"
 )
 
 // Elsewhere passes only between gateways and workers: this worker does not, or may not, run the sandbox.
@@ -39,7 +41,8 @@ var statuses = map[Code]int{
 	Invalid: http.StatusBadRequest, Unauthenticated: http.StatusUnauthorized, NotFound: http.StatusNotFound,
 	Conflict: http.StatusConflict, Full: http.StatusServiceUnavailable, Unavailable: http.StatusServiceUnavailable,
 	Unreachable: http.StatusBadGateway, DiskFull: http.StatusInsufficientStorage, Elsewhere: http.StatusMisdirectedRequest,
-	Unimplemented: http.StatusNotImplemented,
+	// Some clients retry 409, 429 and any 5xx by themselves, which would hide a loss. Caches keep 410.
+	Lost: http.StatusPreconditionFailed, OverQuota: http.StatusForbidden, Unimplemented: http.StatusNotImplemented,
 }
 
 // Error is a failure that keeps its code across HTTP.

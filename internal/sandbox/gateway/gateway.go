@@ -76,6 +76,8 @@ func Run(ctx context.Context, o Options) error {
 	})
 	chores.Go(func() { g.every(ctx, o.Lease/5, "give up silent workers", g.reaper()) })
 	chores.Go(func() { g.every(ctx, collectInterval, "collect garbage", g.collector()) })
+	chores.Go(func() { g.every(ctx, time.Second, "delete expired sandboxes", g.deleteExpired) })
+	chores.Go(func() { g.every(ctx, time.Second, "suspend expired sandboxes", g.expirySuspender(&chores)) })
 	chores.Wait()
 	return nil
 }

@@ -61,7 +61,7 @@ func TestRequests(t *testing.T) {
 		{`POST /v1/sandboxes {"name":"b","template":"counter","colour":1}`, "unknown field"},
 		{`POST /v1/sandboxes {"name":"b","template":"counter","from":"a-0"}`, "either template or from"},
 		{`POST /v1/sandboxes {"name":"b","template":"counter","count":1001}`, "count must be"},
-		{`POST /v1/sandboxes {"name":"` + strings.Repeat("b", 40_000), "larger than 32 KiB"},
+		{`POST /v1/sandboxes {"name":"` + strings.Repeat("b", 70_000), "larger than 64 KiB"},
 		{`POST /v1/sandboxes/a-0/suspend {"to":"running"}`, "400"},
 		{`POST /v1/sandboxes/a-0/suspend`, `"state":"local"`},
 		{`POST /v1/sandboxes/a-0/suspend {"to":"stored"}`, `"state":"stored"`},

@@ -77,6 +77,7 @@ func TestOpenAPIMatchesTheCode(t *testing.T) {
 	}
 	for _, value := range []any{
 		sandbox.Template{}, sandbox.Probe{}, sandbox.Limits{}, sandbox.Idle{}, sandbox.Creation{}, sandbox.Suspension{}, sandbox.Sandbox{},
+		sandbox.Expiry{},
 		guest.Exec{}, guest.Event{}, fault.Error{},
 	} {
 		kind := reflect.TypeOf(value)

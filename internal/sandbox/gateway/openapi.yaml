@@ -70,7 +70,10 @@ paths:
     get:
       operationId: listSandboxes
       summary: List sandboxes by name.
-      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: metadata, in: query, schema: {type: array, items: {type: string, example: user=ada}}, description: Only those that have all of these.}
       responses:
         "200": {$ref: "#/components/responses/Sandboxes"}
         default: {$ref: "#/components/responses/Error"}
@@ -105,6 +108,18 @@ paths:
     post:
       operationId: resumeSandbox
       summary: Wake a sandbox ahead of its next request.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/expiry:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    put:
+      operationId: setExpiry
+      summary: Replace a sandbox's expiry, counted from now. An empty one takes it away.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Expiry"}
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -200,7 +215,8 @@ components:
               items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
               next: {type: string, description: The value of after for the next page.}
     Error:
-      description: A failure. With the status 503 comes Retry-After.
+      description: A failure. With the status 503 comes Retry-After. After a loss, the next call into the sandbox, or fork of it,
+        is not carried out and gets 412 with the code lost.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Name: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
@@ -222,6 +238,9 @@ components:
         runtime: {type: string, enum: [gvisor, microvm], default: gvisor}
         pool: {type: string, default: default}
         egress: {type: array, maxItems: 256, items: {type: string, example: "*.example.com:443"}}
+        lifetime: {$ref: "#/components/schemas/Duration"}
+        onExpiry: {$ref: "#/components/schemas/Ending"}
+        maxUnused: {$ref: "#/components/schemas/Duration"}
     Probe:
       type: object
       properties:
@@ -250,6 +269,27 @@ components:
         template: {$ref: "#/components/schemas/Name"}
         from: {type: string, description: A sandbox to fork. It is suspended first.}
         count: {type: integer, minimum: 1, maximum: 1000, description: "Makes NAME-0, NAME-1 and so on."}
+        env:
+          type: object
+          additionalProperties: {type: string}
+          description: Variables for the commands that are run in it, 32 KiB at most. They are never shown. A fork adds them to its origin's.
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        lifetime: {$ref: "#/components/schemas/Duration"}
+        onExpiry: {$ref: "#/components/schemas/Ending"}
+        maxUnused: {$ref: "#/components/schemas/Duration"}
+    Metadata:
+      type: object
+      additionalProperties: {type: string}
+      maxProperties: 64
+      description: At most 8 KiB, and no name has an =. A fork adds it to its origin's.
+    Ending: {type: string, enum: [delete, suspend], default: delete, description: What happens when the lifetime is over.}
+    Expiry:
+      type: object
+      description: A sandbox ends after its lifetime, and is deleted once it has not run for maxUnused. At creation, what is absent is the template's.
+      properties:
+        lifetime: {$ref: "#/components/schemas/Duration"}
+        onExpiry: {$ref: "#/components/schemas/Ending"}
+        maxUnused: {$ref: "#/components/schemas/Duration"}
     Suspension:
       type: object
       properties:
@@ -263,8 +303,13 @@ components:
         state: {type: string, enum: [running, paused, saving, local, stored]}
         worker: {type: string}
         created: {type: string, format: date-time}
-        losses: {type: integer, description: How often it has gone back to its latest snapshot.}
+        losses: {type: integer, description: How often it has lost something without being asked.}
         lastLoss: {type: string, description: Why it last did.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        expires: {type: string, format: date-time, description: When its lifetime ends.}
+        onExpiry: {$ref: "#/components/schemas/Ending"}
+        maxUnused: {$ref: "#/components/schemas/Duration"}
+        deadline: {type: string, format: date-time, description: When the operator's maximum lifetime has it deleted.}
     Exec:
       type: object
       description: At most 16 MiB. What is absent is the template's.
@@ -316,5 +361,5 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, unimplemented, internal]}
+        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, internal, lost, over-quota, unimplemented]}
         message: {type: string}

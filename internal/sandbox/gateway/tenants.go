@@ -89,10 +89,15 @@ func ReadTokens(path string) ([]string, error) {
 	return tokens, nil
 }
 
+func (t *tenants) owner(token string) (tenant string, known bool) {
+	tenant = (*t.byToken.Load())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	return tenant, tenant != ""
+}
+
 func (t *tenants) authenticate(r *http.Request) (string, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	tenant := (*t.byToken.Load())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
-	if tenant == "" || !strings.EqualFold(scheme, "Bearer") {
+	tenant, known := t.owner(token)
+	if !known || !strings.EqualFold(scheme, "Bearer") {
 		return "", fault.Unauthenticated.Errorf("the request needs a tenant's token, as Authorization: Bearer TOKEN")
 	}
 	return tenant, nil

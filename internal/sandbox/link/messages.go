@@ -102,6 +102,7 @@ type Write struct {
 type Grant struct {
 	Name     string `json:"name"`
 	Snapshot string `json:"snapshot"`
+	Losses   int    `json:"losses,omitempty"` // so far
 }
 
 // Report tells of a sandbox that the worker holds. A state that is not held lets go of it.

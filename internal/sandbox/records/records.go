@@ -13,24 +13,6 @@ import (
 	"allot.sh/allot/internal/sandbox/fault"
 )
 
-var schema = database.Schema{VersionTable: "schema_version", Steps: [][]string{version1}}
-
-var version1 = []string{
-	`CREATE TABLE templates (
-		id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL,
-		UNIQUE (tenant, name))`,
-	`CREATE TABLE workers (id TEXT PRIMARY KEY, body TEXT NOT NULL, expires BIGINT NOT NULL)`,
-	// worker holds the sandbox or, in the state local, has a copy of its snapshot.
-	`CREATE TABLE sandboxes (
-		id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, created BIGINT NOT NULL,
-		template TEXT NOT NULL REFERENCES templates (id), snapshot TEXT NOT NULL,
-		state TEXT NOT NULL, worker TEXT NOT NULL, serial BIGINT NOT NULL DEFAULT 0,
-		losses INTEGER NOT NULL DEFAULT 0, last_loss TEXT NOT NULL DEFAULT '',
-		UNIQUE (tenant, name))`,
-	`CREATE INDEX sandboxes_by_worker ON sandboxes (worker, snapshot)`,
-	`CREATE INDEX sandboxes_by_template ON sandboxes (template)`,
-}
-
 // DB is the database.
 type DB struct {
 	sql *database.DB

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"allot.sh/allot/internal/sandbox"
@@ -14,28 +15,47 @@ import (
 // held is sandbox.State.Held in SQL.
 const held = `state IN ('running', 'paused', 'saving')`
 
-const selectSandboxes = `SELECT s.id, s.name, s.created, s.snapshot, s.state, s.worker, s.losses, s.last_loss, t.body
-	FROM sandboxes s JOIN templates t ON t.id = s.template WHERE s.tenant = $1 AND `
+const selectSandboxes = `SELECT s.id, s.tenant, s.name, s.created, s.snapshot, s.state, s.worker, s.losses, s.last_loss, s.told, s.untold,
+	s.env, s.metadata, s.expires, s.on_expiry, s.max_unused, s.deadline, t.body
+	FROM sandboxes s JOIN templates t ON t.id = s.template WHERE `
 
 // Sandbox is the record of a sandbox.
 type Sandbox struct {
-	ID, Name string
-	Created  time.Time
-	Template link.Template
-	Snapshot string // its latest in the store
-	State    sandbox.State
-	Worker   string // an ID; empty in the state Stored
-	Losses   int
-	LastLoss string
+	ID, Tenant, Name string
+	Created          time.Time
+	Template         link.Template
+	Snapshot         string // its latest in the store
+	State            sandbox.State
+	Worker           string // an ID; empty in the state Stored
+	// Env may hold secrets, and is never shown.
+	Env, Metadata map[string]string
+	Expiry
+	Deadline time.Time // when it is deleted whatever its expiry; zero for never
+	// Told is how many of the losses its user has been told of.
+	Losses, Told int
+	LastLoss     string
+	untold       string
 }
 
 func scanSandbox(rows *sql.Rows) (s Sandbox, err error) {
-	var created int64
-	var template []byte
-	if err = rows.Scan(&s.ID, &s.Name, &created, &s.Snapshot, &s.State, &s.Worker, &s.Losses, &s.LastLoss, &template); err == nil {
-		s.Created, err = time.Unix(created, 0).UTC(), json.Unmarshal(template, &s.Template)
+	var created, expires, maxUnused, deadline int64
+	var env, metadata, template []byte
+	err = rows.Scan(&s.ID, &s.Tenant, &s.Name, &created, &s.Snapshot, &s.State, &s.Worker, &s.Losses, &s.LastLoss, &s.Told, &s.untold,
+		&env, &metadata, &expires, &s.OnExpiry, &maxUnused, &deadline, &template)
+	if err != nil {
+		return s, err
 	}
-	return s, err
+	s.Created, s.Expires, s.Deadline = time.Unix(created, 0).UTC(), fromMillis(expires), fromMillis(deadline)
+	s.MaxUnused = time.Duration(maxUnused) * time.Millisecond
+	return s, errors.Join(json.Unmarshal(env, &s.Env), json.Unmarshal(metadata, &s.Metadata), json.Unmarshal(template, &s.Template))
+}
+
+// object encodes variables or metadata.
+func object(pairs map[string]string) string {
+	if pairs == nil {
+		return "{}"
+	}
+	return body(pairs)
 }
 
 // AddSandboxes records all of the sandboxes, which no worker holds, or none.
@@ -43,9 +63,11 @@ func (db *DB) AddSandboxes(ctx context.Context, tenant string, sandboxes []Sandb
 	return db.transact(ctx, func(tx *sql.Tx) error {
 		for _, s := range sandboxes {
 			err := change(ctx, tx, taken("sandbox", s.Name),
-				`INSERT INTO sandboxes (id, tenant, name, created, template, snapshot, state, worker)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
-				s.ID, tenant, s.Name, s.Created.Unix(), s.Template.ID, s.Snapshot, string(s.State), s.Worker)
+				`INSERT INTO sandboxes (id, tenant, name, created, template, snapshot, state, worker,
+				env, metadata, expires, on_expiry, max_unused, deadline, used)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, `+db.now+`) ON CONFLICT DO NOTHING`,
+				s.ID, tenant, s.Name, s.Created.Unix(), s.Template.ID, s.Snapshot, string(s.State), s.Worker,
+				object(s.Env), object(s.Metadata), toMillis(s.Expires), string(s.OnExpiry), s.MaxUnused.Milliseconds(), toMillis(s.Deadline))
 			if err != nil {
 				return err
 			}
@@ -56,21 +78,23 @@ func (db *DB) AddSandboxes(ctx context.Context, tenant string, sandboxes []Sandb
 
 // Sandbox returns a tenant's sandbox.
 func (db *DB) Sandbox(ctx context.Context, tenant, name string) (Sandbox, error) {
-	found, err := query(ctx, db.sql.Reader, scanSandbox, selectSandboxes+`s.name = $2`, tenant, name)
+	found, err := query(ctx, db.sql.Reader, scanSandbox, selectSandboxes+`s.tenant = $1 AND s.name = $2`, tenant, name)
 	return only(found, err, "sandbox", name)
 }
 
-// Sandboxes returns a tenant's sandboxes, by name, from after one.
-func (db *DB) Sandboxes(ctx context.Context, tenant, after string, limit int) ([]Sandbox, error) {
-	return query(ctx, db.sql.Reader, scanSandbox, selectSandboxes+`s.name > $2 ORDER BY s.name LIMIT $3`, tenant, after, limit)
+// Sandboxes returns a tenant's sandboxes that have all of some metadata, by name, from after one.
+func (db *DB) Sandboxes(ctx context.Context, tenant string, metadata map[string]string, after string, limit int) ([]Sandbox, error) {
+	matches := `NOT EXISTS (SELECT key, value FROM json_each($4) EXCEPT SELECT key, value FROM json_each(s.metadata))`
+	if db.sql.Postgres {
+		matches = `s.metadata::jsonb @> $4::text::jsonb`
+	}
+	return query(ctx, db.sql.Reader, scanSandbox,
+		selectSandboxes+`s.tenant = $1 AND s.name > $2 AND `+matches+` ORDER BY s.name LIMIT $3`, tenant, after, limit, object(metadata))
 }
 
-// DeleteSandbox deletes a sandbox, and returns the ID, worker and snapshot that it had.
+// DeleteSandbox deletes a sandbox, and returns the ID, tenant, name, worker and snapshot that it had.
 func (db *DB) DeleteSandbox(ctx context.Context, tenant, name string) (Sandbox, error) {
-	found, err := query(ctx, db.sql.Writer, func(rows *sql.Rows) (s Sandbox, err error) {
-		err = rows.Scan(&s.ID, &s.Worker, &s.Snapshot)
-		return s, err
-	}, `DELETE FROM sandboxes WHERE tenant = $1 AND name = $2 RETURNING id, worker, snapshot`, tenant, name)
+	found, err := query(ctx, db.sql.Writer, scanDeleted, `DELETE FROM sandboxes WHERE tenant = $1 AND name = $2`+returningDeleted, tenant, name)
 	return only(found, err, "sandbox", name)
 }
 
@@ -79,11 +103,11 @@ var errNotYours = fault.Elsewhere.Errorf("the sandbox is not this worker's to ru
 // Claim gives a sandbox to a live worker, unless another holds it.
 func (db *DB) Claim(ctx context.Context, w link.Write) (link.Grant, error) {
 	grants, err := query(ctx, db.sql.Writer, func(rows *sql.Rows) (g link.Grant, err error) {
-		err = rows.Scan(&g.Name, &g.Snapshot)
+		err = rows.Scan(&g.Name, &g.Snapshot, &g.Losses)
 		return g, err
-	}, `UPDATE sandboxes SET state = 'running', worker = $2, serial = $3
+	}, `UPDATE sandboxes SET state = 'running', worker = $2, serial = $3, woke = `+db.now+`, used = `+db.now+`, displaced = 0
 		WHERE id = $1 AND (worker = $2 AND serial < $3 OR worker <> $2 AND NOT `+held+`)
-		AND EXISTS (SELECT 1 FROM workers WHERE id = $2) RETURNING name, snapshot`, w.Sandbox, w.Worker, w.Serial)
+		AND EXISTS (SELECT 1 FROM workers WHERE id = $2) RETURNING name, snapshot, losses`, w.Sandbox, w.Worker, w.Serial)
 	if err != nil {
 		return link.Grant{}, err
 	}
@@ -95,15 +119,13 @@ func (db *DB) Claim(ctx context.Context, w link.Write) (link.Grant, error) {
 
 // Report records what the worker that holds a sandbox says of it.
 func (db *DB) Report(ctx context.Context, r link.Report) error {
-	worker, losses := r.Worker, 0
+	worker := r.Worker
 	if r.State == sandbox.Stored {
 		worker = ""
 	}
-	if r.Loss != "" {
-		losses = 1
-	}
 	return change(ctx, db.sql.Writer, errNotYours, `UPDATE sandboxes SET serial = $3, state = $4, worker = $5,
-		snapshot = coalesce(nullif($6, ''), snapshot), losses = losses + $7, last_loss = coalesce(nullif($8, ''), last_loss)
+		snapshot = coalesce(nullif($6, ''), snapshot), `+lose(`$7 <> ''`, `$7`)+`,
+		used = CASE WHEN state = 'running' OR $4 = 'running' THEN `+db.now+` ELSE used END
 		WHERE id = $1 AND worker = $2 AND serial < $3 AND `+held,
-		r.Sandbox, r.Worker, r.Serial, string(r.State), worker, r.Snapshot, losses, r.Loss)
+		r.Sandbox, r.Worker, r.Serial, string(r.State), worker, r.Snapshot, storable(r.Loss))
 }

@@ -18,7 +18,7 @@ func scanJSON[T any](rows *sql.Rows) (value T, err error) {
 }
 
 // body encodes what is only ever read whole.
-func body[T link.Template | link.Worker](value T) string {
+func body[T link.Template | link.Worker | map[string]string](value T) string {
 	text, _ := json.Marshal(value) // these types always encode
 	return string(text)
 }

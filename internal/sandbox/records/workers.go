@@ -55,6 +55,8 @@ func (db *DB) Workers(ctx context.Context) ([]link.Worker, error) {
 	return query(ctx, db.sql.Reader, scanJSON[link.Worker], `SELECT body FROM workers`)
 }
 
+const workerLost = "its worker was lost, so it went back to its latest snapshot"
+
 // Reap gives up the workers whose leases have run out, and the one that is leaving, if any.
 // Their sandboxes go back to the store, each with a loss if it was held.
 func (db *DB) Reap(ctx context.Context, leaving string) error {
@@ -62,9 +64,8 @@ func (db *DB) Reap(ctx context.Context, leaving string) error {
 		if err := change(ctx, tx, nil, `DELETE FROM workers WHERE id = $1 OR expires < `+db.now, leaving); err != nil {
 			return err
 		}
-		return change(ctx, tx, nil, `UPDATE sandboxes SET state = 'stored', worker = '',
-			losses = losses + CASE WHEN `+held+` THEN 1 ELSE 0 END,
-			last_loss = CASE WHEN `+held+` THEN 'its worker was lost' ELSE last_loss END
+		return change(ctx, tx, nil, `UPDATE sandboxes SET state = 'stored', worker = '', `+lose(held, `'`+workerLost+`'`)+`,
+			used = CASE WHEN state = 'running' THEN `+db.now+` ELSE used END
 			WHERE worker > '' AND worker NOT IN (SELECT id FROM workers)`)
 	})
 }

@@ -201,6 +201,13 @@ func (r *Rig) Expect(name, path, want string) {
 	}
 }
 
+// Lost checks that the next call into a sandbox fails with the cause of a loss.
+func (r *Rig) Lost(name, cause string) {
+	r.Helper()
+	_, err := r.Try(name, "/count")
+	r.Refused(err, fault.Lost, cause)
+}
+
 // NoFiles is the root of a template that the stand-in runs.
 func NoFiles(w io.Writer) error {
 	_, err := io.WriteString(w, "the stand-in reads no files")

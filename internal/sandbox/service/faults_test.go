@@ -90,6 +90,7 @@ func TestDiskFaults(t *testing.T) {
 		_, err := r.Ada.Suspend(r.Context(), "a", sandbox.Local)
 		r.Must(os.Remove(sabotage))
 		r.Refused(err, fault.Internal, "has gone back to its latest snapshot")
+		r.Lost("a", "a checkpoint failed")
 		r.count("a", 2)
 		response, err := r.Ada.Do(r.Context(), http.MethodGet, "/v1/sandboxes/a/http/count", nil, nil)
 		r.Must(err)
@@ -152,6 +153,7 @@ func TestWorkerFaults(t *testing.T) {
 		return len(machines) > 2
 	})
 	r.count("asleep", 2)
+	r.Lost("awake", "its worker was lost")
 	r.count("awake", 2)
 	expectLosses("asleep", 0, "two")
 	expectLosses("awake", 1, "two")
@@ -165,6 +167,7 @@ func TestWorkerFaults(t *testing.T) {
 	r.Must(second.Signal(syscall.SIGSTOP))
 	r.Await("awake", sandbox.Stored)
 	frozen := second.ticks()
+	r.Lost("awake", "its worker was lost")
 	r.count("awake", 3)
 	time.Sleep(300 * time.Millisecond)
 	if frozen == spun || second.ticks() != frozen {

@@ -253,6 +253,7 @@ func testLimits(r rig, w process) {
 	_, err := r.Try("runaway", "/hog")
 	r.Refused(err, fault.Unreachable, "does not answer")
 	r.Until("the loss is known", func() bool { return r.Get("runaway").LastLoss == "it ran out of memory" })
+	r.Lost("runaway", "out of memory")
 	r.count("runaway", 2)
 	r.count("neighbour", 2)
 

@@ -24,6 +24,7 @@ type resident struct {
 	turn sync.Mutex
 
 	name    string
+	losses  int                  // that the records know of
 	run     *run                 // set while it is awake
 	unsaved *item[snapshot.Copy] // its latest snapshot, while that is not in the store
 	golden  *snapshot.Index      // its template's snapshot
@@ -104,6 +105,9 @@ func (w *worker) report(r *resident) error {
 		w.forget(r)
 		return nil
 	case "":
+		if r.loss != "" {
+			r.losses++
+		}
 		r.fresh, r.loss = "", ""
 	}
 	r.stale = err != nil

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
@@ -69,11 +70,15 @@ func (w *worker) serveBuild(out http.ResponseWriter, r *http.Request) error {
 func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target string) error {
 	id, portText, _ := strings.Cut(target, ":")
 	port, _ := strconv.Atoi(portText)
+	told, unsaid := strconv.Atoi(r.Header.Get(sandbox.LossesHeader))
 	var n *run
 	var open context.Context
 	err := w.inTurn(id, func(r *resident) error {
 		if r.run == nil || w.thaw(r) != nil {
 			return fault.Elsewhere.Errorf("the sandbox is not awake on the worker %s", w.Name)
+		}
+		if unsaid == nil && (r.loss != "" || r.losses > told) { // the gateway reads the record again, and tells the user
+			return fault.Elsewhere.Errorf("the sandbox has had a loss")
 		}
 		n, open = r.run, r.run.ctx
 		n.requests.Add(1)

@@ -42,7 +42,7 @@ func (w *worker) wake(order link.Order, admitted func()) error {
 			return err
 		}
 		admitted()
-		r.name = grant.Name
+		r.name, r.losses = grant.Name, grant.Losses
 		if err := w.restore(r, order.Template, grant.Snapshot, l); err != nil {
 			_ = w.report(r) // lets go of it, now or later
 			return err
