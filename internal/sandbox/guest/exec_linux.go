@@ -22,7 +22,7 @@ func (g *guest) exec(w http.ResponseWriter, r *http.Request) error {
 	if len(e.Command) == 0 {
 		return fault.Invalid.Errorf("command is missing")
 	}
-	template, env := g.template.Load(), map[string]string{}
+	template, env := g.template(r), map[string]string{}
 	maps.Copy(env, template.Env)
 	maps.Copy(env, e.Env)
 	child, err := g.children.start(launch{Process: Process{e.Command, env, cmp.Or(e.Dir, template.Dir), cmp.Or(e.User, template.User)}})

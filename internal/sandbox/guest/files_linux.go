@@ -60,7 +60,7 @@ func (g *guest) putFile(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Query().Get("executable") == "true" {
 		mode = 0o755
 	}
-	owner, err := lookUpUser(g.template.Load().User)
+	owner, err := lookUpUser(g.template(r).User)
 	if err != nil {
 		return err
 	}

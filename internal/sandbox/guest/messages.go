@@ -29,6 +29,8 @@ type Greeting struct {
 	Name    string    `json:"name"`
 	Time    time.Time `json:"time"`
 	Entropy []byte    `json:"entropy"`
+	// Own says that the snapshot is the sandbox's own, so that it is no copy.
+	Own bool `json:"own,omitempty"`
 }
 
 // Tail keeps the end of what is written to it.

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -104,18 +103,22 @@ func (n *run) launch(ctx context.Context) error {
 	t := n.template.value
 	ctx, cancel := n.whileAlive(ctx, time.Duration(t.Ready.Timeout))
 	defer cancel()
-	process := guest.Process{Command: t.Command, Env: map[string]string{}, Dir: t.Dir, User: t.User}
-	if len(t.Egress) > 0 {
-		proxy, direct := "http://"+net.JoinHostPort(machine.HostAddress, machine.ProxyPort), "localhost,127.0.0.1"
-		process.Env = map[string]string{"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": direct, "http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}
-	}
-	maps.Copy(process.Env, t.Env)
 	err := await(ctx, func() error { return n.connects(ctx, machine.GuestPort) })
 	if err == nil {
-		_, err = n.ask(ctx, machine.GuestPort, "/start", process)
+		_, err = n.ask(ctx, machine.GuestPort, "/start", startMessage(t.Template.Template))
 	}
+	var loss guest.Loss
 	if err == nil {
-		err = await(ctx, func() error { return n.ready(ctx) })
+		err = await(ctx, func() error {
+			err := n.ready(ctx)
+			if text, _ := n.ask(ctx, machine.GuestPort, "/loss", struct{}{}); json.Unmarshal(text, &loss) == nil && loss.Cause != "" {
+				return nil
+			}
+			return err
+		})
+	}
+	if loss.Cause != "" {
+		err = errors.New(loss.Cause)
 	}
 	select {
 	case <-n.Done():

@@ -90,7 +90,7 @@ func (w *worker) restore(r *resident, spec link.Template, stored string, l *lot)
 	own := strings.HasPrefix(path.Base(id), r.id)
 	// gVisor takes its time and its random numbers from the host.
 	if !own || spec.Runtime != sandbox.GVisor {
-		greeting := guest.Greeting{Name: r.name, Time: time.Now(), Entropy: []byte(rand.Text())}
+		greeting := guest.Greeting{Name: r.name, Time: time.Now(), Entropy: []byte(rand.Text()), Own: own}
 		patient, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		if _, err := n.ask(patient, machine.GuestPort, "/greet", greeting); err != nil {
