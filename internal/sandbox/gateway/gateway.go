@@ -40,7 +40,7 @@ type Options struct {
 	Registries []string
 	// Lease is how long a silent worker keeps its sandboxes.
 	Lease time.Duration
-	// At most MaxParked sandboxes wait for room in each pool, each for at most ParkTimeout.
+	// At most MaxParked sandboxes wait for room in each pool, each until the line has not moved for it for ParkTimeout.
 	MaxParked   int
 	ParkTimeout time.Duration
 	Log         *slog.Logger
@@ -169,7 +169,7 @@ func (g *gateway) line(pool string) *line {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.lines[pool] == nil {
-		g.lines[pool] = &line{limit: g.MaxParked}
+		g.lines[pool] = &line{limit: g.MaxParked, patience: g.ParkTimeout}
 	}
 	return g.lines[pool]
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"allot.sh/allot/internal/sandbox/fault"
 )
@@ -12,11 +13,14 @@ import (
 // and each tenant's requests go in order.
 type line struct {
 	limit int
+	// patience is how long a request waits while the line does not move for it.
+	patience time.Duration
 
 	mu sync.Mutex
 	// queues has no empty queue. The tenant that was served longest ago is first.
-	queues []*queue
-	parked int
+	queues  []*queue
+	parked  int
+	arrived int // ever
 	// At most one ticket has the turn, so that room goes to the first in line and not to the quickest.
 	turn *ticket
 	// refused has the classes for which there has been no room since the last nudge.
@@ -34,26 +38,37 @@ type ticket struct {
 	// class is the same for requests that fit in the same room. One that does not fit holds up no other class.
 	class  string
 	signal chan error // nil for its turn
+
+	// Guarded by the line's mu.
+	number int       // in the order of arrival
+	moved  time.Time // when the line last moved for it
+	// overtaken is set once a later request has had room that was too small for this one.
+	// From then on only earlier ones move the line for it, or it might wait for ever.
+	overtaken bool
 }
 
 var errCrowded = fault.Full.Errorf("the workers are full, and too many requests are waiting for them")
 
 // enter calls try until it returns something other than Full: at once if nobody waits, and otherwise in its turn.
+// It gives up once the line has not moved for it for as long as its patience.
 func (l *line) enter(ctx context.Context, tenant, class string, try func() error) error {
-	l.mu.Lock()
-	empty := l.parked == 0
-	l.mu.Unlock()
 	last := fault.Full.Errorf("the workers are full")
-	if empty {
+	if l.empty() {
 		if last = try(); fault.CodeOf(last) != fault.Full {
 			return last
 		}
 	}
-	t := &ticket{tenant, class, make(chan error, 1)}
+	t := &ticket{tenant: tenant, class: class, signal: make(chan error, 1)}
 	l.locked(func() { l.park(t) })
 	for {
 		select {
 		case <-ctx.Done():
+			l.locked(func() { l.remove(t, false) })
+			return last
+		case <-time.After(l.patienceLeft(t)):
+			if l.patienceLeft(t) > 0 {
+				continue
+			}
 			l.locked(func() { l.remove(t, false) })
 			return last
 		case err := <-t.signal:
@@ -62,11 +77,38 @@ func (l *line) enter(ctx context.Context, tenant, class string, try func() error
 			}
 		}
 		if last = try(); fault.CodeOf(last) != fault.Full {
-			l.locked(func() { l.remove(t, true) })
+			l.locked(func() { l.remove(t, true); l.move(t) })
 			return last
 		}
 		l.locked(func() { l.turn, l.refused[class] = nil, !l.nudged })
 	}
+}
+
+func (l *line) patienceLeft(t *ticket) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.patience - time.Since(t.moved)
+}
+
+// move renews the patience of those whose turn has come nearer now that a ticket has been served.
+func (l *line) move(served *ticket) {
+	now := time.Now()
+	for _, q := range l.queues {
+		for _, t := range q.tickets {
+			wasEarlier := served.number < t.number
+			t.overtaken = t.overtaken || !wasEarlier && l.refused[t.class]
+			if wasEarlier || !t.overtaken {
+				t.moved = now
+			}
+		}
+	}
+}
+
+// empty reports whether nobody waits.
+func (l *line) empty() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.parked == 0
 }
 
 // nudge says that there may be room.
@@ -95,6 +137,8 @@ func (l *line) locked(change func()) {
 
 // park adds a ticket. Past the limit, the tenant with the most gives up its newest.
 func (l *line) park(t *ticket) {
+	l.arrived++
+	t.number, t.moved = l.arrived, time.Now()
 	i := l.find(t.tenant)
 	if i < 0 {
 		i, l.queues = len(l.queues), append(l.queues, &queue{tenant: t.tenant})

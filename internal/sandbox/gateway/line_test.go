@@ -6,7 +6,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +33,7 @@ func TestLineIsFair(t *testing.T) {
 		l, names := &line{limit: c.limit, refused: map[string]bool{"x": true, "L": true}}, map[*ticket]string{}
 		var got []string
 		for name := range strings.FieldsSeq(c.arrive) {
-			next := &ticket{name[:1], name[1:2], make(chan error, 1)}
+			next := &ticket{tenant: name[:1], class: name[1:2], signal: make(chan error, 1)}
 			names[next] = name
 			l.locked(func() { l.park(next) })
 			for waiting, name := range names {
@@ -50,6 +54,52 @@ func TestLineIsFair(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", c.name, got, c.want)
 		}
 	}
+}
+
+// Room for one small request comes each second, on a clock that is not the machine's.
+func TestOnlyALineThatStandsStillRefuses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const patience = 2500 * time.Millisecond
+		l, began := &line{limit: 1000, patience: patience}, time.Now()
+		var room, served atomic.Int64
+		var mu sync.Mutex
+		var waiting sync.WaitGroup
+		refused := map[string]time.Duration{}
+		arrive := func(tenant, class string) {
+			waiting.Go(func() {
+				err := l.enter(t.Context(), tenant, class, func() error {
+					if class == "large" || !room.CompareAndSwap(1, 0) {
+						return fault.Full.Errorf("no room")
+					}
+					served.Add(1)
+					return nil
+				})
+				mu.Lock()
+				defer mu.Unlock()
+				if err != nil {
+					refused[tenant+" "+class] = time.Since(began)
+				}
+			})
+			synctest.Wait()
+		}
+		arrive("ada", "large")
+		for _, tenant := range []string{"bob", "cy", "dee", "eve"} {
+			for range 50 {
+				arrive(tenant, "small")
+			}
+		}
+		for range 199 {
+			time.Sleep(time.Second)
+			room.Store(1)
+			l.nudge()
+			synctest.Wait()
+		}
+		waiting.Wait()
+		want := map[string]time.Duration{"ada large": patience, "eve small": 199*time.Second + patience}
+		if served.Load() != 199 || !maps.Equal(refused, want) {
+			t.Errorf("%d were served, and these refused: %v", served.Load(), refused)
+		}
+	})
 }
 
 func TestOpenAPIMatchesTheCode(t *testing.T) {

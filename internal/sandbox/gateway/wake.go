@@ -29,15 +29,13 @@ func (g *gateway) park(ctx context.Context, tenant string, s records.Sandbox) er
 		finish, err = g.admit(ctx, tenant, s.Name)
 		return err
 	}
-	parked, cancel := context.WithTimeout(ctx, g.ParkTimeout)
-	defer cancel()
 	class := s.Template.ID
 	if s.State.Held() {
 		class += s.Worker // it can go nowhere else
 	}
 	// One that is awake has its room, unless it is just losing it.
 	if !s.State.Awake() || try() != nil {
-		if err := g.line(s.Template.Pool).enter(parked, tenant, class, try); err != nil {
+		if err := g.line(s.Template.Pool).enter(ctx, tenant, class, try); err != nil {
 			return err
 		}
 	}
