@@ -16,6 +16,7 @@ import (
 
 	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/gateway"
 	"allot.sh/allot/internal/sandbox/pool"
 	"allot.sh/allot/internal/sandbox/service"
@@ -33,6 +34,7 @@ func addWorkerFlags(cmd *cobra.Command, w *service.Worker) func() error {
 	flags.Var(&memory, "memory", "the most that the memory limits of awake sandboxes may add up to; 0 for 3/4 of the machine's")
 	flags.StringSliceVar(&w.GPUs, "gpus", nil, "the GPUs to give to sandboxes, such as /dev/nvidia0")
 	flags.StringVar(&w.Kernel, "kernel", "", "a folder with an unpacked Linux kernel package, which turns microVMs on")
+	flags.StringSliceVar(&w.Egress, "egress", []string{egress.Public}, "the most that templates' egress rules can open; * is any public address")
 	return func() error {
 		if w.Memory = memory.Value(); w.Memory < 0 {
 			return fmt.Errorf("--memory must not be negative")
@@ -63,7 +65,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&g.Certificates, "certificates", "", "a folder with the gateway's ca.crt, tls.crt and tls.key")
 	flags.StringSliceVar(&g.Registries, "registries", []string{gateway.DefaultRegistry}, "the registries from which templates may name images")
 	flags.DurationVar(&g.Lease, "lease", 15*time.Second, "how long a silent worker keeps its sandboxes")
-	flags.DurationVar(&g.ParkTimeout, "park-timeout", 30*time.Second, "how long a request waits for room")
+	flags.DurationVar(&g.ParkTimeout, "park-timeout", 30*time.Second, "how long a request waits for room while the line does not move")
 	flags.IntVar(&g.MaxParked, "max-parked", 1024, "how many sandboxes may wait for room in each pool")
 	workerPod := flags.String("worker-pod", "", "a file with a PodTemplate, to keep workers for the SandboxPools in its namespace")
 	var cluster command.Connection

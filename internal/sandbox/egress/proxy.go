@@ -24,22 +24,20 @@ const (
 	maxSilence = 10 * time.Minute
 )
 
-var errRefused = errors.New("the template's egress rules do not allow it")
-
 // Proxy serves one sandbox.
 type Proxy struct {
-	rules  Rules
+	policy Policy
 	active atomic.Int64
 	// Close ends the proxy and every connection through it.
 	Close func()
 }
 
 // Serve answers CONNECT and plain HTTP proxy requests in the background.
-func Serve(listener net.Listener, rules Rules) *Proxy {
-	p := &Proxy{rules: rules}
+func Serve(listener net.Listener, policy Policy) *Proxy {
+	p := &Proxy{policy: policy}
 	ctx, cancel := context.WithCancel(context.Background())
 	quiet := slog.NewLogLogger(slog.DiscardHandler, 0)
-	plain := &httputil.ReverseProxy{
+	relay := &httputil.ReverseProxy{
 		Rewrite: func(*httputil.ProxyRequest) {}, ErrorHandler: refuse, ErrorLog: quiet,
 		Transport: &http.Transport{DialContext: p.dial, DisableKeepAlives: true, DisableCompression: true},
 	}
@@ -52,7 +50,7 @@ func Serve(listener net.Listener, rules Rules) *Proxy {
 			if r.Method == http.MethodConnect {
 				p.tunnel(ctx, w, r)
 			} else {
-				plain.ServeHTTP(w, r)
+				relay.ServeHTTP(w, r)
 			}
 		}),
 	}
@@ -66,8 +64,10 @@ func (p *Proxy) Busy() bool { return p.active.Load() > 0 }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusBadGateway
-	if errors.Is(err, errRefused) {
-		status, err = http.StatusForbidden, errRefused
+	for _, refusal := range []error{errTemplate, errOperator} {
+		if errors.Is(err, refusal) {
+			status, err = http.StatusForbidden, refusal
+		}
 	}
 	http.Error(w, fmt.Sprintf("cannot connect to %s: %v", r.Host, err), status)
 }
@@ -75,32 +75,27 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 func (p *Proxy) dial(ctx context.Context, _, target string) (net.Conn, error) {
 	host, portText, err := net.SplitHostPort(target)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
-	_, notAddress := netip.ParseAddr(host)
-	// A name that no rule gives is not even looked up: the query itself could carry data out.
-	if err != nil || portErr != nil || notAddress != nil && !p.rules.names(host, uint16(port)) {
-		return nil, errRefused
+	if err != nil || portErr != nil {
+		return nil, errTemplate
+	}
+	if _, notAddress := netip.ParseAddr(host); notAddress != nil {
+		if err := p.policy.checkLookup(host, uint16(port)); err != nil {
+			return nil, err
+		}
 	}
 	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(resolved); err != nil || !p.rules.allows(host, to, isOwn) {
-			return errRefused
+		to, err := netip.ParseAddrPort(resolved)
+		if err != nil {
+			return errTemplate
 		}
-		return nil
+		address := plain(to.Addr())
+		return p.policy.checkDial(destination{host: host, address: address, port: to.Port(), own: isOwn(address)})
 	}}
 	conn, err := dialer.DialContext(ctx, "tcp", target)
 	if err != nil {
 		return nil, err
 	}
 	return &watched{conn}, nil
-}
-
-func isOwn(address netip.Addr) bool {
-	addresses, err := net.InterfaceAddrs()
-	for _, own := range addresses {
-		if network, ok := own.(*net.IPNet); ok && network.IP.Equal(address.AsSlice()) {
-			return true
-		}
-	}
-	return err != nil
 }
 
 func (p *Proxy) tunnel(ctx context.Context, w http.ResponseWriter, r *http.Request) {

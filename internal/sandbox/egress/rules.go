@@ -1,4 +1,4 @@
-// Package egress is a sandbox's only way out: an HTTP proxy that knows its template's rules.
+// Package egress is a sandbox's only way out: an HTTP proxy that knows its template's rules and the operator's.
 package egress
 
 import (
@@ -13,19 +13,13 @@ import (
 
 const maxRules = 256
 
-var (
-	hostPattern = regexp.MustCompile(`^(\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
-	// Neither private nor public: carriers and clusters number their own hosts here, or translate to IPv4.
-	notPublic = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"), netip.MustParsePrefix("64:ff9b::/32"),
-	}
-)
+var hostPattern = regexp.MustCompile(`^(\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
 
 // Rules say where a sandbox may connect.
 type Rules []rule
 
 type rule struct {
+	text    string // as it was written
 	host    string // a name, "*.suffix" or "*"; empty if network is set
 	network netip.Prefix
 	port    uint16 // zero for any
@@ -60,32 +54,36 @@ func parseRule(text string) (r rule, ok bool) {
 		}
 	}
 	if address, err := netip.ParseAddr(host); err == nil {
-		r.network = netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())
-	} else if r.network, err = netip.ParsePrefix(host); err != nil {
+		r.network = single(plain(address))
+	} else if network, err := netip.ParsePrefix(host); err == nil {
+		r.network = plainNetwork(network)
+	} else {
 		r.host = host
 	}
+	r.text = text
 	return r, r.network.IsValid() || hostPattern.MatchString(host)
 }
 
-// names reports whether a rule gives the host by name.
+func (rules Rules) String() string {
+	var texts []string
+	for _, r := range rules {
+		texts = append(texts, r.text)
+	}
+	return "[" + strings.Join(texts, ", ") + "]"
+}
+
+// names reports whether a rule gives the host by name. Of the names, only * stands for an address too.
 func (rules Rules) names(host string, port uint16) bool {
+	_, notAddress := netip.ParseAddr(host)
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
 	return slices.ContainsFunc(rules, func(r rule) bool {
-		suffix, wild := strings.CutPrefix(r.host, "*")
-		return r.host != "" && r.covers(port) && (r.host == host || wild && strings.HasSuffix(host, suffix))
+		return r.covers(port) && (r.host == "*" || notAddress != nil && r.matches(host))
 	})
 }
 
-func (r rule) covers(port uint16) bool { return r.port == 0 || r.port == port }
-
-// allows judges an address that host resolved to. A name opens only public addresses
-// that are not the worker's own, since its owner can point it anywhere.
-func (rules Rules) allows(host string, to netip.AddrPort, own func(netip.Addr) bool) bool {
-	address := to.Addr().Unmap().WithZone("")
-	if slices.ContainsFunc(rules, func(r rule) bool { return r.network.Contains(address) && r.covers(to.Port()) }) {
-		return true
-	}
-	public := address.IsGlobalUnicast() && !address.IsPrivate() &&
-		!slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(address) })
-	return public && rules.names(host, to.Port()) && !own(address)
+func (r rule) matches(name string) bool {
+	suffix, wild := strings.CutPrefix(r.host, "*")
+	return r.host != "" && (r.host == name || wild && strings.HasSuffix(name, suffix))
 }
+
+func (r rule) covers(port uint16) bool { return r.port == 0 || r.port == port }

@@ -81,6 +81,10 @@ func TestRequests(t *testing.T) {
 	huge.Limits.Memory = resource.MustParse("1Gi")
 	_, err := r.Ada.CreateTemplate(t.Context(), huge, sandboxtest.NoFiles)
 	r.Refused(err, fault.Invalid, "large enough")
+	curious := sandboxtest.Template("curious")
+	curious.Egress = []string{"127.0.0.1:80"}
+	_, err = r.Ada.CreateTemplate(t.Context(), curious, sandboxtest.NoFiles)
+	r.Refused(err, fault.Invalid, "can never open anything")
 }
 
 func TestEveryCallIsAuthenticatedAndScoped(t *testing.T) {

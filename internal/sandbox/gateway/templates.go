@@ -33,10 +33,8 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	}
 	t, body := link.Template{Template: spec, ID: sandbox.NewID()}, offer(files)
 	// It parks like a wake-up, but gives up its turn as soon as a worker starts to read.
-	parked, cancel := context.WithTimeout(ctx, g.ParkTimeout)
-	defer cancel()
 	var finish func() (link.Template, error)
-	err = g.line(t.Pool).enter(parked, tenant, t.ID, func() (err error) {
+	err = g.line(t.Pool).enter(ctx, tenant, t.ID, func() (err error) {
 		finish, err = g.beginBuild(ctx, t, body)
 		return err
 	})
@@ -99,7 +97,8 @@ func (g *gateway) beginBuild(ctx context.Context, t link.Template, files *offere
 			return func() (link.Template, error) { err := <-done; return built, err }, nil
 		case err = <-done:
 			if code := fault.CodeOf(err); files.touched() || code != fault.Full && code != fault.Unavailable && code != fault.Elsewhere {
-				return func() (link.Template, error) { return built, err }, nil
+				refusal := err // which the return overwrites
+				return func() (link.Template, error) { return built, refusal }, nil
 			}
 		}
 	}

@@ -30,6 +30,9 @@ const (
 // TemplateHeader is a Template in JSON.
 const TemplateHeader = "Allot-Template"
 
+// DisplaceHeader is Order.Displace for a build, with spaces between the IDs.
+const DisplaceHeader = "Allot-Displace"
+
 // TargetHeader, on any request to a worker, is "ID:PORT" and has the request passed to that sandbox.
 const TargetHeader = "Allot-Target"
 
@@ -119,6 +122,8 @@ type Order struct {
 	Template Template      `json:"template,omitzero"`  // to wake
 	To       sandbox.State `json:"to,omitempty"`       // to suspend
 	Snapshot string        `json:"snapshot,omitempty"` // whose copy goes, to drop or if To is Stored
+	// Displace has the IDs of busy sandboxes that the worker may suspend, in this order, if it has no other room for a wake-up.
+	Displace []string `json:"displace,omitempty"`
 }
 
 // Outcome ends the answer to a wake-up.

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
 	"allot.sh/allot/internal/sandbox/worker"
@@ -41,11 +42,13 @@ type StandIn struct {
 func (r *Rig) Worker(name, pool string, room int64, gpus ...string) *StandIn {
 	config, err := link.LoadTLS(filepath.Join(r.Dir, "tls", "worker"), link.GatewayRole)
 	r.Must(err)
+	public, err := egress.Parse([]string{egress.Public})
+	r.Must(err)
 	s, listener := &StandIn{}, r.listen("127.0.0.1:0")
 	o := worker.Options{
 		Name: name, Pool: cmp.Or(pool, sandbox.DefaultPool), Dir: filepath.Join(r.Dir, name), Listener: listener, Address: listener.Addr().String(),
 		Gateway: r.Link, TLS: config, Store: r.Snapshots, Runtimes: map[string]machine.Runtime{sandbox.GVisor: s}, Fence: s,
-		Memory: room << 27, GPUs: gpus, DrainTimeout: Patience, Log: r.log(),
+		Memory: room << 27, GPUs: gpus, Egress: public, DrainTimeout: Patience, Log: r.log(),
 	}
 	s.Stop = r.background(func(ctx context.Context) error { return worker.Run(ctx, o) })
 	r.Cleanup(s.Stop)

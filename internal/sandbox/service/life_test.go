@@ -89,7 +89,7 @@ func (r rig) expectFile(name, path, want string) {
 
 func TestOnGVisor(t *testing.T) {
 	r := start(t, sandboxtest.Options{})
-	w := r.worker("one", 4, "")
+	w := r.worker("one", 4, "", allowing("*:*", "10.9.9.9:*"))
 	r.define(agent("agent"))
 	r.run("simultaneous requests cause one restore", testOneRestore)
 	r.run("commands and files", testCommands)
@@ -224,7 +224,7 @@ func testNetwork(r rig) {
 	defer server.Close()
 
 	open := agent("open")
-	open.Egress = []string{"10.9.9.9:7000", "localhost:7000"}
+	open.Egress = []string{"10.9.9.9:7000", "*:7000"}
 	r.define(open)
 	r.create("agent", "closed")
 	r.create("open", "open")

@@ -121,10 +121,13 @@ type process struct {
 }
 
 // worker starts a worker with room for so many sandboxes of 128 MiB.
-func (r rig) worker(name string, room int64, kernel string) process {
+func (r rig) worker(name string, room int64, kernel string, changes ...func(*service.Worker)) process {
 	w := service.Worker{
 		Name: name, Pool: sandbox.DefaultPool, Dir: filepath.Join(r.Dir, name), Store: r.Store, Memory: room << 27,
 		Certificates: filepath.Join(r.Dir, "tls", "worker"), Listen: "127.0.0.1:0", Gateway: r.Link, Kernel: kernel,
+	}
+	for _, change := range changes {
+		change(&w)
 	}
 	settings, _ := json.Marshal(w)
 	cmd := exec.CommandContext(context.WithoutCancel(r.Context()), os.Args[0])

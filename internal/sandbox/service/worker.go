@@ -15,6 +15,7 @@ import (
 	"allot.sh/allot/internal/companion"
 	"allot.sh/allot/internal/kube/shutdown"
 	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/snapshot"
 	"allot.sh/allot/internal/sandbox/worker"
@@ -34,6 +35,8 @@ type Worker struct {
 	GPUs   []string
 	// Kernel, a folder with an unpacked kernel package, turns microVMs on.
 	Kernel string
+	// Egress bounds the rules of every template. If it is nil, and not merely empty, they may open any public address.
+	Egress []string
 }
 
 // Work runs a worker until the context ends.
@@ -54,6 +57,12 @@ func Work(ctx context.Context, w Worker, log *slog.Logger) error {
 	o := worker.Options{
 		Name: cmp.Or(w.Name, hostname), Pool: w.Pool, Dir: filepath.Join(dir, "copies"), Gateway: w.Gateway,
 		Memory: w.Memory, GPUs: w.GPUs, DrainTimeout: DrainTimeout, Log: log,
+	}
+	if w.Egress == nil {
+		w.Egress = []string{egress.Public}
+	}
+	if o.Egress, err = egress.Parse(w.Egress); err != nil {
+		return fmt.Errorf("--egress: %w", err)
 	}
 	if o.TLS, err = link.LoadTLS(w.Certificates, link.GatewayRole); err != nil {
 		return err

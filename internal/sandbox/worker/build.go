@@ -24,7 +24,7 @@ import (
 const buildTimeout = 50 * time.Minute
 
 // build boots a template, and puts its files and its snapshot in the store.
-func (w *worker) build(ctx context.Context, spec link.Template, files io.Reader) (link.Template, error) {
+func (w *worker) build(ctx context.Context, spec link.Template, displace []string, files io.Reader) (link.Template, error) {
 	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
 	defer context.AfterFunc(w.ctx, cancel)()
@@ -32,7 +32,10 @@ func (w *worker) build(ctx context.Context, spec link.Template, files io.Reader)
 	if err != nil {
 		return spec, err
 	}
-	l, err := w.reserve(spec.Need())
+	if err := t.policy.Check(); err != nil {
+		return spec, fault.Invalid.Errorf("egress: %v", err)
+	}
+	l, err := w.reserve(spec.Need(), displace)
 	if err != nil {
 		return spec, err
 	}

@@ -22,7 +22,8 @@ type victim struct {
 }
 
 // reserve takes free room and, if that is too little, the room of the sandboxes that have been paused longest.
-func (w *worker) reserve(need link.Room) (*lot, error) {
+// Last it takes that of the sandboxes to displace, in their order, however busy they are.
+func (w *worker) reserve(need link.Room, displace []string) (*lot, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.draining {
@@ -37,6 +38,11 @@ func (w *worker) reserve(need link.Room) (*lot, error) {
 		}
 	}
 	slices.SortFunc(paused, func(a, b victim) int { return a.run.lastActive.Load().Compare(*b.run.lastActive.Load()) })
+	for _, id := range displace {
+		if r := w.residents[id]; r != nil && r.awake != nil && !r.awake.doomed.Load() && !slices.Contains(paused, victim{r, r.awake}) {
+			paused = append(paused, victim{r, r.awake})
+		}
+	}
 	// GPUs first, since their holders free memory too.
 	for _, v := range paused {
 		if hoped.GPUs < need.GPUs && v.run.lot.has.GPUs > 0 {

@@ -58,7 +58,7 @@ func (w *worker) serveBuild(out http.ResponseWriter, r *http.Request) error {
 	if err := json.Unmarshal([]byte(r.Header.Get(link.TemplateHeader)), &spec); err != nil {
 		return err
 	}
-	built, err := w.build(r.Context(), spec, r.Body)
+	built, err := w.build(r.Context(), spec, strings.Fields(r.Header.Get(link.DisplaceHeader)), r.Body)
 	if err == nil {
 		fault.WriteJSON(out, http.StatusOK, built)
 	}

@@ -67,13 +67,13 @@ func (n *run) touch() { n.lastActive.Store(new(time.Now())) }
 // open lets requests in and, if the template allows any, connections out.
 func (n *run) open(ctx context.Context) error {
 	n.ctx, n.cut = context.WithCancel(ctx)
-	rules, err := egress.Parse(n.template.value.Egress)
-	if err != nil || len(rules) == 0 {
-		return err
+	policy := n.template.value.policy
+	if len(policy.Template) == 0 {
+		return nil
 	}
 	listener, err := n.Listen()
 	if err == nil {
-		n.proxy = egress.Serve(listener, rules)
+		n.proxy = egress.Serve(listener, policy)
 	}
 	return err
 }

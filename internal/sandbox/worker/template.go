@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
@@ -25,6 +26,7 @@ type template struct {
 	link.Template
 	runtime machine.Runtime
 	root    string
+	policy  egress.Policy
 	// golden is the template's snapshot. Most chunks of any sandbox's are in it.
 	golden snapshot.Copy
 	// recorded is false while it is being built, when its absence from the records means nothing.
@@ -43,7 +45,12 @@ func (w *worker) newTemplate(spec link.Template) (*template, error) {
 		return nil, fault.Unavailable.Errorf("the worker %s lacks the template's version of %s", w.Name, spec.Runtime)
 	}
 	spec.Version = runtime.Version()
-	return &template{Template: spec, runtime: runtime, root: w.newPath(), ctx: w.ctx}, nil
+	rules, err := egress.Parse(spec.Egress)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("egress: %v", err)
+	}
+	policy := egress.Policy{Template: rules, Operator: w.Egress}
+	return &template{Template: spec, policy: policy, runtime: runtime, root: w.newPath(), ctx: w.ctx}, nil
 }
 
 // template returns a template for the caller to release, fetching it if need be.

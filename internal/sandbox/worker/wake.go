@@ -31,7 +31,7 @@ func (w *worker) wake(order link.Order, admitted func()) error {
 				return err
 			}
 		}
-		l, err := w.reserve(order.Template.Need())
+		l, err := w.reserve(order.Template.Need(), order.Displace)
 		if err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
@@ -51,6 +52,8 @@ type Options struct {
 	// Memory is the most that the limits of its awake sandboxes may add up to.
 	Memory int64
 	GPUs   []string
+	// Egress is the operator's rules, which bound those of every template.
+	Egress egress.Rules
 	// DrainTimeout is how long it tries to suspend its sandboxes before it ends.
 	DrainTimeout time.Duration
 	Log          *slog.Logger

@@ -19,6 +19,9 @@ tlsSecret: ""
 # Serve the API without TLS, where something else encrypts what passes between pods.
 plainHTTP: false
 
+# The most that tenants' egress rules can open. * is any public address; list any other by number.
+egress: ["*:*"]
+
 # Flags of `allot sandbox serve`, in camel case: lease, maxParked, parkTimeout and registries.
 settings: {}
 resources:

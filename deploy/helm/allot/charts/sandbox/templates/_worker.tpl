@@ -25,6 +25,10 @@ template:
       - --gateway=allot-sandbox.{{ .Release.Namespace }}.svc:8471
       - --certificates=/etc/allot/certificates
       - {{ print "--store=" .Values.store | quote }}
+      {{- /* An upgrade with --reuse-values may have no list. An empty one closes everything. */}}
+      {{- if kindIs "slice" .Values.egress }}
+      - {{ join "," .Values.egress | print "--egress=" | quote }}
+      {{- end }}
       env:
       - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
       {{- with .Values.storeSecret }}
