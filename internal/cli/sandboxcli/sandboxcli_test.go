@@ -48,7 +48,15 @@ func TestSandboxCommands(t *testing.T) {
 		{"list -o wide", "", "b counter stored - 0"},
 		{"cp absent:/file kept", "", "there is no sandbox"},
 		{"cp kept other", "", "exactly one"},
-		{"delete a-0 a-1 b", "", "b deleted"},
+		{"create counter c -e KEY=a,b --metadata user=ada --lifetime 1000h --on-expiry suspend", "", "c counter stored"},
+		{"list --metadata user=ada -o wide", "", "- suspend in 41d user=ada"},
+		{"expire c --max-unused 2h", "", "c changed"},
+		{"get c -o wide", "", "- delete if unused for 120m user=ada"},
+		{"expire c", "", "or else --never"},
+		{"expire c --lifetime 0", "", "not a positive duration"},
+		{"create counter d -e KEY", "", `--env: "KEY" is not NAME=VALUE`},
+		{"quota", "", "sandboxes 4 10000 templates 1 100"},
+		{"delete c a-0 a-1 b", "", "b deleted"},
 		{"template delete counter", "", "counter deleted"},
 	} {
 		var output strings.Builder

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"allot.sh/allot/internal/cli/command"
@@ -64,10 +65,10 @@ func printSandboxes(cmd *cobra.Command, format command.Format, sandboxes []sandb
 			}
 			return ""
 		}
-		fmt.Fprintln(out, "NAME\tTEMPLATE\tSTATE\tWORKER\tLOSSES\tAGE"+wide("LAST LOSS"))
+		fmt.Fprintln(out, "NAME\tTEMPLATE\tSTATE\tWORKER\tLOSSES\tAGE"+wide("LAST LOSS")+wide("EXPIRY")+wide("METADATA"))
 		for _, s := range sandboxes {
 			fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%s%s\n", s.Name, s.Template, s.State, inert.Line(cmp.Or(s.Worker, "-")), s.Losses,
-				duration.HumanDuration(time.Since(s.Created)), wide(cmp.Or(s.LastLoss, "-")))
+				duration.HumanDuration(time.Since(s.Created)), wide(cmp.Or(s.LastLoss, "-"))+wide(describeExpiry(s))+wide(cmp.Or(labels.Set(s.Metadata).String(), "-")))
 		}
 	})
 }
@@ -77,11 +78,22 @@ func creating(cmd *cobra.Command, describe func(origin, name string) sandbox.Cre
 	var format command.Format
 	count := cmd.Flags().Int("count", 0, "make this many, called NAME-0, NAME-1 and so on")
 	start := cmd.Flags().Bool("start", false, "wake them now, and not at their first request")
+	env := cmd.Flags().StringArrayP("env", "e", nil, "NAME=VALUE, a variable for the commands that are run in them")
+	metadata := cmd.Flags().StringArray("metadata", nil, "NAME=VALUE, by which lists can be filtered")
+	var expiry sandbox.Expiry
+	addExpiryFlags(cmd, &expiry)
 	format.AddFlag(cmd)
 	cmd.Args = cobra.ExactArgs(2)
 	cmd.RunE = withGateway(func(cmd *cobra.Command, c client.Client, args []string) error {
 		creation := describe(args[0], args[1])
-		creation.Count = *count
+		creation.Count, creation.Expiry = *count, expiry
+		var envErr, metadataErr error
+		creation.Env, envErr = sandbox.ParsePairs("--env", *env)
+		creation.Metadata, metadataErr = sandbox.ParsePairs("--metadata", *metadata)
+		// Before JSON would replace what is not UTF-8.
+		if err := cmp.Or(envErr, metadataErr, creation.Check()); err != nil {
+			return err
+		}
 		made, err := c.Create(cmd.Context(), creation)
 		if err != nil {
 			return err
@@ -117,17 +129,26 @@ func newForkCommand() *cobra.Command {
 
 func newGetCommand() *cobra.Command {
 	var format command.Format
+	var filter []string
 	cmd := &cobra.Command{
 		Use: "get [NAME...]", Aliases: []string{"list"}, Short: "Show sandboxes, without waking them",
 		RunE: withGateway(func(cmd *cobra.Command, c client.Client, names []string) error {
+			metadata, err := sandbox.ParsePairs("--metadata", filter)
+			if err != nil {
+				return err
+			}
+			if len(names) > 0 && len(metadata) > 0 {
+				return fmt.Errorf("give names or --metadata, not both")
+			}
 			sandboxes, err := getNamed(names, func(name string) (sandbox.Sandbox, error) { return c.Sandbox(cmd.Context(), name) },
-				func() ([]sandbox.Sandbox, error) { return c.Sandboxes(cmd.Context()) })
+				func() ([]sandbox.Sandbox, error) { return c.SandboxesWith(cmd.Context(), metadata) })
 			if err != nil {
 				return err
 			}
 			return printSandboxes(cmd, format, sandboxes)
 		}),
 	}
+	cmd.Flags().StringArrayVar(&filter, "metadata", nil, "NAME=VALUE, to show only the sandboxes that have it")
 	format.AddFlag(cmd)
 	return cmd
 }

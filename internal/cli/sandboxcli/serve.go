@@ -62,11 +62,13 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&g.Store, "store", "", storeUsage)
 	flags.StringVar(&g.Records, "records", "", "an SQLite file, or a postgres:// URL (default: $ALLOT_SANDBOX_RECORDS)")
 	flags.StringVar(&g.Tenants, "tenants", "", "a folder with a file of tokens for each tenant")
+	flags.StringVar(&g.Quotas, "quotas", "", "a YAML file with the tenants' quotas")
 	flags.StringVar(&g.Certificates, "certificates", "", "a folder with the gateway's ca.crt, tls.crt and tls.key")
 	flags.StringSliceVar(&g.Registries, "registries", []string{gateway.DefaultRegistry}, "the registries from which templates may name images")
 	flags.DurationVar(&g.Lease, "lease", 15*time.Second, "how long a silent worker keeps its sandboxes")
 	flags.DurationVar(&g.ParkTimeout, "park-timeout", 30*time.Second, "how long a request waits for room while the line does not move")
 	flags.IntVar(&g.MaxParked, "max-parked", 1024, "how many sandboxes may wait for room in each pool")
+	flags.DurationVar(&g.MinAwake, "min-awake", 15*time.Second, "how long a busy sandbox runs at least before it gives its room to another tenant")
 	workerPod := flags.String("worker-pod", "", "a file with a PodTemplate, to keep workers for the SandboxPools in its namespace")
 	var cluster command.Connection
 	cluster.AddFlags(cmd)

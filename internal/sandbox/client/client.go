@@ -78,10 +78,11 @@ func get[T any](ctx context.Context, c Client, path string) (value T, err error)
 	return value, err
 }
 
-func list[T any](ctx context.Context, c Client, path string) ([]T, error) {
+func list[T any](ctx context.Context, c Client, path string, query url.Values) ([]T, error) {
 	all := []T{}
 	for after := ""; ; {
-		page, err := get[sandbox.List[T]](ctx, c, path+"?after="+url.QueryEscape(after))
+		query.Set("after", after)
+		page, err := get[sandbox.List[T]](ctx, c, path+"?"+query.Encode())
 		if all, after = append(all, page.Items...), page.Next; err != nil || after == "" {
 			return all, err
 		}
@@ -136,7 +137,7 @@ func (c Client) Template(ctx context.Context, name string) (sandbox.Template, er
 
 // Templates returns all templates.
 func (c Client) Templates(ctx context.Context) ([]sandbox.Template, error) {
-	return list[sandbox.Template](ctx, c, "/v1/templates")
+	return list[sandbox.Template](ctx, c, "/v1/templates", url.Values{})
 }
 
 // DeleteTemplate deletes a template.
@@ -157,7 +158,7 @@ func (c Client) Sandbox(ctx context.Context, name string) (sandbox.Sandbox, erro
 
 // Sandboxes returns all sandboxes.
 func (c Client) Sandboxes(ctx context.Context) ([]sandbox.Sandbox, error) {
-	return list[sandbox.Sandbox](ctx, c, "/v1/sandboxes")
+	return c.SandboxesWith(ctx, nil)
 }
 
 // Suspend steps a sandbox down.

@@ -39,6 +39,7 @@ func (g *gateway) api() map[string]handler {
 		"PUT /v1/sandboxes/{name}/files":    g.toGuest("/files"),
 		"GET /v1/sandboxes/{name}/logs":     g.toGuest("/logs"),
 		"/v1/sandboxes/{name}/http/":        g.toCommand,
+		"GET /v1/quota":                     g.getQuota,
 		"GET /v1/openapi.yaml": func(w http.ResponseWriter, _ *http.Request, _ string) error {
 			w.Header().Set("Content-Type", "application/yaml")
 			_, _ = w.Write(openAPI)

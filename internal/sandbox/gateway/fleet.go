@@ -77,6 +77,19 @@ func (f *fleet) get(id string) (member, bool) {
 	return m, known
 }
 
+// pool returns the total room of each worker of a pool, by its ID.
+func (f *fleet) pool(name string) map[string]link.Room {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	totals := map[string]link.Room{}
+	for id, m := range f.members {
+		if m.Pool == name && !m.Draining {
+			totals[id] = m.Total
+		}
+	}
+	return totals
+}
+
 // choices returns the workers that could run a sandbox, best first: those with free room before
 // those who would have to make it, and among them the one with a copy. The rest are in an order
 // that spreads sandboxes, and is the same on every gateway.

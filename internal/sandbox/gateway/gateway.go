@@ -3,12 +3,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -36,6 +38,8 @@ type Options struct {
 	Store           *snapshot.Store
 	// Tenants is a folder with a file of tokens for each tenant.
 	Tenants string
+	// Quotas is a file with the tenants' quotas, or empty for the usual ones.
+	Quotas string
 	// Registries are those from which templates may name images.
 	Registries []string
 	// Lease is how long a silent worker keeps its sandboxes.
@@ -43,15 +47,20 @@ type Options struct {
 	// At most MaxParked sandboxes wait for room in each pool, each until the line has not moved for it for ParkTimeout.
 	MaxParked   int
 	ParkTimeout time.Duration
-	Log         *slog.Logger
+	// MinAwake is how long a busy sandbox runs at least before it gives its room to another tenant.
+	MinAwake time.Duration
+	Log      *slog.Logger
 }
 
 type gateway struct {
 	Options
-	workers link.Client
-	tenants tenants
-	fleet   fleet
-	wakeUps singleflight.Group // by sandbox, so that its requests take one place in line
+	workers     link.Client
+	tenants     tenants
+	fleet       fleet
+	wakeUps     singleflight.Group // by sandbox, so that its requests take one place in line
+	suspensions singleflight.Group // by sandbox, of those that make room within a quota
+	quotas      atomic.Pointer[quotas]
+	builds      builds
 
 	mu    sync.Mutex
 	lines map[string]*line // by pool
@@ -61,7 +70,7 @@ type gateway struct {
 func Run(ctx context.Context, o Options) error {
 	g := &gateway{Options: o, workers: link.NewClient(o.LinkTLS), tenants: tenants{dir: o.Tenants, log: o.Log}, lines: map[string]*line{}}
 	defer g.workers.CloseIdleConnections()
-	if err := g.tenants.load(); err != nil {
+	if err := cmp.Or(g.tenants.load(), g.loadQuotas(ctx)); err != nil {
 		return err
 	}
 	if err := g.fleet.refresh(ctx, o.Records); err != nil {
@@ -78,6 +87,8 @@ func Run(ctx context.Context, o Options) error {
 	chores.Go(func() { g.every(ctx, collectInterval, "collect garbage", g.collector()) })
 	chores.Go(func() { g.every(ctx, time.Second, "delete expired sandboxes", g.deleteExpired) })
 	chores.Go(func() { g.every(ctx, time.Second, "suspend expired sandboxes", g.expirySuspender(&chores)) })
+	chores.Go(func() { g.every(ctx, time.Second, "read the quotas, which stay as they were", g.loadQuotas) })
+	chores.Go(func() { g.every(ctx, time.Second, "wake a displaced sandbox", g.wakeDisplaced) })
 	chores.Wait()
 	return nil
 }
@@ -158,7 +169,9 @@ func (g *gateway) linkRoutes() http.Handler {
 		}
 		return none{}, g.follow(ctx)
 	}))
-	mux.Handle("POST "+link.ClaimPath, link.Handle(g.Records.Claim))
+	mux.Handle("POST "+link.ClaimPath, link.Handle(func(ctx context.Context, w link.Write) (link.Grant, error) {
+		return g.Records.Claim(ctx, w, g.quota)
+	}))
 	mux.Handle("POST "+link.ReportPath, link.Handle(func(ctx context.Context, r link.Report) (none, error) {
 		return none{}, g.Records.Report(ctx, r)
 	}))

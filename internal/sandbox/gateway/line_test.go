@@ -127,7 +127,7 @@ func TestOpenAPIMatchesTheCode(t *testing.T) {
 	}
 	for _, value := range []any{
 		sandbox.Template{}, sandbox.Probe{}, sandbox.Limits{}, sandbox.Idle{}, sandbox.Creation{}, sandbox.Suspension{}, sandbox.Sandbox{},
-		sandbox.Expiry{},
+		sandbox.Expiry{}, sandbox.Usage{}, sandbox.Amounts{},
 		guest.Exec{}, guest.Event{}, fault.Error{},
 	} {
 		kind := reflect.TypeOf(value)

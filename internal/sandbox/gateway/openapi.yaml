@@ -184,6 +184,15 @@ paths:
           headers:
             Allot-Error: {schema: {type: string}, description: The code of an Error.}
             Allot-Losses: {schema: {type: integer}, description: "The sandbox's losses, unless it has none."}
+  /v1/quota:
+    get:
+      operationId: getQuota
+      summary: Get the tenant's quota, and how much of it is taken.
+      responses:
+        "200":
+          description: The quota.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/openapi.yaml:
     get:
       operationId: describe
@@ -290,6 +299,22 @@ components:
         lifetime: {$ref: "#/components/schemas/Duration"}
         onExpiry: {$ref: "#/components/schemas/Ending"}
         maxUnused: {$ref: "#/components/schemas/Duration"}
+    Usage:
+      type: object
+      required: [limits, used]
+      properties:
+        limits: {$ref: "#/components/schemas/Amounts"}
+        used: {$ref: "#/components/schemas/Amounts"}
+        maxLifetime: {$ref: "#/components/schemas/Duration"}
+    Amounts:
+      type: object
+      description: Sizes are in bytes, and add up the sandboxes' limits. A limit of -1 is none.
+      properties:
+        sandboxes: {type: integer, format: int64}
+        templates: {type: integer, format: int64}
+        disk: {type: integer, format: int64}
+        awakeMemory: {type: integer, format: int64}
+        awakeGPUs: {type: integer, format: int64}
     Suspension:
       type: object
       properties:

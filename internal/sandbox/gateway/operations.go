@@ -37,12 +37,20 @@ func (g *gateway) Create(ctx context.Context, tenant string, c sandbox.Creation)
 	if err := cmp.Or(sandbox.CheckExpiry(expiry), sandbox.CheckEnv(origin.Env), sandbox.CheckMetadata(origin.Metadata)); err != nil {
 		return nil, err
 	}
+	quota := g.quota(tenant)
+	if quota.MaxLifetime > 0 {
+		deadline := now.Add(time.Duration(quota.MaxLifetime))
+		if err := checkDeadline(c.Expiry, now, deadline); err != nil {
+			return nil, err
+		}
+		origin.Deadline = deadline.UTC().Truncate(time.Millisecond)
+	}
 	var made []records.Sandbox
 	for _, name := range c.Names() {
 		origin.ID, origin.Name = sandbox.NewID(), name
 		made = append(made, origin)
 	}
-	if err := g.Records.AddSandboxes(ctx, tenant, made); err != nil {
+	if err := g.Records.AddSandboxes(ctx, tenant, quota, made); err != nil {
 		return nil, err
 	}
 	return made, nil
@@ -127,6 +135,9 @@ func (g *gateway) Suspend(ctx context.Context, tenant, name string, to sandbox.S
 		return records.Sandbox{}, fault.Invalid.Errorf("to must be paused, local or stored, not %.40q", to)
 	}
 	s, err := g.Sandbox(ctx, tenant, name)
+	if err == nil && s.Displaced { // it is to stay asleep
+		err = g.Records.SetDisplaced(ctx, false, s.ID)
+	}
 	if err != nil || s.State == sandbox.Stored || s.State == sandbox.Local && to != sandbox.Stored {
 		return s, err
 	}

@@ -3,8 +3,10 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
@@ -23,6 +25,9 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	if _, err := g.Records.Template(ctx, tenant, spec.Name); err == nil {
 		return fault.Conflict.Errorf("the template %q exists already", spec.Name)
 	}
+	if err := g.checkTemplateQuota(ctx, tenant, spec); err != nil {
+		return err
+	}
 	if spec.Image != "" {
 		image, err := pull(ctx, &spec, g.Registries)
 		if err != nil {
@@ -35,7 +40,7 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	// It parks like a wake-up, but gives up its turn as soon as a worker starts to read.
 	var finish func() (link.Template, error)
 	err = g.line(t.Pool).enter(ctx, tenant, t.ID, func() (err error) {
-		finish, err = g.beginBuild(ctx, t, body)
+		finish, err = g.beginBuild(ctx, tenant, t, body)
 		return err
 	})
 	if err != nil {
@@ -44,7 +49,7 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	if t, err = finish(); err != nil {
 		return err
 	}
-	if err := g.Records.AddTemplate(ctx, tenant, t); err != nil {
+	if err := g.Records.AddTemplate(ctx, tenant, g.quota(tenant), t); err != nil {
 		return err
 	}
 	fault.WriteJSON(w, http.StatusCreated, t.Template)
@@ -83,15 +88,23 @@ func readTemplate(r *http.Request) (spec sandbox.Template, files io.Reader, err 
 }
 
 // beginBuild finds a worker that takes a template's files, and returns a function that waits until it is built.
-func (g *gateway) beginBuild(ctx context.Context, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
+func (g *gateway) beginBuild(ctx context.Context, tenant string, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
 	choices, err := g.fleet.choices(t, t.ID, "")
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range choices {
+	for m, displace := range g.attempts(ctx, tenant, t, choices) {
 		var built link.Template
 		done := make(chan error, 1)
-		go func() { done <- g.build(ctx, m, t, files, &built) }()
+		go func() {
+			ctx, end := g.builds.begin(ctx, tenant, m.ID, t)
+			defer end()
+			err := g.build(ctx, m, t, displace, files, &built)
+			if err != nil && errors.Is(context.Cause(ctx), errBuildDisplaced) {
+				err = errBuildDisplaced
+			}
+			done <- err
+		}()
 		select {
 		case <-files.opened:
 			return func() (link.Template, error) { err := <-done; return built, err }, nil
@@ -105,14 +118,15 @@ func (g *gateway) beginBuild(ctx context.Context, t link.Template, files *offere
 	return nil, fault.Full.Errorf("no worker can boot the template now: %v", err)
 }
 
-func (g *gateway) build(ctx context.Context, m member, t link.Template, files io.Reader, built *link.Template) error {
+func (g *gateway) build(ctx context.Context, m member, t link.Template, displace []string, files io.Reader, built *link.Template) error {
 	text, err := json.Marshal(t)
 	if err != nil || len(text) > maxTemplate {
 		return fault.Invalid.Errorf("the template, with its image's settings, exceeds %d KiB", maxTemplate>>10)
 	}
 	ctx, cancel := m.bound(ctx)
 	defer cancel()
-	answer, err := g.workers.Post(ctx, m.Address, link.BuildPath, http.Header{link.TemplateHeader: {string(text)}, "Expect": {"100-continue"}}, files)
+	header := http.Header{link.TemplateHeader: {string(text)}, link.DisplaceHeader: {strings.Join(displace, " ")}, "Expect": {"100-continue"}}
+	answer, err := g.workers.Post(ctx, m.Address, link.BuildPath, header, files)
 	if err != nil {
 		return err
 	}

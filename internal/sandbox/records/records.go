@@ -72,7 +72,7 @@ func change(ctx context.Context, on executor, otherwise error, statement string,
 }
 
 // query returns one value for each row.
-func query[T any](ctx context.Context, on *sql.DB, scan func(*sql.Rows) (T, error), statement string, args ...any) ([]T, error) {
+func query[T any](ctx context.Context, on database.Querier, scan func(*sql.Rows) (T, error), statement string, args ...any) ([]T, error) {
 	values, err := database.Query(ctx, on, scan, statement, args...)
 	return values, failure(err)
 }

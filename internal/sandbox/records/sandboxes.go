@@ -1,12 +1,14 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"time"
 
+	"allot.sh/allot/internal/database"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
@@ -16,7 +18,7 @@ import (
 const held = `state IN ('running', 'paused', 'saving')`
 
 const selectSandboxes = `SELECT s.id, s.tenant, s.name, s.created, s.snapshot, s.state, s.worker, s.losses, s.last_loss, s.told, s.untold,
-	s.env, s.metadata, s.expires, s.on_expiry, s.max_unused, s.deadline, t.body
+	s.env, s.metadata, s.expires, s.on_expiry, s.max_unused, s.deadline, s.displaced = 1, t.body
 	FROM sandboxes s JOIN templates t ON t.id = s.template WHERE `
 
 // Sandbox is the record of a sandbox.
@@ -30,7 +32,8 @@ type Sandbox struct {
 	// Env may hold secrets, and is never shown.
 	Env, Metadata map[string]string
 	Expiry
-	Deadline time.Time // when it is deleted whatever its expiry; zero for never
+	Deadline  time.Time // when it is deleted whatever its expiry; zero for never
+	Displaced bool      // see SetDisplaced
 	// Told is how many of the losses its user has been told of.
 	Losses, Told int
 	LastLoss     string
@@ -41,7 +44,7 @@ func scanSandbox(rows *sql.Rows) (s Sandbox, err error) {
 	var created, expires, maxUnused, deadline int64
 	var env, metadata, template []byte
 	err = rows.Scan(&s.ID, &s.Tenant, &s.Name, &created, &s.Snapshot, &s.State, &s.Worker, &s.Losses, &s.LastLoss, &s.Told, &s.untold,
-		&env, &metadata, &expires, &s.OnExpiry, &maxUnused, &deadline, &template)
+		&env, &metadata, &expires, &s.OnExpiry, &maxUnused, &deadline, &s.Displaced, &template)
 	if err != nil {
 		return s, err
 	}
@@ -58,9 +61,13 @@ func object(pairs map[string]string) string {
 	return body(pairs)
 }
 
-// AddSandboxes records all of the sandboxes, which no worker holds, or none.
-func (db *DB) AddSandboxes(ctx context.Context, tenant string, sandboxes []Sandbox) error {
-	return db.transact(ctx, func(tx *sql.Tx) error {
+// AddSandboxes records all of the sandboxes, which no worker holds, or none. They have one template.
+func (db *DB) AddSandboxes(ctx context.Context, tenant string, quota sandbox.Quota, sandboxes []Sandbox) error {
+	return db.forTenant(ctx, tenant, func(tx *sql.Tx) error {
+		used, err := addUp(ctx, tx, `s.tenant = $1`, tenant)
+		if err := cmp.Or(err, quota.Check(used, ToKeep(sandboxes[0].Template, int64(len(sandboxes))))); err != nil {
+			return err
+		}
 		for _, s := range sandboxes {
 			err := change(ctx, tx, taken("sandbox", s.Name),
 				`INSERT INTO sandboxes (id, tenant, name, created, template, snapshot, state, worker,
@@ -101,8 +108,32 @@ func (db *DB) DeleteSandbox(ctx context.Context, tenant, name string) (Sandbox, 
 var errNotYours = fault.Elsewhere.Errorf("the sandbox is not this worker's to run")
 
 // Claim gives a sandbox to a live worker, unless another holds it.
-func (db *DB) Claim(ctx context.Context, w link.Write) (link.Grant, error) {
-	grants, err := query(ctx, db.sql.Writer, func(rows *sql.Rows) (g link.Grant, err error) {
+// The error is Full if its tenant has as much awake as its quota allows.
+func (db *DB) Claim(ctx context.Context, w link.Write, quotaOf func(tenant string) sandbox.Quota) (grant link.Grant, err error) {
+	found, err := query(ctx, db.sql.Reader, scanSandbox, selectSandboxes+`s.id = $1`, w.Sandbox)
+	if len(found) == 0 {
+		return grant, cmp.Or(err, errNotYours)
+	}
+	s, quota := found[0], quotaOf(found[0].Tenant)
+	if !quota.BoundsAwake() {
+		return db.claim(ctx, db.sql.Writer, w)
+	}
+	err = db.forTenant(ctx, s.Tenant, func(tx *sql.Tx) error {
+		used, err := addUpAwake(ctx, tx, s.Tenant, s.ID)
+		if err != nil {
+			return err
+		}
+		if err := quota.Check(used, ToWake(s.Template)); err != nil {
+			return fault.Full.Errorf("%v", err)
+		}
+		grant, err = db.claim(ctx, tx, w)
+		return err
+	})
+	return grant, err
+}
+
+func (db *DB) claim(ctx context.Context, on database.Querier, w link.Write) (link.Grant, error) {
+	grants, err := query(ctx, on, func(rows *sql.Rows) (g link.Grant, err error) {
 		err = rows.Scan(&g.Name, &g.Snapshot, &g.Losses)
 		return g, err
 	}, `UPDATE sandboxes SET state = 'running', worker = $2, serial = $3, woke = `+db.now+`, used = `+db.now+`, displaced = 0
@@ -125,7 +156,8 @@ func (db *DB) Report(ctx context.Context, r link.Report) error {
 	}
 	return change(ctx, db.sql.Writer, errNotYours, `UPDATE sandboxes SET serial = $3, state = $4, worker = $5,
 		snapshot = coalesce(nullif($6, ''), snapshot), `+lose(`$7 <> ''`, `$7`)+`,
-		used = CASE WHEN state = 'running' OR $4 = 'running' THEN `+db.now+` ELSE used END
+		used = CASE WHEN state = 'running' OR $4 = 'running' THEN `+db.now+` ELSE used END,
+		displaced = CASE WHEN $4 = 'paused' THEN 0 ELSE displaced END
 		WHERE id = $1 AND worker = $2 AND serial < $3 AND `+held,
 		r.Sandbox, r.Worker, r.Serial, string(r.State), worker, r.Snapshot, storable(r.Loss))
 }

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"allot.sh/allot/internal/database"
 	"allot.sh/allot/internal/database/databasetest"
 	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 )
 
@@ -18,6 +21,10 @@ type rig struct {
 	db       *DB
 	template link.Template
 	serial   int64
+}
+
+func ample(string) sandbox.Quota {
+	return sandbox.Quota{Limits: sandbox.Amounts{Sandboxes: 100, Templates: 100, Disk: sandbox.Unlimited, AwakeMemory: sandbox.Unlimited, AwakeGPUs: sandbox.Unlimited}}
 }
 
 func (r *rig) must(err error) {
@@ -38,7 +45,7 @@ func (r *rig) get(name string) Sandbox {
 func (r *rig) add(name string, s Sandbox) {
 	r.Helper()
 	s.ID, s.Name, s.Template, s.State = name, name, r.template, sandbox.Stored
-	r.must(r.db.AddSandboxes(r.Context(), "ada", []Sandbox{s}))
+	r.must(r.db.AddSandboxes(r.Context(), "ada", ample(""), []Sandbox{s}))
 }
 
 func (r *rig) write(name string) link.Write {
@@ -48,7 +55,7 @@ func (r *rig) write(name string) link.Write {
 
 func (r *rig) claim(name string) {
 	r.Helper()
-	_, err := r.db.Claim(r.Context(), r.write(name))
+	_, err := r.db.Claim(r.Context(), r.write(name), ample)
 	r.must(err)
 }
 
@@ -86,6 +93,8 @@ func TestRecords(t *testing.T) {
 		r.must(r.db.Join(t.Context(), link.Worker{ID: "w"}, time.Hour))
 		r.checkMetadata()
 		r.checkExpiry()
+		r.checkQuotas(location)
+		r.checkDisplaced()
 		r.checkLosses()
 	})
 }
@@ -122,6 +131,68 @@ func (r *rig) checkExpiry() {
 		if deleted, err := r.db.DeleteExpired(r.Context(), after(time.Duration(2*i))); err != nil || names(deleted) != want {
 			r.Errorf("after %d hours %q are deleted, want %q: %v", 2*i, names(deleted), want, err)
 		}
+	}
+}
+
+// Two gateways race for each of a tenant's quotas.
+func (r *rig) checkQuotas(location string) {
+	ctx := r.Context()
+	other, err := Open(ctx, location)
+	r.must(err)
+	defer other.Close()
+	race := func(want int64, refusal fault.Code, try func(db *DB, id string) error) {
+		var won atomic.Int64
+		var racers sync.WaitGroup
+		for i := range 16 {
+			racers.Go(func() {
+				if err := try([]*DB{r.db, other}[i%2], fmt.Sprint("q", i)); err == nil {
+					won.Add(1)
+				} else if code := fault.CodeOf(err); code != refusal && code != fault.Elsewhere {
+					r.Error(err)
+				}
+			})
+		}
+		if racers.Wait(); won.Load() != want {
+			r.Errorf("%d were let in, want %d", won.Load(), want)
+		}
+	}
+	quota := ample("bob")
+	quota.Limits.Templates, quota.Limits.Sandboxes, quota.Limits.AwakeMemory = 3, 9, 2<<30
+	race(3, fault.OverQuota, func(db *DB, id string) error {
+		t := r.template
+		t.ID, t.Name = id, id
+		return db.AddTemplate(ctx, "bob", quota, t)
+	})
+	race(9, fault.OverQuota, func(db *DB, id string) error {
+		return db.AddSandboxes(ctx, "bob", quota, []Sandbox{{ID: id, Name: id, Template: r.template, State: sandbox.Stored}})
+	})
+	race(2, fault.Full, func(db *DB, id string) error {
+		_, err := db.Claim(ctx, link.Write{Sandbox: id, Worker: "w", Serial: 1}, func(string) sandbox.Quota { return quota })
+		return err
+	})
+	want := sandbox.Amounts{Templates: 3, Sandboxes: 9, Disk: ToKeep(r.template, 9).Disk, AwakeMemory: 2 << 30}
+	if used, err := r.db.Used(ctx, "bob"); err != nil || used != want {
+		r.Errorf("bob uses %+v: %v", used, err)
+	}
+}
+
+func (r *rig) checkDisplaced() {
+	ctx := r.Context()
+	for name, states := range map[string][]sandbox.State{"cut-short": {sandbox.Local}, "done": {sandbox.Paused, sandbox.Local}, "spared": nil} {
+		r.add(name, Sandbox{})
+		r.claim(name)
+		r.must(r.db.SetDisplaced(ctx, true, name))
+		for _, state := range states {
+			r.must(r.db.Report(ctx, link.Report{Write: r.write(name), State: state}))
+		}
+	}
+	if found, err := r.db.Displaced(ctx, -time.Hour, 10); err != nil || names(found) != "cut-short" || !found[0].Displaced {
+		r.Errorf("%q are displaced: %v", names(found), err)
+	}
+	runs, err := r.db.Runs(ctx)
+	r.must(err)
+	if i := slices.IndexFunc(runs, func(run Run) bool { return run.ID == "spared" }); i < 0 || runs[i].Room.Memory != 1<<30 || runs[i].Age > time.Hour {
+		r.Errorf("these run: %+v", runs)
 	}
 }
 

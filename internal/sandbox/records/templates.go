@@ -1,10 +1,12 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 
+	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 )
@@ -24,9 +26,15 @@ func body[T link.Template | link.Worker | map[string]string](value T) string {
 }
 
 // AddTemplate records a template that has been built.
-func (db *DB) AddTemplate(ctx context.Context, tenant string, t link.Template) error {
-	return change(ctx, db.sql.Writer, taken("template", t.Name),
-		`INSERT INTO templates VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, t.ID, tenant, t.Name, body(t))
+func (db *DB) AddTemplate(ctx context.Context, tenant string, quota sandbox.Quota, t link.Template) error {
+	return db.forTenant(ctx, tenant, func(tx *sql.Tx) error {
+		count, err := countTemplates(ctx, tx, tenant)
+		if err := cmp.Or(err, quota.Check(sandbox.Amounts{Templates: count}, sandbox.Amounts{Templates: 1})); err != nil {
+			return err
+		}
+		return change(ctx, tx, taken("template", t.Name),
+			`INSERT INTO templates VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, t.ID, tenant, t.Name, body(t))
+	})
 }
 
 // Template returns a tenant's template.

@@ -12,11 +12,12 @@ import (
 // CheckClaims checks, in the rig's database, the rules by which one worker at most holds a sandbox.
 func (r *Rig) CheckClaims() {
 	ctx, db := r.Context(), r.DB
+	quota := sandbox.Quota{Limits: sandbox.Amounts{Sandboxes: 1, Templates: 1, Disk: sandbox.Unlimited, AwakeMemory: sandbox.Unlimited}}
 	template := link.Template{ID: "t", Template: Template("t")}
-	r.Must(db.AddTemplate(ctx, "eve", template))
-	r.Must(db.AddSandboxes(ctx, "eve", []records.Sandbox{{ID: "s", Name: "s", Template: template, Snapshot: "t/boot", State: sandbox.Stored}}))
+	r.Must(db.AddTemplate(ctx, "eve", quota, template))
+	r.Must(db.AddSandboxes(ctx, "eve", quota, []records.Sandbox{{ID: "s", Name: "s", Template: template, Snapshot: "t/boot", State: sandbox.Stored}}))
 	claim := func(worker string, serial int64) error {
-		_, err := db.Claim(ctx, link.Write{Sandbox: "s", Worker: worker, Serial: serial})
+		_, err := db.Claim(ctx, link.Write{Sandbox: "s", Worker: worker, Serial: serial}, func(string) sandbox.Quota { return quota })
 		return err
 	}
 	report := func(worker string, serial int64, state sandbox.State, snapshot string) error {

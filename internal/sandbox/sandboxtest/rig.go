@@ -43,6 +43,8 @@ type Options struct {
 	Registries         []string
 	Lease, ParkTimeout time.Duration
 	MaxParked          int
+	// MinAwake is an hour unless it is set, so that no sandbox is displaced.
+	MinAwake time.Duration
 }
 
 // Start returns a rig that stops with the test.
@@ -57,6 +59,7 @@ func Start(t *testing.T, o Options) *Rig {
 	r.Must(cmp.Or(link.Issue(filepath.Join(dir, "tls")), os.Mkdir(filepath.Join(dir, "tenants"), 0o700),
 		os.WriteFile(filepath.Join(dir, "tenants", "ada"), []byte(r.Ada.Token), 0o600),
 		os.WriteFile(filepath.Join(dir, "tenants", "bob"), []byte(r.Bob.Token), 0o600)))
+	r.SetQuotas("")
 	r.Snapshots, err = snapshot.Open(t.Context(), r.Store)
 	r.Must(err)
 	t.Cleanup(r.Snapshots.Close)
@@ -71,6 +74,12 @@ func (r *Rig) connect() {
 	r.Cleanup(r.DB.Close)
 	r.StartGateway()
 	r.Cleanup(func() { r.StopGateway() })
+}
+
+// SetQuotas replaces the file of quotas, which the gateways read within a second.
+func (r *Rig) SetQuotas(text string) {
+	path := filepath.Join(r.Dir, "quotas.yaml")
+	r.Must(cmp.Or(os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path)))
 }
 
 // Twin returns a second gateway with the same records and store.
@@ -116,6 +125,7 @@ func (r *Rig) StartGateway() {
 		API: r.listen(strings.TrimPrefix(r.Ada.URL, "http://")), Link: r.listen(r.Link), LinkTLS: config,
 		Records: r.DB, Store: r.Snapshots, Tenants: filepath.Join(r.Dir, "tenants"), Registries: r.Registries, Log: r.log(),
 		Lease: cmp.Or(r.Lease, time.Minute), MaxParked: cmp.Or(r.MaxParked, 100), ParkTimeout: cmp.Or(r.ParkTimeout, Patience),
+		Quotas: filepath.Join(r.Dir, "quotas.yaml"), MinAwake: cmp.Or(r.MinAwake, time.Hour),
 	}
 	r.Link, r.Ada.URL = o.Link.Addr().String(), "http://"+o.API.Addr().String()
 	r.Bob.URL = r.Ada.URL

@@ -28,7 +28,8 @@ import (
 )
 
 // StandIn is a runtime whose machines are HTTP servers in this process. Each keeps a
-// number, which /count raises; /gpus lists its devices, and /echo returns the request.
+// number, which /count raises; /gpus lists its devices, /echo returns the request,
+// /stream never ends, and /crash ends the machine.
 type StandIn struct {
 	Restores atomic.Int64
 	// Stop drains the worker, as SIGTERM does.
@@ -112,16 +113,21 @@ func (s *StandIn) Create(_ context.Context, config machine.Config) (machine.Mach
 		}
 	}
 	s.gpus = append(s.gpus, config.GPUs...)
-	m := &counter{runtime: s, gpus: config.GPUs}
+	m := &counter{runtime: s, gpus: config.GPUs, crashed: make(chan struct{})}
 	m.server = httptest.NewServer(m)
 	return m, nil
 }
+
+// Crashed is the cause of the loss after /crash.
+const Crashed = "it was told to crash"
 
 type counter struct {
 	runtime *StandIn
 	gpus    []string
 	server  *httptest.Server
 	count   atomic.Int64
+	crash   sync.Once
+	crashed chan struct{}
 }
 
 func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -129,6 +135,11 @@ func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/count":
 		fmt.Fprint(w, c.count.Add(1))
+	case r.URL.Path == "/crash":
+		c.crash.Do(func() { close(c.crashed) })
+	case r.URL.Path == "/stream":
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
 	case r.URL.Path == "/gpus":
 		fmt.Fprint(w, c.gpus)
 	case r.URL.Path == "/exec":
@@ -168,5 +179,5 @@ func (c *counter) Stop() {
 func (*counter) Listen() (net.Listener, error) { return nil, errors.ErrUnsupported }
 func (*counter) SetPaused(bool) error          { return nil }
 func (*counter) CPUTime() time.Duration        { return 0 }
-func (*counter) Done() <-chan struct{}         { return nil }
-func (*counter) Err() error                    { return nil }
+func (c *counter) Done() <-chan struct{}       { return c.crashed }
+func (*counter) Err() error                    { return errors.New(Crashed) }

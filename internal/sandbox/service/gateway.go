@@ -33,12 +33,18 @@ type Gateway struct {
 	Registries             []string
 	Lease, ParkTimeout     time.Duration
 	MaxParked              int
+	// Quotas is a file, or empty for the usual ones.
+	Quotas   string
+	MinAwake time.Duration
 }
 
 // furnish makes the places that the settings leave open.
 func (g *Gateway) furnish() error {
 	if g.Lease < time.Second || g.ParkTimeout <= 0 || g.MaxParked < 0 {
 		return fmt.Errorf("the lease must be at least 1s, the time to park above zero, and the number parked not below it")
+	}
+	if g.MinAwake < 0 {
+		return fmt.Errorf("--min-awake must not be negative")
 	}
 	if g.Records == "" || g.Store == "" || g.Tenants == "" || g.Certificates == "" {
 		if err := os.MkdirAll(g.Dir, 0o700); err != nil {
@@ -69,7 +75,10 @@ func Serve(ctx context.Context, g Gateway, w *Worker, log *slog.Logger) error {
 	if err := g.furnish(); err != nil {
 		return err
 	}
-	o := gateway.Options{Tenants: g.Tenants, Registries: g.Registries, Lease: g.Lease, MaxParked: g.MaxParked, ParkTimeout: g.ParkTimeout, Log: log}
+	o := gateway.Options{
+		Tenants: g.Tenants, Quotas: g.Quotas, Registries: g.Registries, Lease: g.Lease, MaxParked: g.MaxParked, ParkTimeout: g.ParkTimeout,
+		MinAwake: g.MinAwake, Log: log,
+	}
 	scheme := "http"
 	if g.TLSCertificate != "" || g.TLSKey != "" {
 		pair, err := tls.LoadX509KeyPair(g.TLSCertificate, g.TLSKey)

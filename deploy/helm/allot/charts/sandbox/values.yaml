@@ -22,7 +22,10 @@ plainHTTP: false
 # The most that tenants' egress rules can open. * is any public address; list any other by number.
 egress: ["*:*"]
 
-# Flags of `allot sandbox serve`, in camel case: lease, maxParked, parkTimeout and registries.
+# What tenants may have: {default: {sandboxes: 500}, tenants: {vision: {awakeGPUs: 2}}}.
+quotas: {}
+
+# Flags of `allot sandbox serve`, in camel case: lease, maxParked, minAwake, parkTimeout and registries.
 settings: {}
 resources:
   requests: {cpu: 100m, memory: 128Mi}

@@ -35,6 +35,7 @@ kind: ConfigMap
 metadata: {{ $meta }}
 data:
   worker.yaml: {{ quote $worker }}
+  quotas.yaml: {{ .Values.quotas | default dict | toJson | quote }}
 ---
 apiVersion: v1
 kind: Service
@@ -87,6 +88,7 @@ spec:
         - --listen-workers=:8471
         - --certificates=/etc/allot/certificates
         - --tenants=/etc/allot/tenants
+        - --quotas=/etc/allot/pools/quotas.yaml
         - --worker-pod=/etc/allot/pools/worker.yaml
         - {{ required "set sandbox.store to an s3:// URL" .Values.store | print "--store=" | quote }}
         {{- if not .Values.plainHTTP }}
