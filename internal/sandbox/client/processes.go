@@ -16,6 +16,9 @@ import (
 	"allot.sh/allot/internal/sandbox/guest"
 )
 
+// worthFreeing is the least output of a process that has ended for which the guest is sent a last receipt.
+const worthFreeing = 16 << 10
+
 // Handler takes a process's events in order, each once. An error ends the call, and not the process.
 type Handler func(guest.Event) error
 
@@ -136,7 +139,9 @@ func (f *follower) read(ctx context.Context, method, path string, query url.Valu
 		if event.ExitCode != nil {
 			f.code = *event.ExitCode
 			_, _ = io.CopyN(io.Discard, response.Body, 1) // seeing the end frees the connection
-			_ = f.confirm(ctx, 16<<10)                    // only frees memory sooner
+			if f.offset >= worthFreeing {
+				_ = f.confirm(ctx, 1) // the guest frees it later anyway
+			}
 			return nil
 		}
 		if err := f.confirm(ctx, guest.MaxOutput/4); err != nil {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	_ "embed"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -22,7 +23,7 @@ type handler func(w http.ResponseWriter, r *http.Request, tenant string) error
 
 // api has every route that openapi.yaml describes.
 func (g *gateway) api() map[string]handler {
-	return map[string]handler{
+	routes := map[string]handler{
 		"POST /v1/templates":                g.createTemplate,
 		"GET /v1/templates":                 g.listTemplates,
 		"GET /v1/templates/{name}":          g.getTemplate,
@@ -34,10 +35,6 @@ func (g *gateway) api() map[string]handler {
 		"POST /v1/sandboxes/{name}/suspend": g.suspendSandbox,
 		"POST /v1/sandboxes/{name}/resume":  g.resumeSandbox,
 		"PUT /v1/sandboxes/{name}/expiry":   g.putExpiry,
-		"POST /v1/sandboxes/{name}/exec":    g.withEnv(g.toGuest("/exec")),
-		"GET /v1/sandboxes/{name}/files":    g.toGuest("/files"),
-		"PUT /v1/sandboxes/{name}/files":    g.toGuest("/files"),
-		"GET /v1/sandboxes/{name}/logs":     g.toGuest("/logs"),
 		"/v1/sandboxes/{name}/http/":        g.toCommand,
 		"GET /v1/quota":                     g.getQuota,
 		"GET /v1/openapi.yaml": func(w http.ResponseWriter, _ *http.Request, _ string) error {
@@ -46,6 +43,8 @@ func (g *gateway) api() map[string]handler {
 			return nil
 		},
 	}
+	maps.Copy(routes, g.guestRoutes())
+	return routes
 }
 
 func (g *gateway) apiRoutes() http.Handler {

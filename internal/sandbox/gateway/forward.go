@@ -19,11 +19,31 @@ func (g *gateway) toCommand(w http.ResponseWriter, r *http.Request, tenant strin
 	return g.forward(w, r, tenant, path, 0)
 }
 
-// toGuest passes a request to the sandbox's guest.
-func (g *gateway) toGuest(path string) handler {
-	return func(w http.ResponseWriter, r *http.Request, tenant string) error {
-		return g.forward(w, r, tenant, path, machine.GuestPort)
+// toGuest passes a request to the sandbox's guest, with what follows /v1/sandboxes/NAME as its path.
+func (g *gateway) toGuest(w http.ResponseWriter, r *http.Request, tenant string) error {
+	return g.forward(w, r, tenant, "/"+strings.SplitN(r.URL.EscapedPath(), "/", 5)[4], machine.GuestPort)
+}
+
+// guestRoutes are those of the guest that tenants may call.
+func (g *gateway) guestRoutes() map[string]handler {
+	routes := map[string]handler{}
+	add := func(serve handler, patterns ...string) {
+		for _, pattern := range patterns {
+			routes[strings.Replace(pattern, " ", " /v1/sandboxes/{name}", 1)] = serve
+		}
 	}
+	add(g.withEnv(g.toGuest), "POST /exec", "POST /processes")
+	add(g.toGuest,
+		"GET /logs", "GET /processes", "GET /processes/{id}", "GET /processes/{id}/output", "POST /processes/{id}/receipt",
+		"POST /processes/{id}/input", "POST /processes/{id}/signal", "POST /processes/{id}/resize",
+		"GET /files", "PUT /files", "DELETE /files", "GET /files/stat", "GET /files/list", "POST /files/folder", "POST /files/move",
+		"GET /files/tar", "PUT /files/tar", "POST /watches", "GET /watches/{id}", "POST /watches/{id}/take", "DELETE /watches/{id}")
+	return routes
+}
+
+// isReceipt reports whether a request is one that clients make by themselves. A loss that it was told of would reach nobody.
+func isReceipt(r *http.Request, port int) bool {
+	return port == machine.GuestPort && strings.HasSuffix(r.URL.Path, "/receipt")
 }
 
 // forward passes a request to a port of a sandbox. The path is escaped.

@@ -128,7 +128,8 @@ func TestOpenAPIMatchesTheCode(t *testing.T) {
 	for _, value := range []any{
 		sandbox.Template{}, sandbox.Probe{}, sandbox.Limits{}, sandbox.Idle{}, sandbox.Creation{}, sandbox.Suspension{}, sandbox.Sandbox{},
 		sandbox.Expiry{}, sandbox.Usage{}, sandbox.Amounts{},
-		guest.Exec{}, guest.Event{}, fault.Error{},
+		guest.Exec{}, guest.Event{}, guest.Size{}, guest.Status{}, guest.Receipt{}, guest.Kill{}, guest.Entry{}, guest.Watch{}, guest.Change{},
+		fault.Error{},
 	} {
 		kind := reflect.TypeOf(value)
 		var fields []string

@@ -127,39 +127,263 @@ paths:
     parameters: [{$ref: "#/components/parameters/name"}]
     post:
       operationId: exec
-      summary: Run a command. It is killed if the caller leaves first.
+      summary: Run a command, and read its output. It runs on if the caller leaves.
+      parameters:
+        - {$ref: "#/components/parameters/newID"}
+        - {$ref: "#/components/parameters/reader"}
       requestBody:
         required: true
-        content:
-          application/json:
-            schema: {$ref: "#/components/schemas/Exec"}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Exec"}}}
       responses:
         "200":
           description: One event on each line, as they happen. The last has the exit code.
-          content:
-            application/x-ndjson:
-              schema: {$ref: "#/components/schemas/Event"}
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: startProcess
+      summary: Run a command, and do not wait for it.
+      parameters:
+        - {$ref: "#/components/parameters/newID"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Exec"}}}
+      responses:
+        "201":
+          description: The process.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listProcesses
+      summary: List the commands that run, and the last 256 that have ended, oldest first.
+      responses:
+        "200":
+          description: The processes.
+          content: {application/json: {schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/Status"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    get:
+      operationId: getProcess
+      summary: Get a process.
+      responses:
+        "200":
+          description: The process.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}/output:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    get:
+      operationId: attach
+      summary: Read a process's output, of which the last MiB is kept.
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, minimum: -1, default: 0}, description: "Where to begin. -1 is whatever comes next."}
+        - {$ref: "#/components/parameters/reader"}
+      responses:
+        "200":
+          description: One event on each line, as they happen. The last has the exit code.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}/receipt:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    post:
+      operationId: sendReceipt
+      summary: Say how far a reader has read, so that the process can write more.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+      responses:
+        "204": {description: Noted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}/input:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    post:
+      operationId: sendInput
+      summary: Give a process up to 1 MiB of input. Waits while it does not read.
+      parameters:
+        - {name: piece, in: query, schema: {type: string, maxLength: 64}, description: "A name of your choice. One of the last 64 pieces that is sent again is given only once."}
+        - {name: close, in: query, schema: {type: boolean}, description: "End the input after this piece. At a terminal, type Ctrl-D."}
+      requestBody:
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {description: Given.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}/signal:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    post:
+      operationId: signalProcess
+      summary: Signal a process and its group. It is a conflict if the process has ended.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Kill"}}}
+      responses:
+        "204": {description: Sent.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/processes/{id}/resize:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/process"}]
+    post:
+      operationId: resizeTerminal
+      summary: Change the size of a process's terminal.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Size"}}}
+      responses:
+        "204": {description: Changed.}
         default: {$ref: "#/components/responses/Error"}
   /v1/sandboxes/{name}/files:
     parameters:
       - {$ref: "#/components/parameters/name"}
-      - {name: path, in: query, required: true, schema: {type: string}, description: An absolute path.}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
     get:
       operationId: readFile
       summary: Read a file.
+      parameters:
+        - {name: Range, in: header, schema: {type: string, example: bytes=0-99}}
       responses:
         "200":
           description: Its content.
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        "206":
+          description: The part that Range asks for.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        "416": {description: The range is past its end.}
         default: {$ref: "#/components/responses/Error"}
     put:
       operationId: writeFile
-      summary: Create or replace a file, whole or not at all, and the folders above it.
-      parameters: [{name: executable, in: query, schema: {type: boolean}}]
+      summary: Create or replace a file, whole or not at all, and the folders above it. A link to a file is followed.
+      parameters:
+        - {name: mode, in: query, schema: {type: string, pattern: "^0?[0-7]{1,3}$"}, description: "By default a file keeps its mode, and a new one has 644."}
+        - {name: executable, in: query, schema: {type: boolean}, description: "Stands for the mode 755, or else 644."}
       requestBody:
         content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:
         "204": {description: Written.}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeFile
+      summary: Remove a file, or a folder with all that is in it.
+      responses:
+        "204": {description: It no longer exists.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files/stat:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    get:
+      operationId: statFile
+      summary: Describe a file.
+      responses:
+        "200":
+          description: The file.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files/list:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    get:
+      operationId: listFolder
+      summary: Describe what is in a folder, up to 20,000 files. Links within it are not followed.
+      parameters:
+        - {name: depth, in: query, schema: {type: integer, minimum: 1, default: 1}, description: "How many levels."}
+      responses:
+        "200":
+          description: The files by name, each folder before what is in it.
+          content: {application/json: {schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/Entry"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files/folder:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    post:
+      operationId: makeFolder
+      summary: Make a folder and those above it. It is a conflict if the folder exists.
+      responses:
+        "200":
+          description: The folder.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files/move:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    post:
+      operationId: moveFile
+      summary: Rename a file or a folder, and make the folders above its new name.
+      parameters:
+        - {name: to, in: query, required: true, schema: {type: string}, description: "The new path."}
+      responses:
+        "200":
+          description: The file at its new name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/files/tar:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    get:
+      operationId: readFolder
+      summary: Read the files, folders and links in a folder, with their modes and times.
+      responses:
+        "200":
+          description: A tar whose names are relative to the folder.
+          content: {application/x-tar: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeFolder
+      summary: Unpack an uncompressed tar into a folder, which is made if need be. Each file is written whole or not at all.
+      requestBody:
+        content: {application/x-tar: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {description: Written.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/watches:
+    parameters:
+      - {$ref: "#/components/parameters/name"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
+    post:
+      operationId: startWatch
+      summary: Note the changes in a folder from now on.
+      parameters:
+        - {name: recursive, in: query, schema: {type: boolean}, description: "Also those in the folders beneath it."}
+      responses:
+        "201":
+          description: The watch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Watch"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/watches/{id}:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/watch"}]
+    get:
+      operationId: followWatch
+      summary: Read a watch's changes, of which the last 4096 are kept.
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}, description: "That of the last change that has been read."}
+      responses:
+        "200":
+          description: One change on each line, as they happen, until the watch ends.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Change"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: endWatch
+      summary: End a watch.
+      responses:
+        "204": {description: Ended.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/watches/{id}/take:
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/watch"}]
+    post:
+      operationId: takeChanges
+      summary: Get the changes that no earlier call of this has, without waiting for any.
+      responses:
+        "200":
+          description: The changes.
+          content: {application/json: {schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/Change"}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/sandboxes/{name}/logs:
     parameters: [{$ref: "#/components/parameters/name"}]
@@ -206,6 +430,17 @@ components:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     after: {name: after, in: query, schema: {$ref: "#/components/schemas/Name"}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+    process: {name: id, in: path, required: true, schema: {type: string}, description: "A process's id, or its pid."}
+    watch: {name: id, in: path, required: true, schema: {type: string}}
+    newID: {name: id, in: query, schema: {type: string, pattern: "^[a-z][-a-z0-9]{0,63}$"}, description: "An id of your choice. If it is taken, nothing is run."}
+    reader:
+      name: reader
+      in: query
+      schema: {type: string, maxLength: 64}
+      description: A name of your choice. A reader that has one is first sent the process, and loses no output if it attaches again
+        within 30 seconds. In return it sends a receipt after every 256 KiB, since the process waits once 1 MiB has none.
+    path: {name: path, in: query, required: true, schema: {type: string}, description: "Absolute, or relative to the user's home."}
+    user: {name: user, in: query, schema: {type: string}, description: "USER[:GROUP], who owns what is made. By default the template's."}
   responses:
     Template:
       description: A template.
@@ -382,6 +617,46 @@ components:
         offset: {type: integer, default: 0, description: Where to attach for what follows this event. The last has none.}
         exitCode: {type: integer, description: "After a signal, 128 more than its number."}
         signal: {type: integer}
+    Receipt:
+      type: object
+      required: [reader, offset]
+      properties:
+        reader: {type: string}
+        offset: {type: integer, description: That of the last event that has been read.}
+    Kill:
+      type: object
+      properties:
+        signal: {type: integer, minimum: 1, maximum: 64, default: 15, description: Its number on Linux.}
+    Entry:
+      type: object
+      description: A file. For a link, the link itself.
+      required: [path, type, size, mode, owner, group, modified]
+      properties:
+        path: {type: string, description: Absolute.}
+        type: {type: string, enum: [file, folder, link, other]}
+        size: {type: integer}
+        mode: {type: integer, description: The twelve bits that chmod sets.}
+        owner: {type: string, description: "A name, or a number where there is none."}
+        group: {type: string}
+        modified: {type: string, format: date-time}
+        target: {type: string, description: What a link says.}
+        targetType: {type: string, enum: [file, folder, other], description: "The type of what a link leads to, if that exists."}
+    Watch:
+      type: object
+      properties:
+        id: {type: string}
+        path: {type: string}
+    Change:
+      type: object
+      required: [type, offset]
+      properties:
+        type:
+          type: string
+          enum: [create, write, remove, rename, chmod, dropped]
+          description: A move is rename at the old name, and create at the new. After dropped, list the folder again.
+        name: {type: string, description: Relative to the watched folder.}
+        entry: {$ref: "#/components/schemas/Entry"}
+        offset: {type: integer}
     Error:
       type: object
       required: [code, message]

@@ -31,9 +31,12 @@ func (g *gateway) RoundTrip(r *http.Request, tenant, name string, port int) (*ht
 	if port < 0 || port > 65535 {
 		return nil, fault.Invalid.Errorf("the port must be from 1 to 65535, not %d", port)
 	}
-	body := offer(r.Body)
+	body, find := offer(r.Body), g.tellLosses
+	if isReceipt(r, port) {
+		find = g.Sandbox
+	}
 	for wakeUps := 0; ; wakeUps++ {
-		s, err := g.tellLosses(r.Context(), tenant, name)
+		s, err := find(r.Context(), tenant, name)
 		if err != nil {
 			return nil, err
 		}

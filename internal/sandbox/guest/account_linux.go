@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"os/user"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -35,4 +36,15 @@ func lookUpUser(text string) (account, error) {
 		return account{}, fault.Invalid.Errorf("the sandbox has no user %.80q", text)
 	}
 	return account{syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, found.HomeDir}, nil
+}
+
+// resolve makes a path absolute. One that is relative, or begins with ~, starts at the user's home.
+func (a account) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = path[1:]
+	}
+	return filepath.Join("/", a.home, path)
 }

@@ -35,6 +35,8 @@ func (c *child) wait(send func(Event)) int {
 	status := <-c.exit
 	_, _ = c.stdout.SetReadDeadline(time.Now()), c.stderr.SetReadDeadline(time.Now())
 	relays.Wait()
+	go discard(c.stdout)
+	go discard(c.stderr)
 	if status.Signaled() {
 		c.signal = status.Signal()
 		return 128 + int(c.signal)
@@ -42,10 +44,9 @@ func (c *child) wait(send func(Event)) int {
 	return status.ExitStatus()
 }
 
-// relay reads a pipe to its end or, after its deadline, as far as it is filled. A process
-// left in the background may hold it open, and must not be killed for writing to it.
+// relay reads a pipe to its end or, after its deadline, as far as it is filled.
 func relay(pipe *os.File, send func([]byte)) {
-	buffer := make([]byte, 32<<10)
+	buffer := make([]byte, maxEvent)
 	for {
 		n, err := pipe.Read(buffer)
 		if err != nil {
@@ -53,7 +54,6 @@ func relay(pipe *os.File, send func([]byte)) {
 		}
 		send(buffer[:n])
 	}
-	_ = pipe.SetReadDeadline(time.Time{})
 	_ = control(pipe, func(fd int) error {
 		for left := maxPipe; left > 0; {
 			n, err := syscall.Read(fd, buffer)
@@ -65,10 +65,13 @@ func relay(pipe *os.File, send func([]byte)) {
 		}
 		return nil
 	})
-	go func() {
-		defer pipe.Close()
-		_, _ = io.Copy(io.Discard, pipe)
-	}()
+}
+
+// discard reads a pipe that a process left in the background may hold open. It must not be killed for writing to it.
+func discard(pipe *os.File) {
+	defer pipe.Close()
+	_ = pipe.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, pipe)
 }
 
 // control is File.Fd for a file whose deadlines must go on working.
@@ -123,6 +126,6 @@ func openTerminal(size Size, owner account) (master, slave *os.File, err error) 
 
 func resize(terminal *os.File, size Size) error {
 	return control(terminal, func(fd int) error {
-		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: cmp.Or(size.Rows, 24), Col: cmp.Or(size.Columns, 80)})
 	})
 }

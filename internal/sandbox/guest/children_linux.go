@@ -51,6 +51,8 @@ func (c *children) reap() {
 type launch struct {
 	Process
 	terminal *Size
+	// byUser makes it, and all that it starts, count as activity.
+	byUser bool
 }
 
 // start starts the leader of a new session. The caller closes its input, and waits for it.
@@ -75,6 +77,9 @@ func (c *children) start(l launch) (*child, error) {
 	defer theirs.close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if l.byUser {
+		defer markChildren()()
+	}
 	started := &child{exit: make(chan syscall.WaitStatus, 1), streams: ours}
 	program, err := lookPath(l.Command[0], values["PATH"])
 	if err == nil {
@@ -89,6 +94,13 @@ func (c *children) start(l launch) (*child, error) {
 	}
 	c.exits[started.pid] = started.exit
 	return started, nil
+}
+
+// lives reports whether a child has yet to exit.
+func (c *children) lives(of *child) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.exits[of.pid] == of.exit
 }
 
 // lookPath is exec.LookPath with the child's PATH in place of the guest's.

@@ -12,8 +12,10 @@ import (
 )
 
 type guest struct {
-	children children
-	keeper   *keeper
+	children  children
+	keeper    *keeper
+	processes processes
+	watches   watches
 }
 
 // template returns what the template says of the container that a request is about.
@@ -39,9 +41,8 @@ func Run(vm bool) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	g.keeper.addRoutes(mux)
-	mux.Handle("POST /exec", fault.Handler(g.exec))
-	mux.Handle("GET /files", fault.Handler(getFile))
-	mux.Handle("PUT /files", fault.Handler(g.putFile))
+	g.addProcessRoutes(mux)
+	g.addFileRoutes(mux)
 	routes := g.keeper.serveInside(mux)
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The guest is root, and the template's command need not be.

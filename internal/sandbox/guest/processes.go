@@ -26,13 +26,13 @@ type Exec struct {
 	Tag string `json:"tag,omitempty"`
 }
 
-// Size is that of a terminal.
+// Size is that of a terminal. What is 0 is as in 24 rows of 80.
 type Size struct {
 	Rows    uint16 `json:"rows"`
 	Columns uint16 `json:"columns"`
 }
 
-// Status describes a process that a user started. Its Process is as the Exec gave it.
+// Status describes a process that a user started. Its Process is as the Exec gave it, and so is its Terminal.
 type Status struct {
 	// ID, unlike PID, is never used again. Calls take either.
 	ID  string `json:"id"`

@@ -60,6 +60,7 @@ func Flags(ctx context.Context, runsc string) ([]string, error) {
 	for _, flag := range []string{
 		"--sidecar-usage-policy=LEGACY_DEPRECATED_SLOW_EMBEDDED_FALLBACK", // a build from the Go module has no sidecar programs
 		"--gofer-network-namespace=new",                                   // the default leaves a mount behind
+		"--signal-unkillable-policy=linux",                                // or `kill -9 1` would end the sandbox
 		"--allow-live-tcp-migration=false",                                // the other end of a connection does not travel
 	} {
 		if name, _, _ := strings.Cut(flag[1:], "="); bytes.Contains(known, []byte(name)) {

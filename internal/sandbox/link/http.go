@@ -10,7 +10,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
+	"net/textproto"
 	"strings"
 	"sync"
 	"time"
@@ -131,11 +133,27 @@ func Forward(w http.ResponseWriter, r *http.Request, via http.RoundTripper, rewr
 		return err
 	}
 	proxy := httputil.ReverseProxy{
-		Transport: via, Rewrite: rewrite, ModifyResponse: accept, BufferPool: buffers{}, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0),
+		Transport: withoutContinue{via}, Rewrite: rewrite, ModifyResponse: accept, BufferPool: buffers{}, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0),
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 	}
 	proxy.ServeHTTP(w, r)
 	return err
+}
+
+// withoutContinue keeps a proxy from relaying the next hop's 100 Continue, which breaks callers that did not ask for one.
+// Those that did get it from their own server, as soon as the body is wanted.
+type withoutContinue struct{ http.RoundTripper }
+
+func (t withoutContinue) RoundTrip(r *http.Request) (*http.Response, error) {
+	trace := httptrace.ContextClientTrace(r.Context()) // the proxy's own, made for this request
+	relay := trace.Got1xxResponse
+	trace.Got1xxResponse = func(status int, header textproto.MIMEHeader) error {
+		if status == http.StatusContinue {
+			return nil
+		}
+		return relay(status, header)
+	}
+	return t.RoundTripper.RoundTrip(r)
 }
 
 // Strip removes the headers that only the service may set.

@@ -166,7 +166,7 @@ func (n *run) connects(ctx context.Context, port int) error {
 func (n *run) ready(ctx context.Context) error {
 	switch t := n.template.value; {
 	case len(t.Ready.Command) > 0:
-		events, err := n.ask(ctx, machine.GuestPort, "/exec", guest.Exec{Process: guest.Process{Command: t.Ready.Command}})
+		events, err := n.ask(ctx, machine.GuestPort, "/probe", guest.Exec{Process: guest.Process{Command: t.Ready.Command}})
 		if err == nil && !bytes.HasSuffix(events, []byte(`{"exitCode":0}`+"\n")) {
 			err = errors.New("ready.command fails")
 		}
