@@ -15,54 +15,58 @@ import (
 // maxReturns bounds the displaced sandboxes that one round tries to wake.
 const maxReturns = 8
 
-// attempts yields the workers to ask for room, until the caller has found some: each in turn for what it
-// can spare, and then again with the sandboxes that it may displace. If none will do, a build may have to end.
-func (g *gateway) attempts(ctx context.Context, tenant string, t link.Template, choices []member) iter.Seq2[member, []string] {
-	return func(yield func(member, []string) bool) {
-		for m, none := range spareRoom(choices) {
-			if !yield(m, none) {
-				return
-			}
-		}
-		c, err := g.contest(ctx, tenant, t)
-		if err != nil {
-			return // the next try meets the same error as it reads the record
-		}
-		var builds []hold
-		for _, m := range choices {
-			var displace []string
-			for _, loser := range c.losers(m.ID) {
-				if loser.abort != nil {
-					builds = append(builds, loser)
-				} else {
-					displace = append(displace, loser.ID)
-				}
-			}
-			if displace != nil && !yield(m, displace) {
-				_ = g.Records.SetDisplaced(ctx, true, displace...) // or else they sleep until their next request
-				return
-			}
-		}
-		if builds != nil {
-			builds[0].abort()
-		}
-	}
+// waiter is who asks for room.
+type waiter struct {
+	tenant string
+	since  time.Time
+	// returns is set for a sandbox that was displaced and has had no request since. It displaces no other.
+	returns bool
 }
 
-// spareRoom is attempts for a sandbox that may displace none.
-func spareRoom(choices []member) iter.Seq2[member, []string] {
+// attempts yields the workers to ask for room, until the caller has found some: each in turn for what it
+// can spare, and then again with the sandboxes that it may displace. If none will do, a build may have to end.
+func (g *gateway) attempts(ctx context.Context, w waiter, t link.Template, choices []member) iter.Seq2[member, []string] {
 	return func(yield func(member, []string) bool) {
 		for _, m := range choices {
 			if !yield(m, nil) {
 				return
 			}
 		}
+		if !w.returns {
+			g.displace(ctx, w, t, choices, yield)
+		}
 	}
 }
 
-func (g *gateway) contest(ctx context.Context, tenant string, t link.Template) (contest, error) {
+// displace stops at the first worker for which goesOn returns false.
+func (g *gateway) displace(ctx context.Context, w waiter, t link.Template, choices []member, goesOn func(member, []string) bool) {
+	c, err := g.contest(ctx, w, t)
+	if err != nil {
+		return // the next try meets the same error as it reads the record
+	}
+	var builds []hold
+	for _, m := range choices {
+		var ids []string
+		for _, loser := range c.losers(m.ID) {
+			if loser.abort != nil {
+				builds = append(builds, loser)
+			} else {
+				ids = append(ids, loser.ID)
+			}
+		}
+		if ids != nil && !goesOn(m, ids) {
+			_ = g.Records.SetDisplaced(ctx, true, ids...) // or else they sleep until their next request
+			return
+		}
+	}
+	if builds != nil {
+		builds[0].abort()
+	}
+}
+
+func (g *gateway) contest(ctx context.Context, w waiter, t link.Template) (contest, error) {
 	runs, err := g.Records.Runs(ctx)
-	c := contest{tenant: tenant, need: t.Need(), minAwake: g.MinAwake}
+	c := contest{tenant: w.tenant, need: t.Need(), waited: time.Since(w.since), minAwake: g.MinAwake}
 	for _, run := range runs {
 		c.holds = append(c.holds, hold{Run: run})
 	}
@@ -84,7 +88,7 @@ func (g *gateway) wakeDisplaced(ctx context.Context) error {
 		if !g.line(s.Template.Pool).empty() {
 			continue
 		}
-		finish, failure := g.admit(ctx, s.Tenant, s.Name, true)
+		finish, failure := g.admit(ctx, waiter{tenant: s.Tenant, returns: true}, s.Name)
 		if failure == nil {
 			err = finish()
 		}

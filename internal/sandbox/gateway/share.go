@@ -20,10 +20,10 @@ type hold struct {
 
 // contest is a tenant's wait for room in a pool that has none to spare.
 type contest struct {
-	tenant      string
-	need, total link.Room
-	holds       []hold // all in the pool, the oldest first
-	minAwake    time.Duration
+	tenant           string
+	need, total      link.Room
+	holds            []hold // all in the pool, the oldest first
+	waited, minAwake time.Duration
 }
 
 // share is the part of the pool that some room is: of its memory or of its GPUs, whichever is more.
@@ -38,7 +38,7 @@ func (c contest) losers(worker string) (losers []hold) {
 	var rivals []hold
 	for _, h := range c.holds {
 		held[h.Tenant] = held[h.Tenant].Plus(1, h.Room)
-		if h.Worker == worker && h.Tenant != c.tenant && h.Age >= c.minAwake {
+		if h.Worker == worker && h.Tenant != c.tenant {
 			rivals = append(rivals, h)
 		}
 	}
@@ -72,8 +72,12 @@ func (c contest) yields(h hold, theirs, fair float64, mine link.Room) bool {
 	// Otherwise the two would only change places, and then change back.
 	evensOut := c.share(mine.Plus(1, c.need)) < theirs
 	pastShare := theirs > fair && (lockedOut || evensOut)
-	if h.abort != nil { // its work would be lost
-		return pastShare && (longHeld || theirs > 0.5)
+	hadItsTurn, isBuild := h.Age >= c.minAwake, h.abort != nil
+	switch {
+	case isBuild: // its work would be lost
+		return hadItsTurn && pastShare && (longHeld || theirs > 0.5)
+	case !hadItsTurn: // or a stream of small, short runs would keep a larger sandbox out for ever
+		return c.waited >= c.minAwake && pastShare && evensOut
 	}
 	return pastShare || lockedOut && longHeld
 }

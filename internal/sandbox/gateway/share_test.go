@@ -10,7 +10,7 @@ import (
 )
 
 // A hold is written as its tenant, its memory, and marks: g has a GPU, e is on another worker,
-// n is new, o has had a long turn, and b is a build. So is what the tenant w waits for.
+// n is new, o has had a long turn, and b is a build. So is what the tenant w waits for, with o if it has waited long.
 func TestWhoGivesWay(t *testing.T) {
 	room := func(text string) link.Room {
 		return link.Room{Memory: int64(text[1] - '0'), GPUs: strings.Count(text[2:], "g")}
@@ -21,6 +21,8 @@ func TestWhoGivesWay(t *testing.T) {
 		{"a lone tenant may use the whole pool", "w4 w2", "w2", ""},
 		{"one huge sandbox gives way", "a6", "w1", "a6"},
 		{"but not before it has had its turn", "a6n", "w1", ""},
+		{"short runs that overtake a larger sandbox give way in the end", "a1n a1n a1n a1n a1n a1n", "w2o", "a1n a1n"},
+		{"but one that is no larger has its turn first", "a6n", "w6o", ""},
 		{"the tenant furthest past its share goes first", "a1 a1 b1 b3", "w1", "b1"},
 		{"no more is taken than is needed", "a1 a1 a1 a1 a1 a1", "w2", "a1 a1"},
 		{"nor more than is past the share", "a1 a1 a1 a1 a1 a1", "w5", "a1 a1 a1"},
@@ -38,6 +40,9 @@ func TestWhoGivesWay(t *testing.T) {
 		{"though not for ever either", "a3bo b1 c2", "w1", "a3bo"},
 	} {
 		contest := contest{tenant: "w", need: room(c.waits), total: link.Room{Memory: 6, GPUs: 2}, minAwake: time.Second}
+		if strings.HasSuffix(c.waits, "o") {
+			contest.waited = time.Second
+		}
 		for i, text := range strings.Fields(c.holds) {
 			h := hold{Run: records.Run{ID: text + strings.Repeat(" ", i), Tenant: text[:1], Room: room(text), Age: time.Second}}
 			for _, mark := range text[2:] {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
@@ -39,8 +40,9 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	t, body := link.Template{Template: spec, ID: sandbox.NewID()}, offer(files)
 	// It parks like a wake-up, but gives up its turn as soon as a worker starts to read.
 	var finish func() (link.Template, error)
+	builder := waiter{tenant: tenant, since: time.Now()}
 	err = g.line(t.Pool).enter(ctx, tenant, t.ID, func() (err error) {
-		finish, err = g.beginBuild(ctx, tenant, t, body)
+		finish, err = g.beginBuild(ctx, builder, t, body)
 		return err
 	})
 	if err != nil {
@@ -88,16 +90,16 @@ func readTemplate(r *http.Request) (spec sandbox.Template, files io.Reader, err 
 }
 
 // beginBuild finds a worker that takes a template's files, and returns a function that waits until it is built.
-func (g *gateway) beginBuild(ctx context.Context, tenant string, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
+func (g *gateway) beginBuild(ctx context.Context, w waiter, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
 	choices, err := g.fleet.choices(t, t.ID, "")
 	if err != nil {
 		return nil, err
 	}
-	for m, displace := range g.attempts(ctx, tenant, t, choices) {
+	for m, displace := range g.attempts(ctx, w, t, choices) {
 		var built link.Template
 		done := make(chan error, 1)
 		go func() {
-			ctx, end := g.builds.begin(ctx, tenant, m.ID, t)
+			ctx, end := g.builds.begin(ctx, w.tenant, m.ID, t)
 			defer end()
 			err := g.build(ctx, m, t, displace, files, &built)
 			if err != nil && errors.Is(context.Cause(ctx), errBuildDisplaced) {

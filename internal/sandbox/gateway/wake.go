@@ -25,8 +25,9 @@ func (g *gateway) wake(ctx context.Context, tenant string, s records.Sandbox) er
 
 func (g *gateway) park(ctx context.Context, tenant string, s records.Sandbox) error {
 	var finish func() error
+	w := waiter{tenant: tenant, since: time.Now()}
 	try := func() (err error) {
-		finish, err = g.admit(ctx, tenant, s.Name, false)
+		finish, err = g.admit(ctx, w, s.Name)
 		return err
 	}
 	class := s.Template.ID
@@ -43,13 +44,13 @@ func (g *gateway) park(ctx context.Context, tenant string, s records.Sandbox) er
 }
 
 // admit finds a worker that takes the sandbox, and returns a function that waits until it runs.
-// The error is Full whenever waiting may help. A sandbox that returns, having been displaced, displaces no other.
-func (g *gateway) admit(ctx context.Context, tenant, name string, returns bool) (finish func() error, err error) {
-	s, err := g.Records.Sandbox(ctx, tenant, name)
+// The error is Full whenever waiting may help.
+func (g *gateway) admit(ctx context.Context, w waiter, name string) (finish func() error, err error) {
+	s, err := g.Records.Sandbox(ctx, w.tenant, name)
 	if err != nil {
 		return nil, err
 	}
-	if returns && !s.Displaced { // its user has just suspended it, or it has woken
+	if w.returns && !s.Displaced { // its user has just suspended it, or it has woken
 		return func() error { return nil }, nil
 	}
 	if err := g.checkAwakeQuota(ctx, s); err != nil {
@@ -65,11 +66,7 @@ func (g *gateway) admit(ctx context.Context, tenant, name string, returns bool) 
 	} else if choices, err = g.fleet.choices(s.Template, s.ID, s.Worker); err != nil {
 		return nil, err
 	}
-	attempts := g.attempts(ctx, tenant, s.Template, choices)
-	if returns {
-		attempts = spareRoom(choices)
-	}
-	for m, displace := range attempts {
+	for m, displace := range g.attempts(ctx, w, s.Template, choices) {
 		finish, err = g.ask(ctx, m, link.Order{Sandbox: s.ID, Template: s.Template, Displace: displace})
 		if code := fault.CodeOf(err); code == fault.Elsewhere {
 			break // another was quicker: read the record again
