@@ -38,6 +38,9 @@ func TestCommandsAndFiles(t *testing.T) {
 	r.run("the guest cannot be killed", testStrayKills)
 	r.run("files", testFileCalls)
 	r.run("watches", testWatches)
+	r.run("the CLI runs commands", testCLICommands)
+	r.run("the CLI at a terminal", testCLITerminal)
+	r.run("the CLI copies folders", testCLICopies)
 	r.run("only those who ask get 100 Continue", testContinue)
 	r.run("a command outlives its connection", func(r rig) { testCuts(r, w) })
 }
