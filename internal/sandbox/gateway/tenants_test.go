@@ -32,7 +32,7 @@ func setQuotas(r *sandboxtest.Rig, text, shown string) {
 
 // occupy keeps a sandbox busy with a request, until it is suspended or end is called.
 func occupy(r *sandboxtest.Rig, name string) (end func()) {
-	response, err := r.Ada.Do(r.Context(), http.MethodGet, "/v1/sandboxes/"+name+"/http/stream", nil, nil)
+	response, err := r.Ada.Do(r.Context(), http.MethodGet, "/v1/sandboxes/"+name+"/http/stream", nil, nil) //nolint:bodyclose // end does
 	r.Must(err)
 	return func() { _ = response.Body.Close() }
 }

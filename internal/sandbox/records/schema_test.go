@@ -116,7 +116,7 @@ func (r *rig) checkMetadata() {
 
 func (r *rig) checkExpiry() {
 	now := time.Now()
-	after := func(hours time.Duration) time.Time { return now.Add(hours * time.Hour) }
+	after := func(hours int) time.Time { return now.Add(time.Duration(hours) * time.Hour) }
 	r.add("short", Sandbox{Expiry: Expiry{Expires: after(1), OnExpiry: sandbox.Delete}})
 	r.add("renewed", Sandbox{Expiry: Expiry{Expires: after(1), OnExpiry: sandbox.Delete}})
 	r.add("sleeper", Sandbox{Expiry: Expiry{Expires: after(1), OnExpiry: sandbox.Suspend}, Deadline: after(5)})
@@ -128,7 +128,7 @@ func (r *rig) checkExpiry() {
 		r.Errorf("%q are due to be suspended: %v", names(due), err)
 	}
 	for i, want := range []string{"", "short", "unused", "sleeper", ""} {
-		if deleted, err := r.db.DeleteExpired(r.Context(), after(time.Duration(2*i))); err != nil || names(deleted) != want {
+		if deleted, err := r.db.DeleteExpired(r.Context(), after(2*i)); err != nil || names(deleted) != want {
 			r.Errorf("after %d hours %q are deleted, want %q: %v", 2*i, names(deleted), want, err)
 		}
 	}
