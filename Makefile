@@ -50,8 +50,9 @@ etcd:
 # The programs of a module in tools/ go in a folder named after its sums, so they are built once.
 tools = $(CACHE)/$(1)-$(firstword $(shell cksum tools/$(1)/go.sum 2>/dev/null))
 NODE_PACKAGES ?= ./internal/nodeagent/realnode ./internal/sandbox/service
-test-node: $(call tools,containerd) $(call tools,runsc) | etcd
-	PATH="$$(printf '%s:' $^)$$PATH" $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
+E2B_CLIENT = $(CACHE)/e2b-$(firstword $(shell cksum tools/e2b/package-lock.json 2>/dev/null))
+test-node: $(call tools,containerd) $(call tools,runsc) | etcd $(E2B_CLIENT)
+	PATH="$$(printf '%s:' $^)$$PATH" ALLOT_TEST_E2B=$(E2B_CLIENT) $(GO) test -tags node -p 1 -count 1 -timeout 20m $(ARGS) $(NODE_PACKAGES)
 
 # Run those tests in an emulated machine that has only cgroup v2. It is slow, so .ci/run leaves it out: see docs/tested.md.
 test-guest: $(call tools,containerd) $(call tools,runsc) | etcd
@@ -63,6 +64,12 @@ $(CACHE)/containerd-%:
 
 $(CACHE)/runsc-%:
 	CGO_ENABLED=0 $(GO) -C tools/runsc build -o $@.partial/ gvisor.dev/gvisor/runsc
+	mv $@.partial $@
+
+$(CACHE)/e2b-%:
+	mkdir -p $@.partial
+	cp tools/e2b/package*.json $@.partial/
+	cd $@.partial && npm ci --ignore-scripts --no-audit --no-fund
 	mv $@.partial $@
 
 # Put allot, and the allot-sandbox that `allot sandbox` runs, in GOBIN.
@@ -97,10 +104,12 @@ lint:
 	$(GO) vet ./...
 	GOLANGCI_LINT_CACHE=$(CACHE)/lint-$(firstword $(shell pwd -P | cksum)) $(GOLANGCI_LINT) run --build-tags node,nvml ./...
 
-# Rewrite the deep-copy code and the CRDs from the types in api/.
+# Rewrite the deep-copy code and the CRDs from the types in api/, and the messages of E2B's API from their definitions.
 generate:
 	$(GO) tool -modfile=tools/go.mod controller-gen paths=./api/... \
 		object crd:allowDangerousTypes=true output:crd:dir=internal/kube/install/crds
+	$(GO) -C tools build -o $(CACHE)/built/protogen ./protogen
+	$(CACHE)/built/protogen internal/sandbox/e2b/envdpb/envd.proto
 
 # Measure the engine, and then Allot beside kube-scheduler on a real API server. Run nothing else meanwhile.
 bench: etcd

@@ -77,7 +77,7 @@ func Run(ctx context.Context, o Options) error {
 		return shutdown.Excuse(ctx, err)
 	}
 	defer link.Serve(o.Link, o.LinkTLS, g.linkRoutes(), o.Log)()
-	defer link.Serve(o.API, o.APITLS, g.apiRoutes(), o.Log)()
+	defer link.Serve(o.API, o.APITLS, g.routes(), o.Log)()
 	var chores sync.WaitGroup
 	chores.Go(func() { g.every(ctx, tick, "follow the workers", g.follow) })
 	chores.Go(func() {

@@ -583,6 +583,7 @@ components:
         openStdin: {type: boolean, description: Leave the input open for more. That of a terminal always is.}
         terminal: {$ref: "#/components/schemas/Size"}
         tag: {type: string, maxLength: 256, description: For the caller to know the process by.}
+        timeoutMillis: {type: integer, maximum: 10000000000, description: Kill the process and its group unless it has ended by then.}
     Size:
       type: object
       description: The size of a terminal.

@@ -28,13 +28,24 @@ var errAsleep = errors.New("asleep")
 // After a loss the error is Lost, once, and the request is not sent.
 // An error of the worker or the guest comes as a response with fault.Header.
 func (g *gateway) RoundTrip(r *http.Request, tenant, name string, port int) (*http.Response, error) {
+	if isReceipt(r, port) {
+		return g.RoundTripAside(r, tenant, name, port)
+	}
+	return g.roundTrip(r, tenant, name, port, g.tellLosses)
+}
+
+// RoundTripAside is RoundTrip for a request whose error would not reach the user. It leaves any loss to be told by another.
+func (g *gateway) RoundTripAside(r *http.Request, tenant, name string, port int) (*http.Response, error) {
+	return g.roundTrip(r, tenant, name, port, g.Sandbox)
+}
+
+type finder func(ctx context.Context, tenant, name string) (records.Sandbox, error)
+
+func (g *gateway) roundTrip(r *http.Request, tenant, name string, port int, find finder) (*http.Response, error) {
 	if port < 0 || port > 65535 {
 		return nil, fault.Invalid.Errorf("the port must be from 1 to 65535, not %d", port)
 	}
-	body, find := offer(r.Body), g.tellLosses
-	if isReceipt(r, port) {
-		find = g.Sandbox
-	}
+	body := offer(r.Body)
 	for wakeUps := 0; ; wakeUps++ {
 		s, err := find(r.Context(), tenant, name)
 		if err != nil {

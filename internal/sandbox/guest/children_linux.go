@@ -103,6 +103,11 @@ func (c *children) lives(of *child) bool {
 	return c.exits[of.pid] == of.exit
 }
 
+// signal sends a signal to a child and its group, and reports whether it was still there.
+func (c *children) signal(to *child, signal syscall.Signal) bool {
+	return c.lives(to) && syscall.Kill(-to.pid, signal) == nil
+}
+
 // lookPath is exec.LookPath with the child's PATH in place of the guest's.
 func lookPath(name, path string) (string, error) {
 	if strings.Contains(name, "/") {

@@ -20,6 +20,8 @@ const (
 	maxTag     = 256
 	maxName    = 64
 	maxSignal  = 64
+
+	maxTimeoutMillis int64 = 10_000_000_000
 )
 
 func (g *guest) addProcessRoutes(mux *http.ServeMux) {
@@ -54,6 +56,9 @@ func (g *guest) readExec(r *http.Request) (e Exec, l launch, err error) {
 	_, _ = io.CopyN(io.Discard, r.Body, maxMessage) // only at its end does the server notice a caller that leaves
 	if len(e.Command) == 0 {
 		return e, l, fault.Invalid.Errorf("command is missing")
+	}
+	if e.TimeoutMillis < 0 || e.TimeoutMillis > maxTimeoutMillis {
+		return e, l, fault.Invalid.Errorf("timeoutMillis must be from 0 to %d", maxTimeoutMillis)
 	}
 	if len(e.Tag) > maxTag {
 		return e, l, fault.Invalid.Errorf("tag is longer than %d bytes", maxTag)
@@ -215,7 +220,7 @@ func (g *guest) signal(w http.ResponseWriter, r *http.Request, p *process) error
 	if kill.Signal < 1 || kill.Signal > maxSignal {
 		return fault.Invalid.Errorf("signal must be from 1 to %d", maxSignal)
 	}
-	if !g.children.lives(p.child) || syscall.Kill(-p.child.pid, syscall.Signal(kill.Signal)) != nil {
+	if !g.children.signal(p.child, syscall.Signal(kill.Signal)) {
 		return fault.Conflict.Errorf("the process %s has ended", p.started.ID)
 	}
 	return done(w, nil)

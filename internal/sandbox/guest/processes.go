@@ -24,6 +24,8 @@ type Exec struct {
 	Terminal *Size `json:"terminal,omitempty"`
 	// Tag is for the caller to know the process by.
 	Tag string `json:"tag,omitempty"`
+	// TimeoutMillis, if set, has the process and its group killed unless it has ended by then.
+	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 }
 
 // Size is that of a terminal. What is 0 is as in 24 rows of 80.

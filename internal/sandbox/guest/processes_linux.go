@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"allot.sh/allot/internal/sandbox/fault"
@@ -61,6 +62,9 @@ func (t *processes) start(c *children, id string, e Exec, l launch, o *output) (
 	}
 	t.kept = append(t.kept, p)
 	go func() {
+		if e.TimeoutMillis > 0 {
+			defer time.AfterFunc(time.Duration(e.TimeoutMillis)*time.Millisecond, func() { c.signal(child, syscall.SIGKILL) }).Stop()
+		}
 		code := child.wait(o.write)
 		child.stdin.Close() // which hangs up a terminal
 		t.retire(p, Event{ExitCode: &code, Signal: int(child.signal)})

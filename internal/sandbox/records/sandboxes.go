@@ -18,7 +18,7 @@ import (
 const held = `state IN ('running', 'paused', 'saving')`
 
 const selectSandboxes = `SELECT s.id, s.tenant, s.name, s.created, s.snapshot, s.state, s.worker, s.losses, s.last_loss, s.told, s.untold,
-	s.env, s.metadata, s.expires, s.on_expiry, s.max_unused, s.deadline, s.displaced = 1, t.body
+	s.env, s.metadata, s.expires, s.on_expiry, s.max_unused, s.deadline, s.displaced = 1, s.e2b, t.body
 	FROM sandboxes s JOIN templates t ON t.id = s.template WHERE `
 
 // Sandbox is the record of a sandbox.
@@ -34,6 +34,7 @@ type Sandbox struct {
 	Expiry
 	Deadline  time.Time // when it is deleted whatever its expiry; zero for never
 	Displaced bool      // see SetDisplaced
+	E2B       *E2B      // nil unless it was made through E2B's API
 	// Told is how many of the losses its user has been told of.
 	Losses, Told int
 	LastLoss     string
@@ -42,15 +43,16 @@ type Sandbox struct {
 
 func scanSandbox(rows *sql.Rows) (s Sandbox, err error) {
 	var created, expires, maxUnused, deadline int64
-	var env, metadata, template []byte
+	var env, metadata, e2b, template []byte
 	err = rows.Scan(&s.ID, &s.Tenant, &s.Name, &created, &s.Snapshot, &s.State, &s.Worker, &s.Losses, &s.LastLoss, &s.Told, &s.untold,
-		&env, &metadata, &expires, &s.OnExpiry, &maxUnused, &deadline, &s.Displaced, &template)
+		&env, &metadata, &expires, &s.OnExpiry, &maxUnused, &deadline, &s.Displaced, &e2b, &template)
 	if err != nil {
 		return s, err
 	}
 	s.Created, s.Expires, s.Deadline = time.Unix(created, 0).UTC(), fromMillis(expires), fromMillis(deadline)
 	s.MaxUnused = time.Duration(maxUnused) * time.Millisecond
-	return s, errors.Join(json.Unmarshal(env, &s.Env), json.Unmarshal(metadata, &s.Metadata), json.Unmarshal(template, &s.Template))
+	return s, errors.Join(json.Unmarshal(env, &s.Env), json.Unmarshal(metadata, &s.Metadata),
+		json.Unmarshal(e2b, &s.E2B), json.Unmarshal(template, &s.Template))
 }
 
 // object encodes variables or metadata.
@@ -91,12 +93,16 @@ func (db *DB) Sandbox(ctx context.Context, tenant, name string) (Sandbox, error)
 
 // Sandboxes returns a tenant's sandboxes that have all of some metadata, by name, from after one.
 func (db *DB) Sandboxes(ctx context.Context, tenant string, metadata map[string]string, after string, limit int) ([]Sandbox, error) {
-	matches := `NOT EXISTS (SELECT key, value FROM json_each($4) EXCEPT SELECT key, value FROM json_each(s.metadata))`
-	if db.sql.Postgres {
-		matches = `s.metadata::jsonb @> $4::text::jsonb`
-	}
 	return query(ctx, db.sql.Reader, scanSandbox,
-		selectSandboxes+`s.tenant = $1 AND s.name > $2 AND `+matches+` ORDER BY s.name LIMIT $3`, tenant, after, limit, object(metadata))
+		selectSandboxes+`s.tenant = $1 AND s.name > $2 AND `+db.hasMetadata("$4")+` ORDER BY s.name LIMIT $3`, tenant, after, limit, object(metadata))
+}
+
+// hasMetadata is the SQL for whether a sandbox has all the metadata that a parameter holds.
+func (db *DB) hasMetadata(parameter string) string {
+	if db.sql.Postgres {
+		return `s.metadata::jsonb @> ` + parameter + `::text::jsonb`
+	}
+	return `NOT EXISTS (SELECT key, value FROM json_each(` + parameter + `) EXCEPT SELECT key, value FROM json_each(s.metadata))`
 }
 
 // DeleteSandbox deletes a sandbox, and returns the ID, tenant, name, worker and snapshot that it had.

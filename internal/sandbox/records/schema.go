@@ -37,6 +37,8 @@ var version2 = []string{
 	`ALTER TABLE sandboxes ADD COLUMN used BIGINT NOT NULL DEFAULT 0`,
 	// displaced is 1 from when it is chosen to make room for another tenant until it wakes again.
 	`ALTER TABLE sandboxes ADD COLUMN displaced INTEGER NOT NULL DEFAULT 0`,
+	`ALTER TABLE sandboxes ADD COLUMN e2b TEXT NOT NULL DEFAULT 'null'`,
+	`CREATE UNIQUE INDEX sandboxes_of_e2b ON sandboxes (name) WHERE e2b <> 'null'`,
 	`CREATE INDEX sandboxes_by_state ON sandboxes (state, tenant)`,
 	`CREATE INDEX sandboxes_that_expire ON sandboxes (expires) WHERE expires > 0`,
 	`CREATE INDEX sandboxes_that_go_unused ON sandboxes ((used + max_unused)) WHERE max_unused > 0`,

@@ -142,6 +142,8 @@ func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 	case r.URL.Path == "/gpus":
 		fmt.Fprint(w, c.gpus)
+	case r.URL.Path == "/headers":
+		fmt.Fprint(w, r.Host, r.Header)
 	case r.URL.Path == "/exec":
 		fmt.Fprintln(w, `{"stdout":"aGk="}`+"\n"+`{"exitCode":3}`)
 	case strings.HasPrefix(r.URL.Path, "/echo"):
@@ -176,8 +178,11 @@ func (c *counter) Stop() {
 	c.runtime.gpus = slices.DeleteFunc(c.runtime.gpus, func(gpu string) bool { return slices.Contains(c.gpus, gpu) })
 }
 
-func (*counter) Listen() (net.Listener, error) { return nil, errors.ErrUnsupported }
-func (*counter) SetPaused(bool) error          { return nil }
-func (*counter) CPUTime() time.Duration        { return 0 }
-func (c *counter) Done() <-chan struct{}       { return c.crashed }
-func (*counter) Err() error                    { return errors.New(Crashed) }
+func (*counter) Listen() (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+}
+
+func (*counter) SetPaused(bool) error    { return nil }
+func (*counter) CPUTime() time.Duration  { return 0 }
+func (c *counter) Done() <-chan struct{} { return c.crashed }
+func (*counter) Err() error              { return errors.New(Crashed) }
