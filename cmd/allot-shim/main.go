@@ -17,6 +17,10 @@ func main() {
 	command, first := os.Args[len(os.Args)-1], os.Getpid() == 1
 	var err error
 	switch {
+	case len(os.Args) > 3 && os.Args[1] == cgroup.MeminfoCommand:
+		err = cgroup.RunWithMeminfo(os.Args[2], os.Args[3:])
+	case command == guest.TempCommand:
+		err = guest.ArchiveTemp()
 	case command == cgroup.FenceCommand:
 		err = cgroup.RunFence(os.Stdin)
 	case command == guest.Command && first:

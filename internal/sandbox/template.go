@@ -35,12 +35,14 @@ type Template struct {
 	Dir     string            `json:"dir,omitempty"`
 	User    string            `json:"user,omitempty"`
 	// Port is where the command serves HTTP, if it does.
-	Port    int    `json:"port,omitempty"`
-	Ready   Probe  `json:"ready,omitzero"`
-	Limits  Limits `json:"limits,omitzero"`
-	Idle    Idle   `json:"idle,omitzero"`
-	Runtime string `json:"runtime,omitempty"`
-	Pool    string `json:"pool,omitempty"`
+	Port   int    `json:"port,omitempty"`
+	Ready  Probe  `json:"ready,omitzero"`
+	Limits Limits `json:"limits,omitzero"`
+	Idle   Idle   `json:"idle,omitzero"`
+	// SaveEvery is how often a sandbox that stays awake is saved. Read it through SaveInterval.
+	SaveEvery Duration `json:"saveEvery,omitempty"`
+	Runtime   string   `json:"runtime,omitempty"`
+	Pool      string   `json:"pool,omitempty"`
 	// Egress lists the destinations that the sandbox may reach: see egress.Parse.
 	Egress []string `json:"egress,omitempty"`
 	// Expiry is that of its sandboxes, unless their creation gives another.
@@ -59,7 +61,9 @@ type Probe struct {
 type Limits struct {
 	CPU    resource.Quantity `json:"cpu,omitzero"`
 	Memory resource.Quantity `json:"memory,omitzero"`
-	GPUs   int               `json:"gpus,omitempty"`
+	// Disk bounds the files that it writes. Read it through Template.Disk.
+	Disk resource.Quantity `json:"disk,omitzero"`
+	GPUs int               `json:"gpus,omitempty"`
 }
 
 // Idle says how long after its last activity a sandbox takes each step down.
@@ -85,6 +89,20 @@ func (d *Duration) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
+// Disk returns the bytes of files that each sandbox may keep on disk. A microVM keeps its files in memory.
+// Like SaveInterval, it has its default even for a template that was stored without one.
+func (t Template) Disk() int64 {
+	if t.Runtime == MicroVM {
+		return 0
+	}
+	return cmp.Or(t.Limits.Disk.Value(), 4<<30)
+}
+
+// SaveInterval returns how often a sandbox that stays awake is saved.
+func (t Template) SaveInterval() time.Duration {
+	return cmp.Or(time.Duration(t.SaveEvery), 5*time.Minute)
+}
+
 // Complete fills in the defaults, and refuses a template that cannot be honoured.
 func (t *Template) Complete() error {
 	t.Runtime, t.Pool = cmp.Or(t.Runtime, GVisor), cmp.Or(t.Pool, DefaultPool)
@@ -95,6 +113,10 @@ func (t *Template) Complete() error {
 	if t.Limits.Memory.IsZero() {
 		t.Limits.Memory = resource.MustParse("512Mi")
 	}
+	if t.Limits.Disk.IsZero() {
+		t.Limits.Disk = *resource.NewQuantity(t.Disk(), resource.BinarySI)
+	}
+	t.SaveEvery = Duration(t.SaveInterval())
 	t.Idle.complete()
 	if err := cmp.Or(CheckName("the name", t.Name), CheckName("the pool", t.Pool), t.checkProcess(), t.checkLimits()); err != nil {
 		return err
@@ -152,6 +174,10 @@ func (t *Template) checkLimits() error {
 		return fault.Invalid.Errorf("%s can enforce a limits.memory from %s to 4Ti, not %s", t.Runtime, least, &t.Limits.Memory)
 	case outside(t.Limits.CPU, "10m", "255"):
 		return fault.Invalid.Errorf("%s can enforce a limits.cpu from 10m to 255, not %s", t.Runtime, &t.Limits.CPU)
+	case t.Runtime == MicroVM && !t.Limits.Disk.IsZero():
+		return fault.Invalid.Errorf("%s keeps files in memory, and so has no limits.disk: use %s", MicroVM, GVisor)
+	case t.Runtime == GVisor && outside(t.Limits.Disk, "1Mi", "1Ti"):
+		return fault.Invalid.Errorf("%s can enforce a limits.disk from 1Mi to 1Ti, not %s", t.Runtime, &t.Limits.Disk)
 	case t.Limits.GPUs < 0:
 		return fault.Invalid.Errorf("limits.gpus must not be negative")
 	case t.Limits.GPUs > 0 && t.Runtime == MicroVM:

@@ -38,7 +38,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(newServeCommand(), newWorkerCommand(), newListGPUsCommand(), newBenchCommand(), newTemplateCommand())
-	root.AddCommand(newCreateCommand(), newForkCommand(), newGetCommand(), newSuspendCommand(), newResumeCommand(), newDeleteCommand())
+	root.AddCommand(newCreateCommand(), newForkCommand(), newGetCommand(), newSuspendCommand(), newResumeCommand(), newRestartCommand(), newDeleteCommand())
 	root.AddCommand(newRequestCommand(), newExecCommand(), newPsCommand(), newAttachCommand(), newKillCommand(), newCopyCommand(), newLogsCommand())
 	root.AddCommand(newExpireCommand(), newQuotaCommand())
 	return command.Run(ctx, root, args, stdin, stdout, stderr)

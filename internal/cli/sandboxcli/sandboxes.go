@@ -180,6 +180,13 @@ func newResumeCommand() *cobra.Command {
 	})
 }
 
+func newRestartCommand() *cobra.Command {
+	return forNames("restart", "restarted", "Boot sandboxes afresh, with their files", func(cmd *cobra.Command, c client.Client, name string) error {
+		_, err := c.Restart(cmd.Context(), name)
+		return err
+	})
+}
+
 func newDeleteCommand() *cobra.Command {
 	return forNames("delete", "deleted", "Delete sandboxes", func(cmd *cobra.Command, c client.Client, name string) error {
 		return c.Delete(cmd.Context(), name)

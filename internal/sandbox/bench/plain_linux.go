@@ -76,7 +76,7 @@ func (p *plain) start(ctx context.Context, how []string, want string, then ...st
 	}
 	defer log.Close()
 	runsc := func(ctx context.Context, args ...string) error {
-		cmd := exec.CommandContext(ctx, p.runsc[0], slices.Concat(p.runsc[1:], []string{"--root", c.Dir}, args, []string{c.Name})...)
+		cmd := exec.CommandContext(ctx, p.runsc[0], slices.Concat(p.runsc[1:], []string{"--root", c.Dir, gvisor.Overlay(c.Dir, 0)}, args, []string{c.Name})...)
 		cmd.Stdout, cmd.Stderr = log, log
 		if err := cmd.Run(); err != nil {
 			said, _ := os.ReadFile(log.Name())

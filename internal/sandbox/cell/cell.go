@@ -19,6 +19,15 @@ import (
 	"allot.sh/allot/internal/sandbox/guest"
 )
 
+// The host's kernel could enforce a memory limit only by killing the whole machine, and its files with it.
+// So the worker watches the limit, and the kernel only holds back a machine that outruns the worker.
+const (
+	// slack is how far past its limit a machine gets before it is made to wait.
+	slack = 256 << 20
+	// minHeadroom is the least that WithHeadroom adds.
+	minHeadroom = 512 << 20
+)
+
 // Cell is the part of a machine.Machine that does not depend on the runtime.
 type Cell struct {
 	Name, Dir string
@@ -44,7 +53,7 @@ func (h *Host) NewCell(milliCPU, memory int64) (*Cell, error) {
 	if c.group, err = h.group.Child(name); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.group.LimitCPU(milliCPU), c.group.LimitMemory(memory)); err != nil {
+	if err := cmp.Or(c.group.LimitCPU(milliCPU), c.group.StallAt(memory+slack)); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("this worker cannot enforce the template's limits: %w", err)
 	}
@@ -101,7 +110,7 @@ func (c *Cell) ended() {
 		}
 		c.err = errors.New(cmp.Or(strings.TrimSpace(c.output.String()), "its runtime was killed"))
 		if c.group.OutOfMemory() {
-			c.err = errors.New("it ran out of memory")
+			c.err = errors.New("its worker ran out of memory")
 		}
 		close(c.done)
 	})
@@ -115,17 +124,21 @@ func (c *Cell) Unthrottled(work func() error) error {
 	return cmp.Or(c.group.FreeCPU(), work(), c.group.LimitCPU(c.milliCPU))
 }
 
-// WithHeadroom doubles the memory limit while a snapshot is written, since the cell is charged for the file's cache.
-func (c *Cell) WithHeadroom(write func() error) error {
-	if err := c.group.LimitMemory(2 * c.memory); err != nil {
+// WithHeadroom implements machine.Machine.
+func (c *Cell) WithHeadroom(work func() error) error {
+	if err := c.group.StallAt(max(c.memory+slack, c.Memory()) + max(c.memory, minHeadroom)); err != nil {
 		return err
 	}
-	err := c.Unthrottled(write)
-	if err != nil { // after a success the machine is stopped
-		err = errors.Join(err, c.group.LimitMemory(c.memory))
-	}
-	return err
+	// This fails while the machine holds more. It is then overfull, and so comes here again.
+	defer func() { _ = c.group.StallAt(c.memory + slack) }()
+	return c.Unthrottled(work)
 }
+
+// Memory implements machine.Machine.
+func (c *Cell) Memory() int64 { return max(0, c.group.MemoryUsed()-c.group.MemoryCached()) }
+
+// Overfull implements machine.Machine. The first figure is the cheaper to read.
+func (c *Cell) Overfull() bool { return c.group.MemoryUsed() > c.memory && c.Memory() > c.memory }
 
 // SetPaused implements machine.Machine.
 func (c *Cell) SetPaused(paused bool) error { return c.group.SetFrozen(paused) }

@@ -9,16 +9,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"allot.sh/allot/internal/sandbox/cgroup"
+	"allot.sh/allot/internal/sandbox/rootfs"
 )
 
 // Host has a worker's cells, behind one fence.
 type Host struct {
 	*cgroup.Fence
-	// Shim is the path of allot-shim.
+	// Shim is a copy of allot-shim, which an upgrade in place does not change.
 	Shim  string
 	dir   string
 	group cgroup.Group
@@ -31,13 +33,14 @@ func OpenHost(dir, shim string) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	own := filepath.Join(dir, "shim")
 	// As a subreaper, this process can wait for the processes that a runtime detaches.
-	err = cmp.Or(group.Kill(), os.RemoveAll(dir), os.MkdirAll(dir, 0o700), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	err = cmp.Or(group.Kill(), os.RemoveAll(dir), os.MkdirAll(dir, 0o700), rootfs.Copy(shim, own), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	if err != nil {
 		return nil, err
 	}
 	fence, err := cgroup.StartFence(shim, group)
-	return &Host{fence, shim, dir, group}, err
+	return &Host{fence, own, dir, group}, err
 }
 
 // Clear kills every machine, frozen or not.

@@ -97,11 +97,16 @@ func (g Group) FreeCPU() error {
 	return write(g.CPU, g.pick("cpu.cfs_quota_us", "cpu.max"), g.pick("-1", "max"))
 }
 
-// LimitMemory sets the bytes past which the kernel kills in the group.
-func (g Group) LimitMemory(bytes int64) error {
+// StallAt sets the bytes of memory at which the kernel makes the group's processes wait. It kills none of them.
+func (g Group) StallAt(bytes int64) error {
 	// Swap would let a runaway past its limit. Not every kernel has the file.
 	_ = write(g.Memory, g.pick("memory.swappiness", "memory.swap.max"), "0")
-	return write(g.Memory, g.pick("memory.limit_in_bytes", "memory.max"), strconv.FormatInt(bytes, 10))
+	if !g.V2 {
+		if err := write(g.Memory, "memory.oom_control", "1"); err != nil {
+			return err
+		}
+	}
+	return write(g.Memory, g.pick("memory.limit_in_bytes", "memory.high"), strconv.FormatInt(bytes, 10))
 }
 
 // MemoryUsed returns all that the group is charged for: processes, page cache and the kernel's own.

@@ -171,6 +171,11 @@ func (c Client) Resume(ctx context.Context, name string) (sandbox.Sandbox, error
 	return post[sandbox.Sandbox](ctx, c, sandboxPath(name)+"/resume", struct{}{})
 }
 
+// Restart boots a sandbox afresh, with its files.
+func (c Client) Restart(ctx context.Context, name string) (sandbox.Sandbox, error) {
+	return post[sandbox.Sandbox](ctx, c, sandboxPath(name)+"/restart", struct{}{})
+}
+
 // Delete deletes a sandbox.
 func (c Client) Delete(ctx context.Context, name string) error {
 	return c.exchange(ctx, http.MethodDelete, sandboxPath(name), nil, nil, copyTo(io.Discard))

@@ -34,6 +34,7 @@ func (g *gateway) api() map[string]handler {
 		"DELETE /v1/sandboxes/{name}":       g.deleteSandbox,
 		"POST /v1/sandboxes/{name}/suspend": g.suspendSandbox,
 		"POST /v1/sandboxes/{name}/resume":  g.resumeSandbox,
+		"POST /v1/sandboxes/{name}/restart": g.restartSandbox,
 		"PUT /v1/sandboxes/{name}/expiry":   g.putExpiry,
 		"/v1/sandboxes/{name}/http/":        g.toCommand,
 		"GET /v1/quota":                     g.getQuota,

@@ -21,6 +21,8 @@ type waiter struct {
 	since  time.Time
 	// returns is set for a sandbox that was displaced and has had no request since. It displaces no other.
 	returns bool
+	// restarts is set for a sandbox that is to be booted afresh, with its files.
+	restarts bool
 }
 
 // attempts yields the workers to ask for room, until the caller has found some: each in turn for what it

@@ -93,18 +93,17 @@ func (f *fleet) pool(name string) map[string]link.Room {
 // choices returns the workers that could run a sandbox, best first: those with free room before
 // those who would have to make it, and among them the one with a copy. The rest are in an order
 // that spreads sandboxes, and is the same on every gateway.
-func (f *fleet) choices(t link.Template, id, hasCopy string) ([]member, error) {
+// A sandbox that has run goes only to workers like the one that saved it, if there are any, since others might not restore its memory.
+func (f *fleet) choices(t link.Template, id, snapshot, hasCopy string) ([]member, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var choices []member
 	why := fault.Full.Errorf("the pool %s has no worker", t.Pool)
 	for _, m := range f.members {
-		switch version := m.Runtimes[t.Runtime]; {
+		switch {
 		case m.Pool != t.Pool || m.Draining:
-		case version == "":
+		case m.Runtimes[t.Runtime] == "":
 			why = fault.Invalid.Errorf("no worker of the pool %s has the runtime %s", t.Pool, t.Runtime)
-		case t.Version != "" && version != t.Version:
-			why = fault.Unavailable.Errorf("no worker of the pool %s has the build of %s that made the template, %s", t.Pool, t.Runtime, t.Version)
 		case !m.Total.Holds(t.Need()):
 			why = fault.Invalid.Errorf("no worker of the pool %s is large enough for %s of memory and %s", t.Pool, &t.Limits.Memory, english.Plural(t.Limits.GPUs, "GPU", "GPUs"))
 		default:
@@ -113,6 +112,10 @@ func (f *fleet) choices(t link.Template, id, hasCopy string) ([]member, error) {
 	}
 	if choices == nil {
 		return nil, why
+	}
+	alike := func(m member) bool { return m.Runtimes[t.Runtime] == t.MadeBy(snapshot) }
+	if snapshot != t.Snapshot && slices.ContainsFunc(choices, alike) {
+		choices = slices.DeleteFunc(choices, func(m member) bool { return !alike(m) })
 	}
 	rank := func(m member) uint64 {
 		hash := fnv.New32a()

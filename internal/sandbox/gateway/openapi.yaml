@@ -111,6 +111,14 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sandboxes/{name}/restart:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: restartSandbox
+      summary: Boot a sandbox afresh. Its files are kept, and its processes end.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sandboxes/{name}/expiry:
     parameters: [{$ref: "#/components/parameters/name"}]
     put:
@@ -479,6 +487,7 @@ components:
         ready: {$ref: "#/components/schemas/Probe"}
         limits: {$ref: "#/components/schemas/Limits"}
         idle: {$ref: "#/components/schemas/Idle"}
+        saveEvery: {$ref: "#/components/schemas/Duration"}
         runtime: {type: string, enum: [gvisor, microvm], default: gvisor}
         pool: {type: string, default: default}
         egress: {type: array, maxItems: 256, items: {type: string, example: "*.example.com:443"}}
@@ -496,6 +505,7 @@ components:
       properties:
         cpu: {type: string, default: "1", example: 500m}
         memory: {type: string, default: 512Mi}
+        disk: {type: string, default: 4Gi}
         gpus: {type: integer, default: 0}
     Idle:
       type: object

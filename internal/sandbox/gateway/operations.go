@@ -71,13 +71,13 @@ func (g *gateway) origin(ctx context.Context, tenant string, c sandbox.Creation)
 		origin.Template, origin.Snapshot = t, t.Snapshot
 		return origin, err
 	}
-	if _, err := g.Suspend(ctx, tenant, c.From, sandbox.Local); err != nil {
+	if _, err := g.save(ctx, tenant, c.From, sandbox.Running); err != nil {
 		return origin, err
 	}
 	source, err := g.tellLosses(ctx, tenant, c.From) // or the copies would lack what was lost, and never say so
 	origin.Template, origin.Snapshot, origin.Env, origin.Metadata = source.Template, source.Snapshot, source.Env, source.Metadata
-	if source.State == sandbox.Local {
-		origin.State, origin.Worker = source.State, source.Worker
+	if source.Worker != "" { // which has a copy of the snapshot
+		origin.State, origin.Worker = sandbox.Local, source.Worker
 	}
 	return origin, err
 }
@@ -129,11 +129,28 @@ func (g *gateway) Wake(ctx context.Context, tenant, name string) (records.Sandbo
 	return g.Sandbox(ctx, tenant, name)
 }
 
+// Restart boots a sandbox afresh, with its files, and returns its record.
+func (g *gateway) Restart(ctx context.Context, tenant, name string) (records.Sandbox, error) {
+	s, err := g.Sandbox(ctx, tenant, name)
+	if err == nil {
+		err = g.park(context.WithoutCancel(ctx), waiter{tenant: tenant, restarts: true}, s)
+	}
+	if err != nil {
+		return s, err
+	}
+	return g.Sandbox(ctx, tenant, name)
+}
+
 // Suspend steps a sandbox down, and returns its record. A request may already have woken it again.
 func (g *gateway) Suspend(ctx context.Context, tenant, name string, to sandbox.State) (records.Sandbox, error) {
 	if to != sandbox.Paused && to != sandbox.Local && to != sandbox.Stored {
 		return records.Sandbox{}, fault.Invalid.Errorf("to must be paused, local or stored, not %.40q", to)
 	}
+	return g.save(ctx, tenant, name, to)
+}
+
+// save is Suspend, and with the state Running leaves the sandbox as it is once its snapshot is in the store.
+func (g *gateway) save(ctx context.Context, tenant, name string, to sandbox.State) (records.Sandbox, error) {
 	s, err := g.Sandbox(ctx, tenant, name)
 	if err == nil && s.Displaced { // it is to stay asleep
 		err = g.Records.SetDisplaced(ctx, false, s.ID)

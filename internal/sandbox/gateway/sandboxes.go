@@ -74,6 +74,11 @@ func (g *gateway) resumeSandbox(w http.ResponseWriter, r *http.Request, tenant s
 	return g.writeSandbox(w, s, err)
 }
 
+func (g *gateway) restartSandbox(w http.ResponseWriter, r *http.Request, tenant string) error {
+	s, err := g.Restart(r.Context(), tenant, r.PathValue("name"))
+	return g.writeSandbox(w, s, err)
+}
+
 func (g *gateway) suspendSandbox(w http.ResponseWriter, r *http.Request, tenant string) error {
 	var suspension sandbox.Suspension
 	if err := fault.ReadJSON(r.Body, maxRequest, &suspension); err != nil {

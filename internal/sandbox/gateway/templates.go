@@ -91,7 +91,7 @@ func readTemplate(r *http.Request) (spec sandbox.Template, files io.Reader, err 
 
 // beginBuild finds a worker that takes a template's files, and returns a function that waits until it is built.
 func (g *gateway) beginBuild(ctx context.Context, w waiter, t link.Template, files *offered) (finish func() (link.Template, error), err error) {
-	choices, err := g.fleet.choices(t, t.ID, "")
+	choices, err := g.fleet.choices(t, t.ID, "", "")
 	if err != nil {
 		return nil, err
 	}

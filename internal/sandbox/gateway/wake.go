@@ -14,7 +14,7 @@ const admitTimeout = 20 * time.Second
 
 // wake makes a sandbox run. A caller that leaves does not stop that, since others may share it.
 func (g *gateway) wake(ctx context.Context, tenant string, s records.Sandbox) error {
-	done := g.wakeUps.DoChan(s.ID, func() (any, error) { return nil, g.park(context.WithoutCancel(ctx), tenant, s) })
+	done := g.wakeUps.DoChan(s.ID, func() (any, error) { return nil, g.park(context.WithoutCancel(ctx), waiter{tenant: tenant}, s) })
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -23,9 +23,10 @@ func (g *gateway) wake(ctx context.Context, tenant string, s records.Sandbox) er
 	}
 }
 
-func (g *gateway) park(ctx context.Context, tenant string, s records.Sandbox) error {
+// park waits for room, and wakes the sandbox.
+func (g *gateway) park(ctx context.Context, w waiter, s records.Sandbox) error {
 	var finish func() error
-	w := waiter{tenant: tenant, since: time.Now()}
+	w.since = time.Now()
 	try := func() (err error) {
 		finish, err = g.admit(ctx, w, s.Name)
 		return err
@@ -36,7 +37,7 @@ func (g *gateway) park(ctx context.Context, tenant string, s records.Sandbox) er
 	}
 	// One that is awake has its room, unless it is just losing it.
 	if !s.State.Awake() || try() != nil {
-		if err := g.line(s.Template.Pool).enter(ctx, tenant, class, try); err != nil {
+		if err := g.line(s.Template.Pool).enter(ctx, w.tenant, class, try); err != nil {
 			return err
 		}
 	}
@@ -63,11 +64,11 @@ func (g *gateway) admit(ctx context.Context, w waiter, name string) (finish func
 			return nil, fault.Full.Errorf("%v", err)
 		}
 		choices = []member{m}
-	} else if choices, err = g.fleet.choices(s.Template, s.ID, s.Worker); err != nil {
+	} else if choices, err = g.fleet.choices(s.Template, s.ID, s.Snapshot, s.Worker); err != nil {
 		return nil, err
 	}
 	for m, displace := range g.attempts(ctx, w, s.Template, choices) {
-		finish, err = g.ask(ctx, m, link.Order{Sandbox: s.ID, Template: s.Template, Displace: displace})
+		finish, err = g.ask(ctx, m, link.Order{Sandbox: s.ID, Template: s.Template, Snapshot: s.Snapshot, Afresh: w.restarts, Displace: displace})
 		if code := fault.CodeOf(err); code == fault.Elsewhere {
 			break // another was quicker: read the record again
 		} else if code != fault.Full && code != fault.Unavailable {

@@ -66,7 +66,11 @@ func (k *keeper) keep(c *container) (<-chan exit, error) {
 	first := make(chan exit, 1)
 	running, err := k.spawn(c, c.Command)
 	go func(running *child, err error) {
-		for series := 1; ; series++ {
+		series := 1
+		if err != nil { // which the caller tells of
+			series += reportedExits
+		}
+		for ; ; series++ {
 			began, e := time.Now(), exit{err: err}
 			if err == nil {
 				e = k.follow(c, running)

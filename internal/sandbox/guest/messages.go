@@ -13,6 +13,9 @@ const (
 	VMCommand = "vm-guest" // first makes a system of a bare kernel
 )
 
+// Version grows whenever the guest learns a call. A snapshot keeps the guest that it was booted with.
+const Version = 2
+
 // NameFile holds a sandbox's name. Variables cannot: they are frozen into the template's snapshot.
 const NameFile = "/run/allot/name"
 

@@ -14,10 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"allot.sh/allot/internal/sandbox/guest"
-	"allot.sh/allot/internal/sandbox/machine"
 )
-
-const guestPath = "/.allot-shim"
 
 // capabilities count only inside gVisor's kernel. They are what root has in most containers.
 var capabilities = []string{
@@ -28,18 +25,19 @@ var capabilities = []string{
 // driverDevices go with any GPU. The first also turns gVisor's GPU proxy on.
 var driverDevices = []string{"nvidiactl", "nvidia-uvm"}
 
-// WriteBundle writes the OCI configuration of a machine. runsc restores a snapshot only
-// under the one that it was made with, so a change here strands every stored sandbox.
-func WriteBundle(dir string, config machine.Config, network string) error {
-	devices, err := gpuDevices(config.GPUs)
+// writeBundle writes the OCI configuration of a machine. A restored one takes only its root, devices and network from it.
+func (s *sandbox) writeBundle(network string, annotations map[string]string) error {
+	devices, err := gpuDevices(s.config.GPUs)
 	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(specs.Spec{
-		Version: "1.1.0", Hostname: "sandbox",
-		Root: &specs.Root{Path: filepath.Join(config.Root, rootDir)},
+		Version: "1.1.0", Hostname: "sandbox", Annotations: annotations,
+		Root: &specs.Root{Path: filepath.Join(s.config.Root, rootDir)},
+		// runsc would put /tmp in memory, were there no mount for it. It skips one of a type that it does not know.
+		Mounts: []specs.Mount{{Destination: "/tmp", Type: "part-of-root"}},
 		Process: &specs.Process{
-			Args: []string{guestPath, guest.Command}, Cwd: "/", Env: []string{"GOMAXPROCS=1"},
+			Args: []string{filepath.Join(guestsDir, s.runtime.guest), guest.Command}, Cwd: "/", Env: []string{"GOMAXPROCS=1"},
 			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
 			Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Hard: 65536, Soft: 65536}},
 		},
@@ -51,7 +49,7 @@ func WriteBundle(dir string, config machine.Config, network string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, "config.json"), text, 0o600)
+	return os.WriteFile(filepath.Join(s.Dir, "config.json"), text, 0o600)
 }
 
 func gpuDevices(gpus []string) (devices []specs.LinuxDevice, err error) {

@@ -60,6 +60,9 @@ func (s *sandbox) restore(ctx context.Context, dir string, check func() error) e
 	if err := check(); err != nil {
 		return err
 	}
+	if err := s.takeGuest(dir); err != nil {
+		return err
+	}
 	go func() { _, _ = pipe.Write(list) }() // if runsc does not read it, runsc says why
 	select {
 	case err := <-s.restored:

@@ -2,6 +2,8 @@
 package link
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
 	"allot.sh/allot/internal/sandbox"
@@ -56,10 +58,11 @@ type Worker struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Pool    string `json:"pool"`
-	// Runtimes has the version of each runtime. A snapshot restores only on the version that made it.
+	// Runtimes has the version of each runtime. Only the version that saved a sandbox's memory is sure to restore it.
 	Runtimes map[string]string `json:"runtimes"`
 	Total    Room              `json:"total"`
 	Free     Room              `json:"free"`
+	Warm     int               `json:"warm,omitempty"` // frozen machines that it would stop for their room, which Free includes
 	Draining bool              `json:"draining,omitempty"`
 }
 
@@ -75,6 +78,15 @@ type Template struct {
 
 // Need returns the room that each of the template's sandboxes takes.
 func (t Template) Need() Room { return Room{t.Limits.Memory.Value(), t.Limits.GPUs} }
+
+// SnapshotID names a snapshot that a version of its runtime made.
+func SnapshotID(template, name, version string) string { return template + "/" + name + "@" + version }
+
+// MadeBy returns the version of the runtime that made a snapshot of the template, or of one of its sandboxes.
+func (t Template) MadeBy(snapshot string) string {
+	_, version, _ := strings.Cut(snapshot, "@")
+	return cmp.Or(version, t.Version)
+}
 
 // Heartbeat renews a worker's lease.
 type Heartbeat struct {
@@ -120,8 +132,9 @@ type Report struct {
 type Order struct {
 	Sandbox  string        `json:"sandbox"`
 	Template Template      `json:"template,omitzero"`  // to wake
-	To       sandbox.State `json:"to,omitempty"`       // to suspend
-	Snapshot string        `json:"snapshot,omitempty"` // whose copy goes, to drop or if To is Stored
+	Afresh   bool          `json:"afresh,omitempty"`   // to wake by a boot, with its files
+	To       sandbox.State `json:"to,omitempty"`       // to suspend; Running only saves
+	Snapshot string        `json:"snapshot,omitempty"` // its latest, whose copy goes to drop or if To is Stored
 	// Displace has the IDs of busy sandboxes that the worker may suspend, in this order, if it has no other room for a wake-up.
 	Displace []string `json:"displace,omitempty"`
 }

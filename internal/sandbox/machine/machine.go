@@ -14,6 +14,9 @@ import (
 // RootFile is the tar of a template's files, as Pack finds it.
 const RootFile = "root.tar"
 
+// FilesPrefix begins the names of those files of a snapshot from which Config.Files boots a machine. The rest hold its memory.
+const FilesPrefix = "files."
+
 // Every sandbox has the same network: one link, with the worker at its other end.
 const (
 	Address     = "169.254.77.2"
@@ -26,7 +29,7 @@ const GuestPort = 1021
 
 // Runtime makes machines.
 type Runtime interface {
-	// Version differs between any two runtimes that cannot restore each other's snapshots.
+	// Version differs between any two runtimes that might not restore each other's memory.
 	Version() string
 	// Pack turns a folder that holds RootFile into all the files that a template's machines
 	// need. That happens once, so that every worker has the very same bytes.
@@ -43,15 +46,21 @@ type Config struct {
 	MilliCPU int64
 	Memory   int64
 	GPUs     []string // device files
+	// Disk bounds the files that it writes. With zero they are kept in its memory.
+	Disk int64
+	// Files, if set, is a snapshot's folder. The machine is then booted, and begins with that snapshot's files.
+	Files string
 }
 
-// Machine runs one sandbox, once. Dial, CPUTime and Done may be called at any time; the rest one by one.
+// Machine runs one sandbox, once. Dial, CPUTime, Memory, Overfull and Done may be called at any time; the rest one by one.
 type Machine interface {
 	// Start restores a snapshot, whose files may be deleted afterwards, or boots the guest if dir is empty.
 	// It calls check once, perhaps while it gets ready. If that fails, no memory is loaded and the error is check's.
 	Start(ctx context.Context, dir string, check func() error) error
 	// Checkpoint writes a snapshot into an empty folder. The machine runs on, if it can, even after a failure.
 	Checkpoint(ctx context.Context, dir string) error
+	// SaveFiles is Checkpoint without the memory. It needs a runtime that keeps files on disk.
+	SaveFiles(ctx context.Context, dir string) error
 	// SetPaused freezes or thaws the machine.
 	SetPaused(paused bool) error
 	// Dial connects to a port of the sandbox.
@@ -59,6 +68,11 @@ type Machine interface {
 	// Listen takes the sandbox's connections to ProxyPort.
 	Listen() (net.Listener, error)
 	CPUTime() time.Duration
+	// Memory returns the bytes that it holds and the host cannot take back. It is Overfull while they exceed its limit.
+	Memory() int64
+	Overfull() bool
+	// WithHeadroom lets it go well past its limits while some work is done.
+	WithHeadroom(work func() error) error
 	// Done is closed when the machine has ended. Err then says why.
 	Done() <-chan struct{}
 	Err() error

@@ -169,6 +169,8 @@ func (v *vm) Checkpoint(ctx context.Context, dir string) error {
 	return v.Unthrottled(func() error { return v.save(ctx, dir) })
 }
 
+func (*vm) SaveFiles(context.Context, string) error { return errors.ErrUnsupported }
+
 func (v *vm) save(ctx context.Context, dir string) (err error) {
 	memory, memoryErr := os.Create(filepath.Join(dir, memoryFile))
 	devices, devicesErr := os.Create(filepath.Join(dir, devicesFile))

@@ -113,7 +113,7 @@ func (s *StandIn) Create(_ context.Context, config machine.Config) (machine.Mach
 		}
 	}
 	s.gpus = append(s.gpus, config.GPUs...)
-	m := &counter{runtime: s, gpus: config.GPUs, crashed: make(chan struct{})}
+	m := &counter{runtime: s, gpus: config.GPUs, memory: config.Memory, crashed: make(chan struct{})}
 	m.server = httptest.NewServer(m)
 	return m, nil
 }
@@ -124,6 +124,7 @@ const Crashed = "it was told to crash"
 type counter struct {
 	runtime *StandIn
 	gpus    []string
+	memory  int64
 	server  *httptest.Server
 	count   atomic.Int64
 	crash   sync.Once
@@ -182,7 +183,11 @@ func (*counter) Listen() (net.Listener, error) {
 	return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 }
 
-func (*counter) SetPaused(bool) error    { return nil }
-func (*counter) CPUTime() time.Duration  { return 0 }
-func (c *counter) Done() <-chan struct{} { return c.crashed }
-func (*counter) Err() error              { return errors.New(Crashed) }
+func (c *counter) Memory() int64                         { return c.memory }
+func (*counter) Overfull() bool                          { return false }
+func (*counter) WithHeadroom(work func() error) error    { return work() }
+func (*counter) SaveFiles(context.Context, string) error { return errors.ErrUnsupported }
+func (*counter) SetPaused(bool) error                    { return nil }
+func (*counter) CPUTime() time.Duration                  { return 0 }
+func (c *counter) Done() <-chan struct{}                 { return c.crashed }
+func (*counter) Err() error                              { return errors.New(Crashed) }

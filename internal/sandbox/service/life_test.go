@@ -162,20 +162,36 @@ func (r rig) stream(name string) io.Closer {
 	return response.Body
 }
 
-func testStreams(r rig) {
-	r.create("agent", "a")
-	config, err := websocket.NewConfig("ws"+strings.TrimPrefix(r.Ada.URL, "http")+"/v1/sandboxes/a/http/socket", r.Ada.URL)
+func (r rig) socket(name string) *websocket.Conn {
+	config, err := websocket.NewConfig("ws"+strings.TrimPrefix(r.Ada.URL, "http")+"/v1/sandboxes/"+name+"/http/socket", r.Ada.URL)
 	r.Must(err)
 	config.Header.Set("Authorization", "Bearer "+r.Ada.Token)
 	conn, err := config.DialContext(r.Context())
 	r.Must(err)
+	r.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func (r rig) expectEcho(conn *websocket.Conn) {
+	r.Helper()
 	var echo string
 	if err := cmp.Or(websocket.Message.Send(conn, "ping"), websocket.Message.Receive(conn, &echo)); echo != "ping" {
 		r.Fatalf("the echo is %q: %v", echo, err)
 	}
+}
+
+func testStreams(r rig) {
+	r.create("agent", "a")
+	conn := r.socket("a")
+	r.expectEcho(conn)
+	_, err := r.Ada.Create(r.Context(), sandbox.Creation{Name: "fork", From: "a"})
+	r.Must(err)
+	r.count("fork", 1)
+	r.Must(r.Ada.Delete(r.Context(), "fork"))
+	r.expectEcho(conn)
 	defer r.stream("a").Close()
 	r.Suspend("a", sandbox.Local)
-	if websocket.Message.Receive(conn, &echo) == nil {
+	if websocket.Message.Receive(conn, new(string)) == nil {
 		r.Fatal("the socket outlived the suspension")
 	}
 	r.count("a", 1)
@@ -248,13 +264,10 @@ func testLimits(r rig, w process) {
 	r.create("agent", "neighbour")
 	r.count("neighbour", 1)
 	r.count("runaway", 1)
-	r.Suspend("runaway", sandbox.Local)
-	r.count("runaway", 2)
 	_, err := r.Try("runaway", "/hog")
 	r.Refused(err, fault.Unreachable, "does not answer")
-	r.Until("the loss is known", func() bool { return r.Get("runaway").LastLoss == "it ran out of memory" })
 	r.Lost("runaway", "out of memory")
-	r.count("runaway", 2)
+	r.Expect("runaway", "/count", "1 2")
 	r.count("neighbour", 2)
 
 	slow := agent("slow")

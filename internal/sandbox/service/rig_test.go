@@ -65,7 +65,7 @@ func build(dir string) error {
 	}
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s", "-o", dir, "allot.sh/allot/cmd/allot-shim", "./testdata/agent")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	return cmp.Or(cmd.Run(), os.Mkdir(dir+"/root", 0o755), os.Rename(dir+"/agent", dir+"/root/agent"))
+	return cmp.Or(cmd.Run(), os.Mkdir(dir+"/root", 0o755), os.Rename(dir+"/agent", dir+"/root/agent"), buildRelease(filepath.Join(dir, release)))
 }
 
 func buildAndIsolate() error {

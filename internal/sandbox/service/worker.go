@@ -33,6 +33,7 @@ type Worker struct {
 	// Memory is zero for three quarters of the machine's.
 	Memory int64
 	GPUs   []string
+	Spares int
 	// Kernel, a folder with an unpacked kernel package, turns microVMs on.
 	Kernel string
 	// Egress bounds the rules of every template. If it is nil, and not merely empty, they may open any public address.
@@ -56,7 +57,7 @@ func Work(ctx context.Context, w Worker, log *slog.Logger) error {
 	hostname, _ := os.Hostname()
 	o := worker.Options{
 		Name: cmp.Or(w.Name, hostname), Pool: w.Pool, Dir: filepath.Join(dir, "copies"), Gateway: w.Gateway,
-		Memory: w.Memory, GPUs: w.GPUs, DrainTimeout: DrainTimeout, Log: log,
+		Memory: w.Memory, GPUs: w.GPUs, Spares: w.Spares, DrainTimeout: DrainTimeout, Log: log,
 	}
 	if w.Egress == nil {
 		w.Egress = []string{egress.Public}

@@ -20,9 +20,9 @@ const (
 	maxHole = 256 << 10
 )
 
-// Fetch makes a copy of a snapshot in a new folder, and checks every byte of it.
+// Fetch makes a copy of a part of a snapshot in a new folder, and checks every byte of it.
 // Chunks that the seed has, if it is not the zero Copy, are taken from there.
-func (s *Store) Fetch(ctx context.Context, id, dir string, seed Copy) (_ Copy, err error) {
+func (s *Store) Fetch(ctx context.Context, id string, part Part, dir string, seed Copy) (_ Copy, err error) {
 	index, err := s.ReadIndex(ctx, id)
 	if err != nil {
 		return Copy{}, err
@@ -40,6 +40,9 @@ func (s *Store) Fetch(ctx context.Context, id, dir string, seed Copy) (_ Copy, e
 		}
 	}()
 	for _, f := range index.Files {
+		if !part(f) {
+			continue
+		}
 		file, err := os.Create(filepath.Join(dir, f.Name))
 		if err != nil {
 			return Copy{}, err
@@ -51,7 +54,7 @@ func (s *Store) Fetch(ctx context.Context, id, dir string, seed Copy) (_ Copy, e
 		return err
 	}
 	c := Copy{dir, index}
-	missing, err := fromSeed(ctx, c.places(), seed, put)
+	missing, err := fromSeed(ctx, c.places(part), seed, put)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -69,7 +72,7 @@ func fromSeed(ctx context.Context, places []place, seed Copy, put func(place, []
 		return places, nil
 	}
 	seeds := map[string]place{}
-	for _, p := range seed.places() {
+	for _, p := range seed.places(Memory) {
 		seeds[p.Sum] = p
 	}
 	var mu sync.Mutex

@@ -20,10 +20,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/machine"
 )
 
 // Cuts fall between pages, where the content says so. Pages that come or go then
@@ -35,7 +37,8 @@ const (
 	cutOdds  = 24
 )
 
-const formatVersion = 1
+// formatVersion 2 added Origin, and files that are not memory. An index of version 1 reads as one without them.
+const formatVersion = 2
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -43,9 +46,41 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Index struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
-	Files   []File `json:"files"`
+	Origin
+	Files []File `json:"files"`
 	// Packs has the size of each pack that a chunk lies in.
 	Packs map[string]int64 `json:"packs"`
+}
+
+// Origin describes the machine that a snapshot was made of.
+type Origin struct {
+	// Disk is its machine.Config.Disk, which a machine that restores it must have too.
+	Disk int64 `json:"disk,omitempty"`
+	// Guest is its guest.Version.
+	Guest int `json:"guest,omitempty"`
+}
+
+// Part selects files of a snapshot.
+type Part func(File) bool
+
+// Files is what a boot with the snapshot's files needs.
+func Files(f File) bool { return strings.HasPrefix(f.Name, machine.FilesPrefix) }
+
+// Memory is what a restore needs.
+func Memory(f File) bool { return !Files(f) }
+
+// Whole is all of a snapshot.
+func Whole(File) bool { return true }
+
+// Has reports whether the snapshot has a part.
+func (x *Index) Has(part Part) bool { return slices.ContainsFunc(x.Files, part) }
+
+// Size returns the bytes in a part.
+func (x *Index) Size(part Part) (size int64) {
+	for _, p := range (Copy{Index: x}).places(part) {
+		size += int64(p.Size)
+	}
+	return size
 }
 
 // File is a file of a snapshot.
@@ -65,7 +100,7 @@ type Chunk struct {
 	Packed int64  `json:"packed"`
 }
 
-// Copy is a snapshot on a local disk.
+// Copy is a snapshot on a local disk. One that was fetched has only the part that was asked for.
 type Copy struct {
 	Dir   string
 	Index *Index
@@ -116,9 +151,9 @@ func cut(path string) ([]Chunk, error) {
 	return chunks, nil
 }
 
-// Verify reads the whole copy, and fails if it is not what was scanned or fetched.
-func (c Copy) Verify(ctx context.Context) error {
-	return c.read(ctx, func(place, []byte) {})
+// Verify reads a part of the copy, and fails if it is not what was scanned or fetched.
+func (c Copy) Verify(ctx context.Context, part Part) error {
+	return c.read(ctx, part, func(place, []byte) {})
 }
 
 // place is a chunk and where it lies in a local file.
@@ -128,9 +163,12 @@ type place struct {
 	at   int64
 }
 
-func (c Copy) places() []place {
+func (c Copy) places(part Part) []place {
 	var places []place
 	for _, file := range c.Index.Files {
+		if !part(file) {
+			continue
+		}
 		path, at := filepath.Join(c.Dir, file.Name), int64(0)
 		for i := range file.Chunks {
 			places = append(places, place{&file.Chunks[i], path, at})
@@ -140,9 +178,9 @@ func (c Copy) places() []place {
 	return places
 }
 
-// read checks every chunk and passes it to visit, on all processors.
-func (c Copy) read(ctx context.Context, visit func(place, []byte)) error {
-	return spread(ctx, c.places(), func(f *files, p place) error {
+// read checks every chunk of a part and passes it to visit, on all processors.
+func (c Copy) read(ctx context.Context, part Part, visit func(place, []byte)) error {
+	return spread(ctx, c.places(part), func(f *files, p place) error {
 		data, err := f.read(p)
 		if err == nil {
 			visit(p, data)
@@ -203,7 +241,7 @@ func (f *files) close() {
 }
 
 func (x *Index) clone() *Index {
-	clone := &Index{Version: x.Version, ID: x.ID, Packs: map[string]int64{}}
+	clone := &Index{Version: x.Version, ID: x.ID, Origin: x.Origin, Packs: map[string]int64{}}
 	for _, file := range x.Files {
 		clone.Files = append(clone.Files, File{file.Name, slices.Clone(file.Chunks)})
 	}

@@ -55,7 +55,7 @@ func (r rig) upload(id string, content []byte, template, parent *Index) Copy {
 
 func (r rig) fetch(id string, seed Copy) ([]byte, error) {
 	dir := filepath.Join(r.TempDir(), "copy")
-	if _, err := r.Fetch(r.Context(), id, dir, seed); err != nil {
+	if _, err := r.Fetch(r.Context(), id, Whole, dir, seed); err != nil {
 		if _, left := os.Stat(dir); left == nil {
 			r.Errorf("a failed fetch left its folder: %v", err)
 		}
@@ -100,7 +100,7 @@ func TestOnlyChangesTravelAndGarbageGoes(t *testing.T) {
 func TestChunksAreNamedByBLAKE3(t *testing.T) {
 	const ofOneZeroByte = "2d3adedff11b61f14c886e35afa036736dcd87a74d27b5c1510225d0f592e213" // from BLAKE3's test vectors
 	r := newRig(t)
-	hash, err := base64.RawStdEncoding.DecodeString(r.upload("t/s", []byte{0}, nil, nil).places()[0].Sum)
+	hash, err := base64.RawStdEncoding.DecodeString(r.upload("t/s", []byte{0}, nil, nil).places(Whole)[0].Sum)
 	if got := hex.EncodeToString(hash); err != nil || got != ofOneZeroByte {
 		t.Errorf("the name is %s, want %s: %v", got, ofOneZeroByte, err)
 	}
@@ -131,7 +131,7 @@ func TestDamageIsDetected(t *testing.T) {
 			local := r.upload("t/b", content, nil, nil)
 			damage(local.Dir + "/pages")
 			_, err := r.Upload(t.Context(), local, nil, nil)
-			if verdict := local.Verify(t.Context()); fault.CodeOf(verdict) != fault.Damaged || fault.CodeOf(err) != fault.Damaged {
+			if verdict := local.Verify(t.Context(), Whole); fault.CodeOf(verdict) != fault.Damaged || fault.CodeOf(err) != fault.Damaged {
 				t.Errorf("a damaged copy verifies with %v and uploads with %v", verdict, err)
 			}
 			r.expect("t/b", local, content)
@@ -171,7 +171,7 @@ func FuzzParseIndex(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, p := range (Copy{"/dir", index}).places() {
+		for _, p := range (Copy{"/dir", index}).places(Whole) {
 			if filepath.Dir(p.path) != "/dir" && p.path != "/dir" || p.Size > maxChunk {
 				t.Fatalf("accepted %+v", p)
 			}

@@ -133,8 +133,8 @@ func parseIndex(id string, text []byte) (*Index, error) {
 	if err := json.Unmarshal(text, index); err != nil {
 		return nil, damaged(id, "its index: %v", err)
 	}
-	if index.Version != formatVersion {
-		return nil, fmt.Errorf("snapshot %s has format %d, and this Allot reads %d", id, index.Version, formatVersion)
+	if index.Version < 1 || index.Version > formatVersion {
+		return nil, fmt.Errorf("snapshot %s has format %d, and this Allot reads up to %d", id, index.Version, formatVersion)
 	}
 	if index.ID != id {
 		return nil, damaged(id, "its index is that of %.80q", index.ID)

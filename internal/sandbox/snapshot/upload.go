@@ -28,10 +28,10 @@ func (s *Store) Upload(ctx context.Context, c Copy, template, parent *Index) (*I
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
 	defer cancel()
 	c.Index = c.Index.clone()
-	if err := c.read(ctx, func(p place, data []byte) { p.Sum = sum(data) }); err != nil {
+	if err := c.read(ctx, Whole, func(p place, data []byte) { p.Sum = sum(data) }); err != nil {
 		return nil, err
 	}
-	places := c.places()
+	places := c.places(Whole)
 	known := worthKeeping(parent, places)
 	sizes := map[string]int64{}
 	if parent != nil {
@@ -39,7 +39,7 @@ func (s *Store) Upload(ctx context.Context, c Copy, template, parent *Index) (*I
 	}
 	if template != nil {
 		maps.Copy(sizes, template.Packs)
-		for _, p := range (Copy{Index: template}).places() {
+		for _, p := range (Copy{Index: template}).places(Whole) {
 			known[p.Sum] = *p.Chunk
 		}
 	}
@@ -89,7 +89,7 @@ func worthKeeping(parent *Index, wanted []place) map[string]Chunk {
 		return kept
 	}
 	had := map[string]Chunk{}
-	for _, p := range (Copy{Index: parent}).places() {
+	for _, p := range (Copy{Index: parent}).places(Whole) {
 		had[p.Sum] = *p.Chunk
 	}
 	live := map[string]int64{}

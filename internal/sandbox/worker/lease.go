@@ -33,9 +33,13 @@ func (w *worker) describe() link.Worker {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	free := w.free
+	for _, m := range w.warm {
+		free = free.Plus(1, m.room)
+	}
 	return link.Worker{
 		ID: w.id, Name: w.Name, Address: w.Address, Pool: w.Pool, Runtimes: versions,
-		Total: link.Room{Memory: w.Memory, GPUs: len(w.GPUs)}, Free: w.free, Draining: w.draining,
+		Total: link.Room{Memory: w.Memory, GPUs: len(w.GPUs)}, Free: free, Warm: len(w.warm), Draining: w.draining,
 	}
 }
 
@@ -98,7 +102,13 @@ func (w *worker) keepLease() error {
 func (w *worker) heartbeat() (lease link.Lease, err error) {
 	w.beating.Lock()
 	defer w.beating.Unlock()
-	beat := link.Heartbeat{Worker: w.describe(), Holds: w.templates.ids(func(t *template) bool { return t.recorded.Load() })}
+	beat := link.Heartbeat{Worker: w.describe()}
+	for _, it := range w.templates.all() {
+		if it.value.recorded.Load() {
+			beat.Holds = append(beat.Holds, it.id)
+		}
+		w.templates.release(it, time.Time{})
+	}
 	w.mu.Lock()
 	beat.Holds, beat.Evicted = slices.AppendSeq(beat.Holds, maps.Keys(w.residents)), slices.Clone(w.evicted)
 	w.mu.Unlock()

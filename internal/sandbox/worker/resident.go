@@ -1,9 +1,12 @@
 package worker
 
 import (
+	"fmt"
 	"maps"
+	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -114,10 +117,39 @@ func (w *worker) report(r *resident) error {
 	return err
 }
 
-// lose notes that the sandbox goes back to its latest snapshot.
-func (w *worker) lose(r *resident, why string) {
-	w.Log.Warn("a sandbox goes back to its latest snapshot", "sandbox", r.name, "id", r.id, "cause", why)
-	r.loss, r.stale = why, true
+// lose notes a loss. Its cause also says what is kept.
+func (w *worker) lose(r *resident, cause string) {
+	w.Log.Warn("a sandbox has had a loss", "sandbox", r.name, "id", r.id, "cause", fmt.Sprintf("%.300s", cause))
+	if r.loss != "" {
+		cause = r.loss + "; then " + cause
+	}
+	r.loss, r.stale = fmt.Sprintf("%.4000s", cause), true
+}
+
+// goBack notes the loss of all that has happened since the latest snapshot.
+func (w *worker) goBack(r *resident, why string) {
+	w.lose(r, why+", so it went back to its latest snapshot")
+}
+
+// latest returns the ID of the sandbox's latest snapshot, given that of its latest in the store.
+func (r *resident) latest(stored string) string {
+	if r.unsaved != nil {
+		return r.unsaved.id
+	}
+	return stored
+}
+
+func (r *resident) newSnapshotID() string {
+	t := r.run.template.value
+	return link.SnapshotID(t.ID, r.id+"-"+sandbox.NewID(), t.runtime.Version())
+}
+
+// made reports whether a snapshot is of this sandbox, and not of one that it is a copy of.
+func (r *resident) made(snapshot string) bool { return strings.HasPrefix(path.Base(snapshot), r.id) }
+
+func (w *worker) setUnsaved(r *resident, c snapshot.Copy) {
+	w.discardUnsaved(r)
+	r.unsaved, _ = w.copies.take(c.Index.ID, func() (snapshot.Copy, error) { return c, nil })
 }
 
 // forget throws away all that the worker has of a sandbox.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
 )
@@ -74,7 +76,7 @@ func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target s
 	var n *run
 	var open context.Context
 	err := w.inTurn(id, func(r *resident) error {
-		if r.run == nil || w.thaw(r) != nil {
+		if r.run == nil || w.thaw(r, nil, nil) != nil {
 			return fault.Elsewhere.Errorf("the sandbox is not awake on the worker %s", w.Name)
 		}
 		if unsaid == nil && (r.loss != "" || r.losses > told) { // the gateway reads the record again, and tells the user
@@ -89,6 +91,7 @@ func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target s
 	}
 	defer n.requests.Add(-1)
 	defer n.touch()
+	defer n.spareFor(0)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(open, cancel)()
@@ -97,6 +100,9 @@ func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target s
 		link.Strip(p.Out.Header)
 		p.Out.Header.Del("Expect")
 	}, func(response *http.Response) error {
+		if port == machine.GuestPort && n.origin.Guest < guest.Version && isUnknownCall(response) {
+			return errOldGuest
+		}
 		// The guest's errors are the API's own, but nothing in a sandbox may have a request sent twice.
 		code := response.Header.Get(fault.Header)
 		if link.Strip(response.Header); port == machine.GuestPort && code != "" && code != string(fault.Elsewhere) {
@@ -104,8 +110,16 @@ func (w *worker) serveSandbox(out http.ResponseWriter, r *http.Request, target s
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errOldGuest) {
 		return fault.Unreachable.Errorf("the sandbox does not answer on port %d: %v", port, err)
 	}
-	return nil
+	return err
+}
+
+var errOldGuest = fault.Unimplemented.Errorf("the sandbox was booted by an earlier Allot, which lacks this call: " +
+	"`allot sandbox restart NAME` boots it afresh with its files")
+
+func isUnknownCall(response *http.Response) bool {
+	refused := response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusMethodNotAllowed
+	return refused && response.Header.Get(fault.Header) == ""
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -18,14 +20,21 @@ import (
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
+	"allot.sh/allot/internal/sandbox/snapshot"
 )
 
-// patience is how long a suspension waits for requests to end before it cuts them off.
-const patience = 2 * time.Second
+const (
+	// patience is how long a suspension waits for requests to end before it cuts them off.
+	patience = 2 * time.Second
+	// restartTimeout is how long after a loss a request waits for the template's command to listen again.
+	restartTimeout = 30 * time.Second
+)
 
 // run is one stretch of a sandbox's life in memory.
 type run struct {
 	machine.Machine
+	origin    snapshot.Origin
+	booted    bool // and not restored
 	template  *item[*template]
 	lot       *lot
 	transport *http.Transport
@@ -39,27 +48,56 @@ type run struct {
 	paused     atomic.Bool
 	doomed     atomic.Bool // its room is promised to another
 	requests   atomic.Int64
+	relieving  atomic.Bool
 	lastActive atomic.Pointer[time.Time]
+	spared     atomic.Pointer[time.Time] // until when it is not paused early
+	restarting atomic.Pointer[time.Time] // until when a refused connection is tried again
 
+	// When it was last saved, and how long that took.
+	saved    time.Time
+	saveTook time.Duration
 	// The last sample of its processor time.
 	sampled time.Time
 	cpu     time.Duration
 }
 
-func newRun(m machine.Machine, t *item[*template], l *lot) *run {
-	n := &run{Machine: m, template: t, lot: l, stopped: make(chan struct{})}
+func newRun(m machine.Machine, origin snapshot.Origin, t *item[*template], l *lot) *run {
+	n := &run{Machine: m, origin: origin, template: t, lot: l, stopped: make(chan struct{}), saved: time.Now()}
 	n.transport = &http.Transport{
-		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Second, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			_, port, _ := net.SplitHostPort(address)
-			number, _ := strconv.Atoi(port)
-			ctx, cancel := context.WithTimeout(ctx, time.Minute)
-			defer cancel()
-			return m.Dial(ctx, number)
-		},
+		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Second, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10, DialContext: n.dial,
 	}
 	n.touch()
+	n.spareFor(0)
+	n.restarting.Store(new(time.Time))
 	return n
+}
+
+func (n *run) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	_, text, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(text)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		conn, err := n.Dial(ctx, port)
+		restarting := port == n.template.value.Port && time.Now().Before(*n.restarting.Load())
+		if !restarting || !errors.Is(err, syscall.ECONNREFUSED) {
+			return conn, err
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+}
+
+func (n *run) expectRestart() { n.restarting.Store(new(time.Now().Add(restartTimeout))) }
+
+func (n *run) spareFor(wait time.Duration) { n.spared.Store(new(time.Now().Add(wait))) }
+
+func (n *run) hasEnded() bool {
+	select {
+	case <-n.Done():
+		return true
+	default:
+		return false
+	}
 }
 
 func (n *run) touch() { n.lastActive.Store(new(time.Now())) }
@@ -132,10 +170,15 @@ func (n *run) ask(ctx context.Context, port int, path string, message any) ([]by
 // stop ends a sandbox's machine, if it has one, and frees its room.
 func (w *worker) stop(r *resident) {
 	if n := r.run; n != nil {
-		r.run = nil
-		w.change(func() { r.awake = nil })
+		w.leave(r)
 		w.end(n)
 	}
+}
+
+// leave parts a sandbox from its run.
+func (w *worker) leave(r *resident) {
+	r.run = nil
+	w.change(func() { r.awake = nil })
 }
 
 func (w *worker) end(n *run) {
@@ -149,22 +192,6 @@ func (w *worker) halt(n *run) {
 	n.seal(0)
 	n.Stop()
 	w.templates.release(n.template, time.Now().Add(templateLife))
-}
-
-// watch reports the loss if a machine ends by itself.
-func (w *worker) watch(id string, n *run) {
-	select {
-	case <-n.stopped:
-	case <-n.Done():
-		_ = w.inTurn(id, func(r *resident) error {
-			if r.run != n || w.ctx.Err() != nil {
-				return nil
-			}
-			w.stop(r)
-			w.lose(r, n.Err().Error())
-			return w.report(r)
-		})
-	}
 }
 
 // roomText words an amount of room.

@@ -117,18 +117,17 @@ func (s *shelf[T]) has(id string) bool {
 	return s.items[id] != nil
 }
 
-// ids returns those of the loaded items that pass a test.
-func (s *shelf[T]) ids(test func(T) bool) (ids []string) {
+// all returns the loaded items, each for the caller to release.
+func (s *shelf[T]) all() (items []*item[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id, it := range s.items {
+	for _, it := range s.items {
 		select {
 		case <-it.loaded:
-			if test(it.value) {
-				ids = append(ids, id)
-			}
+			it.users++
+			items = append(items, it)
 		default:
 		}
 	}
-	return ids
+	return items
 }

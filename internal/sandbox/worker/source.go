@@ -11,12 +11,24 @@ import (
 	"allot.sh/allot/internal/sandbox/snapshot"
 )
 
-// source is a copy of a snapshot, and its template. The caller releases both.
+// source is a copy of a snapshot's memory, and its template. The caller releases it.
 type source struct {
 	snapshot.Copy
-	item     *item[snapshot.Copy] // nil for the template's own snapshot
+	id       string               // as the records have it
+	item     *item[snapshot.Copy] // unless it is the template's own snapshot
+	start    *start               // if it is
 	template *item[*template]
 	fetched  bool // just now, and so checked
+}
+
+func (s source) isTemplate() bool { return s.start != nil }
+
+// stored returns the index that the store has under the source's id.
+func (s source) stored() *snapshot.Index {
+	if s.isTemplate() {
+		return s.template.value.golden.Index
+	}
+	return s.Index
 }
 
 var errBadCopy = fault.Damaged.Errorf("the worker's disk does not keep what is written to it")
@@ -26,35 +38,55 @@ func (w *worker) find(ctx context.Context, r *resident, spec link.Template, stor
 	if s.template, err = w.template(ctx, spec); err != nil {
 		return source{}, err
 	}
-	switch {
+	switch s.id = r.latest(stored); {
 	case r.unsaved != nil:
 		s.item = w.copies.share(r.unsaved)
-	case stored != spec.Snapshot:
-		s.item, err = w.copies.take(stored, func() (c snapshot.Copy, err error) {
+	case stored == spec.Snapshot:
+		s.start = s.template.value.start.Load()
+		s.Copy = s.start.Copy
+		return s, nil
+	default:
+		s.item, err = w.copies.take(stored, func() (snapshot.Copy, error) {
 			s.fetched = true
-			err = w.withDisk(func() error {
-				c, err = w.Store.Fetch(ctx, stored, w.newPath(), s.template.value.golden)
-				return err
-			})
-			return c, err
+			return w.fetch(ctx, stored, snapshot.Memory, s.template.value.golden)
 		})
 	}
 	if err != nil {
-		w.templates.release(s.template, time.Now().Add(templateLife))
+		w.release(s)
 		return source{}, err
 	}
-	if s.Copy = s.template.value.golden; s.item != nil {
-		s.Copy = s.item.value
-	}
+	s.Copy = s.item.value
 	return s, nil
 }
 
-// check throws a source away if it is damaged, and then returns errBadCopy.
-func (w *worker) check(ctx context.Context, r *resident, s source) error {
-	if s.fetched {
-		return nil
+func (w *worker) release(s source) {
+	if s.item != nil {
+		w.copies.release(s.item, time.Now().Add(time.Duration(s.template.value.Idle.Store)))
 	}
-	err := s.Verify(ctx)
+	w.templates.release(s.template, time.Now().Add(templateLife))
+}
+
+func (w *worker) fetch(ctx context.Context, id string, part snapshot.Part, seed snapshot.Copy) (c snapshot.Copy, err error) {
+	err = w.withDisk(func() error {
+		c, err = w.Store.Fetch(ctx, id, part, w.newPath(), seed)
+		return err
+	})
+	return c, err
+}
+
+// check throws a source away if its memory is damaged, and then returns errBadCopy.
+func (w *worker) check(ctx context.Context, r *resident, s source) error {
+	switch {
+	case s.fetched:
+		return nil
+	case s.isTemplate():
+		return w.throwAway(r, s, s.start.check(ctx))
+	}
+	return w.throwAway(r, s, s.Verify(ctx, snapshot.Memory))
+}
+
+// throwAway does so if the error says that the source is damaged.
+func (w *worker) throwAway(r *resident, s source, err error) error {
 	if fault.CodeOf(err) != fault.Damaged {
 		return err
 	}
@@ -62,7 +94,7 @@ func (w *worker) check(ctx context.Context, r *resident, s source) error {
 	switch {
 	case r.unsaved != nil:
 		w.discardUnsaved(r)
-		w.lose(r, err.Error())
+		w.goBack(r, err.Error())
 	case s.item != nil:
 		w.copies.drop(s.item.id)
 	default:

@@ -14,7 +14,7 @@ import (
 	"allot.sh/allot/internal/sandbox/snapshot"
 )
 
-// suspend steps a sandbox down. Unless it is only paused, its state is in the store on success.
+// suspend steps a sandbox down, or only saves it. Unless it is only paused, its state is in the store on success.
 func (w *worker) suspend(order link.Order) error {
 	r, leave := w.visit(order.Sandbox)
 	defer leave()
@@ -24,9 +24,11 @@ func (w *worker) suspend(order link.Order) error {
 			return w.report(r) // the records may think that it is held
 		case order.To == sandbox.Paused:
 			r.run.seal(patience)
-			return cmp.Or(r.run.open(w.ctx), w.pause(r))
+			return cmp.Or(w.reopen(r), w.pause(r))
+		case order.To == sandbox.Running:
+			return w.checkpoint(r, forking)
 		}
-		return w.checkpoint(r)
+		return w.checkpoint(r, stopping)
 	})
 	if err != nil || order.To == sandbox.Paused {
 		return err
@@ -48,57 +50,101 @@ func (w *worker) pause(r *resident) error {
 	if err := r.run.setPaused(true); err != nil {
 		return err
 	}
-	defer w.change(func() {}) // a parked request may now have its room
+	w.shrink(r.run)
 	return w.report(r)
 }
 
-// checkpoint turns a run into a local snapshot, which a chore then saves. If that fails
-// the sandbox runs on, or else the error says that it was lost.
-func (w *worker) checkpoint(r *resident) error {
-	ctx, cancel := context.WithTimeout(w.ctx, stepTimeout)
-	defer cancel()
-	n := r.run
-	spec := n.template.value.Template
-	r.stale = true
-	c, err := w.capture(ctx, n, spec.ID+"/"+r.id+"-"+sandbox.NewID())
-	if err != nil {
-		code := fault.CodeOf(err)
-		if n.open(w.ctx) == nil && n.answers(ctx) {
-			n.touch() // so that it is not tried again at once
-			return code.Errorf("cannot suspend the sandbox, which is still running: %v", err)
-		}
-		w.stop(r)
-		w.lose(r, fmt.Sprintf("a checkpoint failed: %v", err))
-		_ = w.report(r)
-		return code.Errorf("cannot suspend the sandbox, which has gone back to its latest snapshot: %v", err)
-	}
-	w.discardUnsaved(r)
-	r.unsaved, _ = w.copies.take(c.Index.ID, func() (snapshot.Copy, error) { return c, nil })
-	r.keep = n.lastActive.Load().Add(time.Duration(spec.Idle.Store))
-	w.stop(r)
-	_ = w.report(r) // it is held either way
-	return nil
+// reopen undoes a seal.
+func (w *worker) reopen(r *resident) error {
+	err := r.run.open(w.ctx)
+	go w.listen(r.run.ctx, r.id, r.run)
+	return err
 }
 
-// capture seals a run and writes its snapshot.
-func (w *worker) capture(ctx context.Context, n *run, id string) (c snapshot.Copy, err error) {
-	if err := n.setPaused(false); err != nil {
-		n.seal(0)
-		return c, err
+// purpose is what a snapshot is taken for.
+type purpose int
+
+const (
+	stopping   purpose = iota // the machine ends
+	idling                    // the machine is kept warm
+	forking                   // the sandbox carries on, with its connections, and the copy stays for its forks
+	precaution                // the sandbox carries on, and nobody is likely to want the copy
+)
+
+// checkpoint takes a local snapshot of a run, which a chore then saves. If that fails
+// the sandbox runs on, or else the error says that it was lost.
+func (w *worker) checkpoint(r *resident, why purpose) error {
+	ctx, cancel := context.WithTimeout(w.ctx, stepTimeout)
+	defer cancel()
+	n, began := r.run, time.Now()
+	wasPaused, ends := n.paused.Load(), why == stopping || why == idling
+	// It stays paused to all others, since it has only a paused sandbox's room.
+	err := n.SetPaused(false)
+	if ends {
+		n.seal(patience)
 	}
-	n.seal(patience)
+	var c snapshot.Copy
+	if err == nil {
+		w.killForMemory(r) // or else the snapshot might not fit the machine that restores it
+		c, err = w.capture(ctx, n, r.newSnapshotID(), n.Checkpoint)
+	}
+	r.stale, n.saved, n.saveTook = true, time.Now(), time.Since(began)
+	if err != nil {
+		return w.survive(ctx, r, err, ends)
+	}
+	w.setUnsaved(r, c)
+	life := time.Duration(n.template.value.Idle.Store)
+	switch why {
+	case precaution:
+		r.keep = time.Time{}
+	case forking:
+		r.keep = time.Now().Add(life)
+	case stopping, idling:
+		r.keep = n.lastActive.Load().Add(life)
+	}
+	switch {
+	case !ends:
+		err = n.SetPaused(wasPaused)
+	case why == idling && time.Now().Before(r.keep):
+		w.leave(r)
+		n.paused.Store(false)
+		w.keepWarm(n, c.Index.ID)
+	default:
+		w.stop(r)
+	}
+	_ = w.report(r) // it is held either way
+	return err
+}
+
+// survive deals with a checkpoint that failed.
+func (w *worker) survive(ctx context.Context, r *resident, failure error, sealed bool) error {
+	n, code := r.run, fault.CodeOf(failure)
+	if (!sealed || w.reopen(r) == nil) && n.answers(ctx) && n.SetPaused(n.paused.Load()) == nil {
+		n.touch() // so that it is not tried again at once
+		return code.Errorf("cannot save the sandbox, which is still running: %v", failure)
+	}
+	w.stop(r)
+	w.goBack(r, fmt.Sprintf("a checkpoint failed: %v", failure))
+	_ = w.report(r)
+	return code.Errorf("cannot save the sandbox, which has gone back to its latest snapshot: %v", failure)
+}
+
+// capture has a run write a snapshot.
+func (w *worker) capture(ctx context.Context, n *run, id string, write func(context.Context, string) error) (c snapshot.Copy, err error) {
 	err = w.withDisk(func() error {
 		dir := w.newPath()
 		if err = os.Mkdir(dir, 0o700); err == nil {
-			err = n.Checkpoint(ctx, dir)
+			err = write(ctx, dir)
 		}
 		if err == nil {
 			c, err = snapshot.Scan(id, dir)
 		}
 		if err != nil {
 			_ = os.RemoveAll(dir)
+			return err
 		}
-		return err
+		c.Index.Origin = n.origin
+		return nil
 	})
 	return c, err
 }
@@ -147,7 +193,7 @@ func (w *worker) save(r *resident) error {
 	r.turn.Lock()
 	if code := fault.CodeOf(err); code == fault.Damaged && r.unsaved == it {
 		if w.discardUnsaved(r); r.run == nil {
-			w.lose(r, err.Error())
+			w.goBack(r, err.Error())
 			_ = w.report(r)
 		}
 		return err
@@ -155,11 +201,9 @@ func (w *worker) save(r *resident) error {
 		return code.Errorf("the snapshot is only on the worker %s, which keeps trying: %v", w.Name, err)
 	}
 	r.parent, r.fresh = index, index.ID
-	if r.unsaved == it && r.run == nil {
+	if r.unsaved == it {
 		it.value.Index, r.unsaved = index, nil
 		w.copies.release(it, r.keep)
-	} else if r.unsaved == it {
-		w.discardUnsaved(r)
 	}
 	return w.report(r)
 }

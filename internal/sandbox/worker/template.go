@@ -1,14 +1,17 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
 	"allot.sh/allot/internal/sandbox/snapshot"
@@ -17,8 +20,8 @@ import (
 const (
 	// templateLife is how long a worker keeps a template that no sandbox uses.
 	templateLife = time.Hour
-	// spareDelay keeps the making of a spare from competing with the wake-up that took the last.
-	spareDelay = 400 * time.Millisecond
+	// kernelDelay keeps the making of a waiting kernel from competing with the wake-up that took the last.
+	kernelDelay = 400 * time.Millisecond
 )
 
 // template is what a worker needs to start a template's sandboxes.
@@ -29,22 +32,59 @@ type template struct {
 	policy  egress.Policy
 	// golden is the template's snapshot. Most chunks of any sandbox's are in it.
 	golden snapshot.Copy
+	// start is what new sandboxes start from: golden, unless this worker has booted the template again.
+	start      atomic.Pointer[start]
+	unbootable atomic.Bool
+	demand     demand
 	// recorded is false while it is being built, when its absence from the records means nothing.
 	recorded atomic.Bool
 	ctx      context.Context
 
 	mu       sync.Mutex
-	spare    machine.Machine // created and not started
+	folders  []string        // of every start that it has had
+	kernel   machine.Machine // created and not started
 	restock  *time.Timer
 	disposed bool
 }
 
+// start is a snapshot that is restored many times, and checked only once.
+type start struct {
+	snapshot.Copy
+	checked atomic.Bool
+}
+
+func (s *start) check(ctx context.Context) error {
+	if s.checked.Load() {
+		return nil
+	}
+	err := s.Verify(ctx, snapshot.Memory)
+	s.checked.Store(err == nil)
+	return err
+}
+
+func (t *template) setStart(c snapshot.Copy) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.folders = append(t.folders, c.Dir)
+	t.start.Store(&start{Copy: c})
+}
+
+// origin describes the machines that this worker boots for the template.
+func (t *template) origin() snapshot.Origin {
+	return snapshot.Origin{Disk: t.Disk(), Guest: guest.Version}
+}
+
+// isOutdated reports whether a boot would give a newer guest than a snapshot has. A microVM's is part of its template.
+func (t *template) isOutdated(x *snapshot.Index) bool {
+	return x.Guest < guest.Version && t.Runtime == sandbox.GVisor && !t.unbootable.Load()
+}
+
 func (w *worker) newTemplate(spec link.Template) (*template, error) {
 	runtime := w.Runtimes[spec.Runtime]
-	if runtime == nil || spec.Version != "" && spec.Version != runtime.Version() {
-		return nil, fault.Unavailable.Errorf("the worker %s lacks the template's version of %s", w.Name, spec.Runtime)
+	if runtime == nil {
+		return nil, fault.Unavailable.Errorf("the worker %s lacks the runtime %s", w.Name, spec.Runtime)
 	}
-	spec.Version = runtime.Version()
+	spec.Version = cmp.Or(spec.Version, runtime.Version())
 	rules, err := egress.Parse(spec.Egress)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("egress: %v", err)
@@ -61,16 +101,18 @@ func (w *worker) template(ctx context.Context, spec link.Template) (*item[*templ
 			return nil, err
 		}
 		return t, w.withDisk(func() error {
-			if _, err = w.Store.Fetch(ctx, spec.Root, t.root, snapshot.Copy{}); err == nil {
+			if _, err = w.Store.Fetch(ctx, spec.Root, snapshot.Whole, t.root, snapshot.Copy{}); err == nil {
 				err = t.runtime.Unpack(ctx, t.root)
 			}
 			if err == nil {
-				t.golden, err = w.Store.Fetch(ctx, spec.Snapshot, w.newPath(), snapshot.Copy{})
+				t.golden, err = w.Store.Fetch(ctx, spec.Snapshot, snapshot.Memory, w.newPath(), snapshot.Copy{})
 			}
 			if err != nil {
 				_ = os.RemoveAll(t.root)
+				return err
 			}
-			return err
+			t.setStart(t.golden)
+			return nil
 		})
 	})
 	if err == nil {
@@ -79,17 +121,20 @@ func (w *worker) template(ctx context.Context, spec link.Template) (*item[*templ
 	return it, err
 }
 
-func (t *template) create(ctx context.Context, gpus []string) (machine.Machine, error) {
-	return t.runtime.Create(ctx, machine.Config{Root: t.root, MilliCPU: t.Limits.CPU.MilliValue(), Memory: t.Need().Memory, GPUs: gpus})
+func (t *template) config() machine.Config {
+	return machine.Config{Root: t.root, MilliCPU: t.Limits.CPU.MilliValue(), Memory: t.Need().Memory, Disk: t.Disk()}
 }
 
-// machine returns the spare if there is one. A template with GPUs has none, since it would hold them.
-func (t *template) machine(ctx context.Context, gpus []string) (machine.Machine, error) {
+// machine returns the waiting kernel if there is one and it suits. A template with GPUs has none, since it would hold them.
+func (t *template) machine(ctx context.Context, config machine.Config) (machine.Machine, error) {
+	if usual := len(config.GPUs) == 0 && config.Files == "" && config.Disk == t.Disk(); !usual {
+		return t.runtime.Create(ctx, config)
+	}
 	t.mu.Lock()
-	m := t.spare
-	t.spare = nil
-	if len(gpus) == 0 && t.restock == nil {
-		t.restock = time.AfterFunc(spareDelay, t.makeSpare)
+	m := t.kernel
+	t.kernel = nil
+	if t.restock == nil {
+		t.restock = time.AfterFunc(kernelDelay, t.makeKernel)
 	}
 	t.mu.Unlock()
 	if m != nil {
@@ -100,18 +145,18 @@ func (t *template) machine(ctx context.Context, gpus []string) (machine.Machine,
 			return m, nil
 		}
 	}
-	return t.create(ctx, gpus)
+	return t.runtime.Create(ctx, config)
 }
 
-func (t *template) makeSpare() {
-	m, err := t.create(t.ctx, nil) // the next wake-up meets the same error, and reports it
+func (t *template) makeKernel() {
+	m, err := t.runtime.Create(t.ctx, t.config()) // the next wake-up meets the same error, and reports it
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.restock = nil
 	if err == nil && t.disposed {
 		m.Stop()
 	} else if err == nil {
-		t.spare = m
+		t.kernel = m
 	}
 }
 
@@ -121,8 +166,10 @@ func (t *template) dispose() {
 	if t.disposed = true; t.restock != nil {
 		t.restock.Stop()
 	}
-	if t.spare != nil {
-		t.spare.Stop()
+	if t.kernel != nil {
+		t.kernel.Stop()
 	}
-	_, _ = os.RemoveAll(t.root), os.RemoveAll(t.golden.Dir) // at worst they go with the worker's folder
+	for _, dir := range append(t.folders, t.root) {
+		_ = os.RemoveAll(dir) // at worst it goes with the worker's folder
+	}
 }

@@ -49,11 +49,13 @@ type Options struct {
 	Store            *snapshot.Store
 	Runtimes         map[string]machine.Runtime
 	Fence            Fence
-	// Memory is the most that the limits of its awake sandboxes may add up to.
+	// Memory is the most that the limits of its running sandboxes, and the use of its frozen ones, may add up to.
 	Memory int64
 	GPUs   []string
 	// Egress is the operator's rules, which bound those of every template.
 	Egress egress.Rules
+	// Spares is the most restored machines that it keeps for the new sandboxes of one template.
+	Spares int
 	// DrainTimeout is how long it tries to suspend its sandboxes before it ends.
 	DrainTimeout time.Duration
 	Log          *slog.Logger
@@ -77,7 +79,10 @@ type worker struct {
 	mu        sync.Mutex
 	residents map[string]*resident
 	free      link.Room
-	gpus      []string // not given to any machine
+	gpus      []string           // not given to any machine
+	warm      []*warm            // the oldest first
+	young     map[*lot]time.Time // when each sandbox that has not been paused since was admitted
+	crowded   time.Time          // when free room last fell short
 	draining  bool
 	evicted   []string // not yet told to the gateway
 }
@@ -111,10 +116,11 @@ func newWorker(o Options) *worker {
 	w := &worker{
 		Options: o, id: sandbox.NewID(), gateway: link.NewClient(o.TLS),
 		news: make(chan struct{}, 1), starts: make(chan struct{}, 2*runtime.NumCPU()),
-		residents: map[string]*resident{}, free: link.Room{Memory: o.Memory, GPUs: len(o.GPUs)}, gpus: append([]string{}, o.GPUs...),
+		residents: map[string]*resident{}, young: map[*lot]time.Time{}, free: link.Room{Memory: o.Memory, GPUs: len(o.GPUs)}, gpus: append([]string{}, o.GPUs...),
 	}
 	w.templates.dispose = (*template).dispose
 	w.copies.dispose = func(c snapshot.Copy) {
+		w.dropWarm(func(m *warm) bool { return m.snapshot == c.Index.ID })
 		_ = os.RemoveAll(c.Dir) // at worst it goes with Dir
 		w.change(func() { w.evicted = append(w.evicted, c.Index.ID) })
 	}
@@ -132,7 +138,9 @@ func (w *worker) live(stop context.Context, serve func()) error {
 		return nil
 	}
 	w.chores.Go(func() { end(w.keepLease()) })
-	w.chores.Go(w.keepHouse)
+	w.everyTick(w.keepHouse)
+	w.everyTick(w.guardMemory)
+	w.everyTick(w.keepSpares)
 	var err error
 	select {
 	case <-stop.Done():
@@ -145,6 +153,7 @@ func (w *worker) live(stop context.Context, serve func()) error {
 	err = cmp.Or(err, w.Fence.Clear())
 	w.each(func(r *resident) { w.drop(r.id) })
 	w.chores.Wait()
+	w.dropWarm(func(*warm) bool { return true })
 	w.templates.expire(forever)
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
