@@ -152,7 +152,7 @@ func (g *gateway) Suspend(ctx context.Context, tenant, name string, to sandbox.S
 // save is Suspend, and with the state Running leaves the sandbox as it is once its snapshot is in the store.
 func (g *gateway) save(ctx context.Context, tenant, name string, to sandbox.State) (records.Sandbox, error) {
 	s, err := g.Sandbox(ctx, tenant, name)
-	if err == nil && s.Displaced { // it is to stay asleep
+	if err == nil && s.Displaced && to != sandbox.Running { // it is to stay asleep
 		err = g.Records.SetDisplaced(ctx, false, s.ID)
 	}
 	if err != nil || s.State == sandbox.Stored || s.State == sandbox.Local && to != sandbox.Stored {

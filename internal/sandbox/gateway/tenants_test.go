@@ -134,7 +134,9 @@ func TestQuotas(t *testing.T) {
 		t.Errorf("the other is %+v", c)
 	}
 
-	setQuotas(r, "default: {awakeMemory: 64Mi}", `"sandboxes":10000`)
+	setQuotas(r, "default: {awakeMemory: 64Mi}\ntenants: {bob: {disk: 15Gi}}", `"sandboxes":10000`)
+	_, err = r.Bob.Create(t.Context(), sandbox.Creation{Name: "c", From: "b-0"})
+	r.Refused(err, fault.OverQuota, "quota of disk is 15Gi, of which 12Gi is used, and this needs 4Gi more")
 	_, err = r.Try("b", "/count")
 	r.Refused(err, fault.OverQuota, "this alone needs 128Mi")
 	_, err = r.Ada.CreateTemplate(t.Context(), sandboxtest.Template("second"), sandboxtest.NoFiles)

@@ -15,7 +15,7 @@ const awake = `state IN ('running', 'paused')`
 
 // ToKeep returns what so many sandboxes of a template take of a quota, in any state.
 func ToKeep(t link.Template, count int64) sandbox.Amounts {
-	return sandbox.Amounts{Sandboxes: count, Disk: count * diskOf(t)}
+	return sandbox.Amounts{Sandboxes: count, Disk: count * t.Disk()}
 }
 
 // ToWake returns what one of them takes besides while it is awake.
@@ -23,8 +23,6 @@ func ToWake(t link.Template) sandbox.Amounts {
 	need := t.Need()
 	return sandbox.Amounts{AwakeMemory: need.Memory, AwakeGPUs: int64(need.GPUs)}
 }
-
-func diskOf(t link.Template) int64 { return 0 }
 
 // forTenant runs a transaction that takes more of a tenant's quota. Only one at a time does, of all gateways.
 func (db *DB) forTenant(ctx context.Context, tenant string, do func(*sql.Tx) error) error {

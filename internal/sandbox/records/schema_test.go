@@ -170,7 +170,7 @@ func (r *rig) checkQuotas(location string) {
 		_, err := db.Claim(ctx, link.Write{Sandbox: id, Worker: "w", Serial: 1}, func(string) sandbox.Quota { return quota })
 		return err
 	})
-	want := sandbox.Amounts{Templates: 3, Sandboxes: 9, Disk: ToKeep(r.template, 9).Disk, AwakeMemory: 2 << 30}
+	want := sandbox.Amounts{Templates: 3, Sandboxes: 9, Disk: 9 * 4 << 30, AwakeMemory: 2 << 30}
 	if used, err := r.db.Used(ctx, "bob"); err != nil || used != want {
 		r.Errorf("bob uses %+v: %v", used, err)
 	}
