@@ -25,6 +25,7 @@ type plan struct {
 	takes map[*queue]model.Amounts
 	// entitled says that its group's queues would then be within their entitlements, and so may reclaim.
 	entitled bool
+	stakes   stakes
 }
 
 // bidAhead returns the bid with which a group looks for a plan.
@@ -43,6 +44,12 @@ func (e *Engine) bidForPlan(p *plan) bid {
 	b := e.bidAhead(g, prices[len(prices)-1], p.nodes)
 	b.promised, b.holdsStart = true, e.now
 	return b
+}
+
+// endsByDue reports whether the bid proves a plan, and the group will have reached its run limit when that is due.
+func (b *bid) endsByDue(g *group) bool {
+	end := b.endsAt(g)
+	return b.promised && !end.IsZero() && !end.After(b.claimant.History.Plan.Due)
 }
 
 // foresee finds the placement whose victims are soonest gone, and leaves it in the
@@ -100,7 +107,8 @@ func (e *Engine) makePlan(g *group, s *step, l *line) {
 	// It must pass now the proof that it will be put to later.
 	g.History.Plan = p
 	e.adoptPlan(g)
-	if proved := e.prove(g.plan); !proved {
+	if proved, metBinding := e.prove(g.plan); !proved {
+		l.searchAgain = l.searchAgain || metBinding
 		e.forgetPlan(g)
 		return
 	}
@@ -171,7 +179,7 @@ func (e *Engine) checkPlans() {
 	}
 	for _, p := range slices.Clone(e.plans) {
 		g := p.group
-		if g.line != nil && g.queue.senior == nil && e.prove(p) {
+		if g.line != nil && g.queue.senior == nil && e.stands(p) {
 			g.queue.senior = g
 		} else {
 			e.dropPlan(g)
@@ -179,20 +187,27 @@ func (e *Engine) checkPlans() {
 	}
 }
 
+// stands reports whether a plan is kept. Pods that are being bound are judged once they are bound.
+func (e *Engine) stands(p *plan) bool {
+	proved, metBinding := e.prove(p)
+	return proved || metBinding
+}
+
 // prove reports whether the plan's victims will still be gone in time, and notes what they would free.
-func (e *Engine) prove(p *plan) bool {
+func (e *Engine) prove(p *plan) (proved, metBinding bool) {
 	promised := &p.group.History.Plan
 	if !e.now.Before(promised.Start) || !e.couldBeSenior(p.group) || e.crossesReservation(p.group, promised) {
-		return false
+		return false, false
 	}
 	defer e.trial.undo(mark{})
 	search := &search{bid: e.bidForPlan(p), line: &line{}}
 	found := search.foresee()
 	if found.Due.IsZero() || found.Due.After(model.Later(promised.Due, e.now)) {
-		return search.metBinding // those pods are judged once they are bound
+		return false, search.metBinding
 	}
 	p.noteVictims(&e.trial)
-	return true
+	p.stakes = search.stakes()
+	return true, search.metBinding
 }
 
 func (p *plan) noteVictims(t *trial) {

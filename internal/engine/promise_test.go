@@ -14,7 +14,12 @@ import (
 // The judge checks meanwhile that no contract is broken.
 func TestPromisesAreKept(t *testing.T) {
 	var kept, void int
+	played := []int{199} // whose promise was once made while pods in its way were being bound
 	for seed := range rounds() / 3 {
+		played = append(played, seed)
+	}
+	slices.Sort(played)
+	for _, seed := range slices.Compact(played) {
 		p := promises{world: newWorld(), author: author{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}}
 		p.onPass = p.watch
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {

@@ -98,8 +98,8 @@ func (s *search) run() bool {
 	if reversible >= 0 && s.horizon == rightNow {
 		s.line.obstacles.wouldTakeBack = s.trial.pieces[reversible].group.ID
 	}
-	if reversible >= 0 || s.overreaches(s.trial.pieces, s.step.amounts) || s.strandsHold() || s.takesBookedRoom() {
-		s.line.searchAgain = true // the shares, the holds or the reservations may change
+	if reversible >= 0 || s.overreaches(s.trial.pieces, s.step.amounts) || s.strandsHold() || s.takesBookedRoom() || s.undoesPlan() {
+		s.line.searchAgain = true // the shares, the holds or the promises may change
 		return false
 	}
 	// A victim may have been the very pod that the claimant must be near.

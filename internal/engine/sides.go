@@ -145,10 +145,11 @@ func (q *queue) mayKeep(againstQuota bool) model.Amounts {
 // heldBefore returns what a queue holds just before the piece goes.
 func (b *bid) heldBefore(q *queue, pc *piece) model.Amounts {
 	held := q.kept()
-	if b.horizon != inTime {
+	if b.horizon != inTime || (b.promised && pc != b.newcomer) {
 		return held
 	}
-	// A plan cannot count on work with a run limit to keep the queue over its line.
+	// A new promise does not count on work with a run limit to keep the queue over its line, nor does
+	// work that is let onto its nodes. One that has been made stands for as long as such work does run.
 	held = held.Minus(q.expiring).Plus(q.takenExpiring)
 	if pc == b.newcomer {
 		held = held.Minus(b.claimant.plan.takes[q]) // the plan's other victims go too
@@ -213,7 +214,7 @@ func (b *bid) guarantorOf(pc *piece, d *side) *queue {
 // is over its line before it does. But the job of 2 would then reclaim the node at once.
 func (b *bid) reversible(pc *piece) bool {
 	d := b.sideOf(pc.group.queue)
-	if d.other == nil || pc.rule == model.NoRule || pc.rule == model.RuleBackground || d.withinQuota {
+	if d.other == nil || pc.rule == model.NoRule || pc.rule == model.RuleBackground || d.withinQuota || b.endsByDue(pc.group) {
 		return false
 	}
 	back := pc.firstStepBack()
