@@ -17,17 +17,77 @@ func (w *world) isFor(b model.Booking, j *job, queue string) bool {
 	return b.Queue != "" && !j.Background && slices.Contains(w.path(queue), b.Queue)
 }
 
-// mayBeBooked reports whether a pod of the job could have the node, or one without GPUs, on the strength of a reservation.
+// mayBeIn reports whether a pod could have the node, or one without GPUs, on the strength of a reservation.
+func (o *outcome) mayBeIn(b model.Booking, p *pod, node string) bool {
+	j, from := o.jobs[p.Group], b.Start
+	if o.starting[p] == "" {
+		from = b.Grant.Due
+	}
+	hasNoGPUs := new(o.nodes[node]).Capacity()[model.GPU] == 0 && o.charge(p, node)[model.GPU] == 0
+	return !o.now.Before(from) && o.isFor(b, j, o.queueOn(j, node)) && (slices.Contains(b.Grant.Nodes, node) || hasNoGPUs)
+}
+
 func (o *outcome) mayBeBooked(p *pod, node string) bool {
-	j := o.jobs[p.Group]
+	return slices.ContainsFunc(o.standing(), func(b model.Booking) bool { return o.mayBeIn(b, p, node) })
+}
+
+// isBooked reports whether a reservation covers the room that a pod is given in this pass. All of its step must be
+// in that one, within its GPUs, and a run there is preemptible.
+func (o *outcome) isBooked(p *pod) bool {
+	j, step := o.jobs[p.Group], o.stepOf(p)
+	if turn := o.turnOf(p); o.starting[p] != "" && o.decided.Starts[turn].Terms.Preemptibility != model.Preemptible {
+		return false
+	}
 	return slices.ContainsFunc(o.standing(), func(b model.Booking) bool {
-		from := b.Start
-		if o.starting[p] == "" {
-			from = b.Grant.Due
-		}
-		hasNoGPUs := new(o.nodes[node]).Capacity()[model.GPU] == 0 && o.charge(p, node)[model.GPU] == 0
-		return !o.now.Before(from) && o.isFor(b, j, o.queueOn(j, node)) && (slices.Contains(b.Grant.Nodes, node) || hasNoGPUs)
+		isOutside := func(mate *pod) bool { return !o.mayBeIn(b, mate, o.laterNode(mate)) }
+		ofJob := o.gpusIn(b, func(other *pod) bool { return other.Group == j.ID })
+		used := o.gpusIn(b, func(other *pod) bool { return o.cameBy(other, p) })
+		return !slices.ContainsFunc(step, isOutside) && ofJob > 0 && used <= b.Grant.GPUs
 	})
+}
+
+// gpusIn adds up what some pods of a reservation's queue have on its nodes, once the leaving pods have gone.
+func (o *outcome) gpusIn(b model.Booking, counts func(*pod) bool) (gpus int64) {
+	for _, p := range o.pods {
+		j, node := o.jobs[p.Group], o.laterNode(p)
+		if j != nil && slices.Contains(b.Grant.Nodes, node) && o.isFor(b, j, o.homeOf(p).Queue) && counts(p) {
+			gpus += o.charge(p, node)[model.GPU]
+		}
+	}
+	return gpus
+}
+
+// turnOf returns which of the pass's starts has the pod or, if it does not start, which of its claims; or -1.
+func (o *outcome) turnOf(p *pod) int {
+	isIt := func(to model.Placement) bool { return to.Pod == p.ID }
+	if o.starting[p] != "" {
+		return slices.IndexFunc(o.decided.Starts, func(s model.Start) bool { return slices.ContainsFunc(s.Pods, isIt) })
+	}
+	return slices.IndexFunc(o.decided.Claims, func(c model.Claim) bool { return slices.ContainsFunc(c.Holds, isIt) })
+}
+
+// stepOf returns the pods that are given room in one decision with this one.
+func (o *outcome) stepOf(p *pod) (step []*pod) {
+	placements := []model.Placement{{Pod: p.ID}}
+	if turn := o.turnOf(p); o.starting[p] != "" {
+		placements = o.decided.Starts[turn].Pods
+	} else if turn >= 0 {
+		placements = o.decided.Claims[turn].Holds
+	}
+	for _, to := range placements {
+		step = append(step, o.pods[to.Pod])
+	}
+	return step
+}
+
+// cameBy reports whether another pod is sure to have had its room by the time that the pass gave this one its own.
+// The starts are in order, and so are the claims, but nothing says how the two lists interleave.
+func (o *outcome) cameBy(other, p *pod) bool {
+	if other == p || other.running() || (other.Nominated != "" && other.Nominated == o.laterNode(other)) {
+		return true
+	}
+	inOneList := (o.starting[other] != "") == (o.starting[p] != "")
+	return inOneList && o.turnOf(other) >= 0 && o.turnOf(other) <= o.turnOf(p)
 }
 
 // isProtected reports whether the job is not preemptible, and does not begin a run in a reservation in this pass.

@@ -149,8 +149,8 @@ func (w *world) path(name string) (path []string) {
 
 func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 	mine := o.jobs[p.Group]
-	if o.mayBeBooked(p, where(p)) {
-		return "" // TestReservationsAreMet judges how much a reservation gives
+	if o.isBooked(p) {
+		return ""
 	}
 	for _, name := range o.path(o.queueOn(mine, where(p))) {
 		for r, asked := range o.charge(p, where(p)) {
@@ -172,11 +172,7 @@ func (o *outcome) holdings(queue string, resource int, where func(*pod) string) 
 		if j == nil || node == "" || (!p.running() && o.mayBeBooked(p, node)) { // which may have come after the pod in question
 			continue
 		}
-		home := o.engine.Home(j.ID)
-		if p.running() && len(j.Fallbacks) > 0 {
-			home = o.runningIn(j)
-		}
-		if home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
+		if home := o.homeOf(p); home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
 			all += o.charge(p, node)[resource]
 			if o.isProtected(j) {
 				protected += o.charge(p, node)[resource]
@@ -184,6 +180,14 @@ func (o *outcome) holdings(queue string, resource int, where func(*pod) string) 
 		}
 	}
 	return all, protected
+}
+
+// homeOf returns the home that a pod with room is charged to.
+func (o *outcome) homeOf(p *pod) model.Home {
+	if j := o.jobs[p.Group]; p.running() && len(j.Fallbacks) > 0 {
+		return o.runningIn(j)
+	}
+	return o.engine.Home(p.Group)
 }
 
 func (o *outcome) meetsMinimum(j *job, part string, counts func(*pod) bool) bool {
