@@ -154,7 +154,7 @@ func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 	}
 	for _, name := range o.path(o.queueOn(mine, where(p))) {
 		for r, asked := range o.charge(p, where(p)) {
-			all, protected := o.holdings(name, r, where)
+			all, protected := o.holdings(name, r, p, where)
 			if asked > 0 && all > o.queues[name].Limit[r] {
 				return "it passes the limit of " + name
 			}
@@ -166,10 +166,12 @@ func (o *outcome) overdraft(p *pod, where func(*pod) string) string {
 	return ""
 }
 
-func (o *outcome) holdings(queue string, resource int, where func(*pod) string) (all, protected int64) {
+// holdings returns what counts against a pod that is not booked. Booked work does, unless it may have come
+// after that pod's start. A hold is proved again after whatever comes.
+func (o *outcome) holdings(queue string, resource int, against *pod, where func(*pod) string) (all, protected int64) {
 	for _, p := range o.pods {
 		j, node := o.jobs[p.Group], where(p)
-		if j == nil || node == "" || (!p.running() && o.mayBeBooked(p, node)) { // which may have come after the pod in question
+		if j == nil || node == "" || (o.starting[against] != "" && !o.cameBy(p, against) && o.isBooked(p)) {
 			continue
 		}
 		if home := o.homeOf(p); home.Pool == o.queues[queue].Pool && slices.Contains(o.path(home.Queue), queue) {
