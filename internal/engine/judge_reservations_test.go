@@ -27,10 +27,6 @@ func (o *outcome) mayBeIn(b model.Booking, p *pod, node string) bool {
 	return !o.now.Before(from) && o.isFor(b, j, o.queueOn(j, node)) && (slices.Contains(b.Grant.Nodes, node) || hasNoGPUs)
 }
 
-func (o *outcome) mayBeBooked(p *pod, node string) bool {
-	return slices.ContainsFunc(o.standing(), func(b model.Booking) bool { return o.mayBeIn(b, p, node) })
-}
-
 // isBooked reports whether a reservation covers the room that a pod is given in this pass. All of its step must be
 // in that one, within its GPUs, and a run there is preemptible.
 func (o *outcome) isBooked(p *pod) bool {
@@ -92,10 +88,12 @@ func (o *outcome) cameBy(other, p *pod) bool {
 
 // isProtected reports whether the job is not preemptible, and does not begin a run in a reservation in this pass.
 func (o *outcome) isProtected(j *job) bool {
-	beginsBooked := func(s model.Start) bool {
-		return s.Group == j.ID && s.Terms.Preemptibility == model.Preemptible && o.mayBeBooked(o.pods[s.Pods[0].Pod], s.Pods[0].Node)
+	if j.Preemptibility != model.NonPreemptible {
+		return false
 	}
-	return j.Preemptibility == model.NonPreemptible && !slices.ContainsFunc(o.decided.Starts, beginsBooked)
+	first := slices.IndexFunc(o.decided.Starts, func(s model.Start) bool { return s.Group == j.ID })
+	goesOn := func(p *pod) bool { return p.Group == j.ID && p.running() && !o.evicted[p] }
+	return first < 0 || slices.ContainsFunc(inOrder(o.pods), goesOn) || !o.isBooked(o.pods[o.decided.Starts[first].Pods[0].Pod])
 }
 
 func (w *world) isOnNodesThatAreDue(j *job) bool {
