@@ -96,10 +96,14 @@ func (o *outcome) isProtected(j *job) bool {
 	return first < 0 || slices.ContainsFunc(inOrder(o.pods), goesOn) || !o.isBooked(o.pods[o.decided.Starts[first].Pods[0].Pod])
 }
 
-func (w *world) isOnNodesThatAreDue(j *job) bool {
+// delaysReservation reports whether the job runs on the nodes of one that is due and has yet to start, and cannot be evicted for it.
+func (w *world) delaysReservation(j *job) bool {
 	return slices.ContainsFunc(w.standing(), func(b model.Booking) bool {
 		isThere := func(p *pod) bool { return p.Group == j.ID && p.running() && slices.Contains(b.Grant.Nodes, p.Node) }
-		return !w.now.Before(b.Grant.Due) && slices.ContainsFunc(inOrder(w.pods), isThere)
+		isProtected := j.Preemptibility != model.Preemptible && !b.Forced
+		outlasts := j.History.Started.Add(w.contractOf(j)).After(b.Grant.Due) && w.contractOf(j) > 0
+		isDue := !w.now.Before(b.Grant.Due) && w.now.Before(b.Start)
+		return isDue && (isProtected || outlasts) && slices.ContainsFunc(inOrder(w.pods), isThere)
 	})
 }
 

@@ -63,7 +63,7 @@ func (w *world) underContract(j *job) bool { return w.now.Before(j.began.Add(w.c
 
 func (w *world) earlyStop(j *job) string {
 	reaches := func(limit time.Duration) bool { return limit > 0 && j.ran >= limit }
-	if reaches(j.RunLimit) || (j.Began != nil && reaches(j.Began.RunLimit) && w.isOnNodesThatAreDue(j)) {
+	if reaches(j.RunLimit) || (j.Began != nil && reaches(j.Began.RunLimit) && w.delaysReservation(j)) {
 		return ""
 	}
 	return "it has time left"
