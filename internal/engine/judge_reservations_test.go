@@ -37,7 +37,12 @@ func (o *outcome) isBooked(p *pod) bool {
 	return slices.ContainsFunc(o.standing(), func(b model.Booking) bool {
 		isOutside := func(mate *pod) bool { return !o.mayBeIn(b, mate, o.laterNode(mate)) }
 		ofJob := o.gpusIn(b, func(other *pod) bool { return other.Group == j.ID })
-		used := o.gpusIn(b, func(other *pod) bool { return o.cameBy(other, p) })
+		used := o.gpusIn(b, func(other *pod) bool {
+			if wasHeld := p.Nominated == o.laterNode(p); wasHeld {
+				return slices.Contains(step, other) // the rest was judged with its hold, and ordinary work may have come since
+			}
+			return o.cameBy(other, p)
+		})
 		return !slices.ContainsFunc(step, isOutside) && ofJob > 0 && used <= b.Grant.GPUs
 	})
 }
