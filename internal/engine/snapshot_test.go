@@ -12,9 +12,9 @@ import (
 
 // A copy that has been through JSON must hold the same facts as its original, and decide the same.
 func TestRestoredSnapshotDecidesAlike(t *testing.T) {
-	decided := 0
+	decided, booked := 0, 0
 	for seed := range uint64(40) {
-		w, a := newWorld(), author{Rand: rand.New(rand.NewPCG(seed, 0))}
+		w, a := newWorld(), author{Rand: rand.New(rand.NewPCG(seed, 0)), booking: seed%2 == 1}
 		if script, err := w.play(a.write()); err != nil {
 			t.Fatalf("%v, after:\n%s", err, script)
 		}
@@ -33,7 +33,12 @@ func TestRestoredSnapshotDecidesAlike(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want, got := original.Pass(w.now), engine.Restore(&stored, w).Pass(w.now)
+		restored := engine.Restore(&stored, w)
+		want, got := original.Pass(w.now), restored.Pass(w.now)
+		if want, got := original.Bookings(), restored.Bookings(); !reflect.DeepEqual(want, got) {
+			t.Fatalf("seed %d: the original has the reservations\n%+v\nand the copy\n%+v", seed, want, got)
+		}
+		booked += len(stored.Reservations)
 		if !reflect.DeepEqual(want.Starts, got.Starts) || len(want.Claims) != len(got.Claims) {
 			t.Fatalf("seed %d: the original decides\n%+v\nand the copy\n%+v", seed, want, got)
 		}
@@ -48,8 +53,8 @@ func TestRestoredSnapshotDecidesAlike(t *testing.T) {
 			}
 		}
 	}
-	if decided == 0 {
-		t.Fatal("no seed left anything to decide")
+	if decided == 0 || booked == 0 {
+		t.Fatal("no seed left anything to decide, or none a reservation")
 	}
 }
 

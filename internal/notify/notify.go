@@ -35,10 +35,11 @@ type Notifier struct {
 	// Announce, if set before Run, records an event about a PodGroup. It is told of drains and maintenance, with or without a webhook.
 	Announce func(group *v2alpha2.PodGroup, reason, message string, annotations map[string]string)
 
-	policiesOf func(target string) []*allot.QueuePolicy
-	client     *http.Client
-	urls       urls
-	firstPause time.Duration
+	policiesOf  func(target string) []*allot.QueuePolicy
+	client      *http.Client
+	urls        urls
+	firstPause  time.Duration
+	remindEvery time.Duration
 	// wake tells Run that a lane or a drain has come.
 	wake chan struct{}
 
@@ -64,7 +65,7 @@ type hook struct {
 // New gives the cluster's follower its handlers. Nothing is sent until [Notifier.Run].
 func New(o Options) *Notifier {
 	n := &Notifier{
-		Options: o, policiesOf: o.Cluster.Policies.Index("webhooks", targetsOf), client: newClient(), firstPause: firstPause,
+		Options: o, policiesOf: o.Cluster.Policies.Index("webhooks", targetsOf), client: newClient(), firstPause: firstPause, remindEvery: remindEvery,
 		urls: urls{secrets: o.Cluster.Kube.CoreV1().Secrets(o.Namespace)}, wake: make(chan struct{}, 1),
 		lanes: map[hook]*lane{}, draining: map[string]drain{}, booked: map[types.UID]bool{}, complained: map[hook]time.Time{},
 	}
@@ -87,7 +88,7 @@ func (n *Notifier) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer n.client.CloseIdleConnections()
 	defer running.Wait()
-	reminders := time.NewTicker(remindEvery)
+	reminders := time.NewTicker(n.remindEvery)
 	defer reminders.Stop()
 	for {
 		select {

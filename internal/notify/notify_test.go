@@ -15,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	"allot.sh/allot/internal/history"
@@ -130,7 +131,7 @@ func TestWebhooks(t *testing.T) {
 	t.Cleanup(untrusted.Close)
 	closed.Close()
 	urls := map[string]string{"untrusted": untrusted.URL + "/" + token, "closed": closed.URL + "/" + token, "malformed": "://" + token}
-	for name := range strings.FieldsSeq("all failures project chat flaky down gone moved stuck drains") {
+	for name := range strings.FieldsSeq("all failures project chat flaky down gone moved stuck drains reminders") {
 		urls[name] = "\ufeff" + receiver.URL + "/" + token + "/" + name + "\r\n"
 	}
 	_, err := r.Client.CoreV1().Secrets(install.DefaultNamespace).Create(t.Context(),
@@ -148,6 +149,7 @@ func TestWebhooks(t *testing.T) {
 	r.failuresAreTriedAgainAndReported()
 	r.aStuckReceiverHoldsUpNothing()
 	r.aDrainIsToldToTheWorkOnItsNode()
+	r.laterWorkIsToldInTheLastDayBeforeMaintenance()
 	if said := r.log.String() + r.events(); strings.Contains(said, token) || strings.Contains(said, "127.0.0.1") {
 		t.Errorf("a part of a URL shows in\n%s", said)
 	}
@@ -235,4 +237,38 @@ func (r *rig) aDrainIsToldToTheWorkOnItsNode() {
 	r.expect("drains", "drain pair, drain service, drain service")
 	r.ExpectText(r.requests.String, `Node a is being drained (Xid 79). It is to be evicted when its contract ends, at 2099-01-01T01:00:00Z","nodes":["a"]`,
 		"(firmware). It is not preemptible", "(firmware). It is to be evicted now")
+}
+
+func (r *rig) laterWorkIsToldInTheLastDayBeforeMaintenance() {
+	r.queue("reminded", "", "{secretKey: reminders, events: [drain]}")
+	now := time.Now().UTC()
+	run := func(group, node, terms string) {
+		r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, namespace: lab, annotations: {
+			allot.sh/run: '{"version": 1, "group": "%[1]s", "queue": "reminded", "started": "%[2]s", "preemptibility": "preemptible"%[3]s}'}},
+			spec: {nodeName: %[4]s, containers: [{name: main, image: none}]}}`, group, now.Format(time.RFC3339), terms, node)
+		r.Must(r.cluster.CatchUp(r.Context()))
+	}
+	book := func(node string, in time.Duration) {
+		r.Apply(`{apiVersion: allot.sh/v1alpha1, kind: Reservation, metadata: {name: %[1]s}, spec: {maintenance: fans, nodes: [%[1]s], start: "%[2]s", end: "%[3]s"}}`,
+			node, now.Add(in).Format(time.RFC3339), now.Add(in+time.Hour).Format(time.RFC3339))
+		r.Must(r.cluster.CatchUp(r.Context()))
+		accepted := fmt.Appendf(nil, `{"status": {"state": "Accepted", "nodes": [%q]}}`, node)
+		_, err := r.cluster.ReservationClient().Patch(r.Context(), node, types.MergePatchType, accepted, metav1.PatchOptions{}, "status")
+		r.Must(err)
+	}
+	run("early-far", "far", "")
+	book("far", 25*time.Hour)
+	r.expect("reminders", "drain early-far")
+	run("early-near", "near", "")
+	book("near", 23*time.Hour)
+	r.expect("reminders", "drain early-far, drain early-near")
+
+	// Each reminder that arrives shows that the runs before it have been looked at.
+	run("late-far", "far", "")
+	run("brief", "near", `, "maxRuntimeSeconds": 3600`)
+	run("late", "near", "")
+	r.expect("reminders", "drain early-far, drain early-near, drain late")
+	run("last", "near", "")
+	r.expect("reminders", "drain early-far, drain early-near, drain late, drain last")
+	r.ExpectText(func() string { return r.received("reminders")[3] }, "Node near is to be empty by "+now.Add(23*time.Hour).Format(time.RFC3339), "in time for that")
 }

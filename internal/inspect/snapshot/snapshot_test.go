@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"allot.sh/allot/internal/engine"
 	"allot.sh/allot/internal/model"
 )
@@ -97,6 +99,48 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 	if g := s.Groups[0]; g.Preemptibility != model.SemiPreemptible || g.Mobility != model.MoveAlways || s.Pods[0].Phase != model.Gated {
 		t.Errorf("a word has changed its meaning: %+v", g)
+	}
+}
+
+// The fixture has the keys that reservations and urgent drains added to version 1, and is never written again.
+func TestReservationsAndInterruptionsKeepTheirKeys(t *testing.T) {
+	text, err := os.ReadFile("testdata/reservations.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := booked()
+	if diff := cmp.Diff(want, opened(t, string(text))) + cmp.Diff(string(text), written(t, want, false)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func booked() engine.Snapshot {
+	start, end := taken.Add(time.Hour), taken.Add(3*time.Hour)
+	return engine.Snapshot{
+		Time:   taken,
+		Groups: []model.Group{{ID: "secret/job", Queue: "secret-team", History: model.History{Interrupted: true}}},
+		Reservations: []model.Reservation{
+			{
+				Name: "secret-paper", Created: taken, Start: start, End: end, Queue: "secret-team", GPUs: 8 * model.OneGPU,
+				Selector: model.Selector{{Key: "secret/model", Operator: model.In, Values: []string{"secret-h100"}}},
+				Within:   model.Locality{Topology: "secret-fabric", Required: "secret-rack"},
+				Grant:    model.Grant{Nodes: []string{"secret-node"}, GPUs: 8 * model.OneGPU, Due: start.Add(-10 * time.Minute)},
+			},
+			{
+				Name: "secret-repair", Created: taken, Start: start, End: end, Maintenance: "secret fans", Forced: true,
+				Names: []string{"secret-node"}, Problem: "secret is wrong", Refused: true,
+			},
+		},
+	}
+}
+
+func TestHiddenNamesKeepWhatReservationsMean(t *testing.T) {
+	text := written(t, booked(), true)
+	s := opened(t, text)
+	paper, repair := s.Reservations[0], s.Reservations[1]
+	sameNames := paper.Queue == s.Groups[0].Queue && paper.Grant.Nodes[0] == repair.Names[0]
+	if strings.Contains(text, "secret") || !sameNames || repair.Queue != "" || repair.Maintenance == "" || !s.Groups[0].History.Interrupted {
+		t.Errorf("got:\n%s", text)
 	}
 }
 

@@ -79,6 +79,17 @@ func TestTimingSurvivesBeingStored(t *testing.T) {
 	}
 }
 
+func TestAnInterruptionSurvivesBeingStored(t *testing.T) {
+	const version1 = `{"version":1,"interrupted":true}`
+	h := model.History{Interrupted: true}
+	if got := HistoryAnnotations(h)[api.HistoryAnnotation]; got != version1 {
+		t.Errorf("it is stored as %s", got)
+	}
+	if got := readHistory(map[string]string{api.HistoryAnnotation: version1}); !reflect.DeepEqual(got, h) {
+		t.Errorf("it reads as %+v", got)
+	}
+}
+
 func TestDrainCauses(t *testing.T) {
 	triggers := DrainTriggers{Conditions: []string{"GPUProblem", "Ready=Unknown"}, Taints: []string{"sick", "repair=now"}}
 	condition := func(kind corev1.NodeConditionType, status corev1.ConditionStatus) *corev1.Node {
