@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/kube/install"
 	"allot.sh/allot/internal/scheduler/setup"
 )
@@ -126,12 +126,7 @@ func (c *cluster) forFractions() Status {
 }
 
 func (c *cluster) serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
-	var served metav1.APIResourceList
-	err := c.kube.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Do(ctx).Into(&served)
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }), err
+	return kube.Serves(ctx, c.kube.Discovery().RESTClient(), resource)
 }
 
 func namesOf(nodes []*corev1.Node, matches func(*corev1.Node) bool) (names []string) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"allot.sh/allot/internal/nodeagent/nodestatus"
 	"allot.sh/allot/internal/scheduler/translate"
 )
 
@@ -66,9 +67,14 @@ func (p *clusterPolicy) givesGPUsTo(namespace string) bool {
 	})
 }
 
+func runtimeOf(node *corev1.Node) (name, release string) {
+	name, release, _ = strings.Cut(node.Status.NodeInfo.ContainerRuntimeVersion, "://")
+	return name, release
+}
+
 // runs reports whether a node has a runtime, in a version from one up to, and not including, another.
 func runs(node *corev1.Node, runtime, from, before string) bool {
-	name, text, _ := strings.Cut(node.Status.NodeInfo.ContainerRuntimeVersion, "://")
+	name, text := runtimeOf(node)
 	return name == runtime && isBefore(text, version.MustParseGeneric(before)) && !isBefore(text, version.MustParseGeneric(from))
 }
 
@@ -77,7 +83,7 @@ func lacksNRI(node *corev1.Node) bool {
 }
 
 func dropsCDI(node *corev1.Node) bool {
-	return runs(node, "containerd", "1.7", "1.7.30") || runs(node, "containerd", "2.0", "2.1")
+	return nodestatus.DropsCDI(runtimeOf(node)) && !lacksNRI(node)
 }
 
 // checkRuntime looks at what the node agent needs of the container runtime. Whole GPUs need nothing of it.

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,10 +49,8 @@ type source struct {
 func (s *source) isAbsent(ctx context.Context) (bool, error) {
 	err := s.client.Get().Resource(s.resource.Resource).Param("limit", "1").Do(ctx).Error()
 	if apierrors.IsForbidden(err) {
-		var served metav1.APIResourceList
-		if err = s.client.Get().Do(ctx).Into(&served); err == nil {
-			return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == s.resource.Resource }), nil
-		}
+		served, err := Serves(ctx, s.client, s.resource)
+		return err == nil && !served, err
 	}
 	if apierrors.IsNotFound(err) {
 		return true, nil

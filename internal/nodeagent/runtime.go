@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	"allot.sh/allot/internal/nodeagent/nodestatus"
 )
 
 // containerRuntime is what the runtime calls itself.
@@ -14,8 +14,7 @@ type containerRuntime struct{ name, version string }
 
 // dropsCDI returns an error for a runtime that silently leaves out the CDI devices that a plugin adds.
 func (r containerRuntime) dropsCDI() error {
-	v, err := version.ParseGeneric(r.version)
-	if r.name != "containerd" || err != nil || v.AtLeast(version.MajorMinor(2, 1)) || v.Major() == 1 && v.AtLeast(version.MustParseGeneric("1.7.30")) {
+	if !nodestatus.DropsCDI(r.name, r.version) {
 		return nil
 	}
 	return fmt.Errorf("containerd %s drops the CDI devices of NRI plugins, so where the GPU Operator uses CDI, "+

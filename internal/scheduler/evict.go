@@ -6,11 +6,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"allot.sh/allot/api/scheduling/v2alpha2"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 )
 
@@ -100,14 +99,8 @@ func (s *Scheduler) recordHistories(c model.Claim, victims []victim) {
 
 // evict goes through the Eviction API, which checks disruption budgets and marks the pod with DisruptionTarget.
 func (s *Scheduler) evict(v victim, rule model.Rule) bool {
-	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: v.pod.Name},
-		DeleteOptions: deletion(v.pod, v.Grace),
-	}
 	err := s.persist(v.pod, func(ctx context.Context) error {
-		// The client would otherwise sit out a budget's Retry-After, ten times.
-		err := s.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(v.pod.Namespace).
-			Resource("pods").Name(v.pod.Name).SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+		err := write.Evict(ctx, s.Cluster.Kube, v.pod, deletion(v.pod, v.Grace))
 		if v.Insist && keptByBudget(v, err) {
 			return s.insist(ctx, v)
 		}

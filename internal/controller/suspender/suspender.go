@@ -13,7 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -226,7 +225,5 @@ func (s *Suspender) budgetsAllow(ctx context.Context, pods []*corev1.Pod) bool {
 }
 
 func (s *Suspender) dryRun(ctx context.Context, pod *corev1.Pod) error {
-	return s.cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-		SubResource("eviction").Param("dryRun", metav1.DryRunAll).MaxRetries(0).
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).Do(ctx).Error()
+	return write.Evict(ctx, s.cluster.Kube, pod, &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
 }

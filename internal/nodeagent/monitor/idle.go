@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -16,6 +15,7 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/controller/grouper"
 	"allot.sh/allot/internal/controller/suspender"
+	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/model"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/internal/workload/sweep"
@@ -187,9 +187,5 @@ func (m *Monitor) evictForGood(ctx context.Context, pod *corev1.Pod, why string)
 }
 
 func (m *Monitor) evict(ctx context.Context, pod *corev1.Pod, dryRun ...string) error {
-	return m.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-		SubResource("eviction").MaxRetries(0).Body(&policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun},
-	}).Do(ctx).Error()
+	return write.Evict(ctx, m.Cluster.Kube, pod, &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun})
 }

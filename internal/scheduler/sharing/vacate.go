@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -155,12 +154,7 @@ func (s *Sharing) evict(ctx context.Context, pod *corev1.Pod, reason, why string
 	if err := s.nodeLane.Pace.Wait(ctx); err != nil {
 		return err
 	}
-	// The client would otherwise sit out a budget's Retry-After, ten times.
-	err := s.Cluster.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-		SubResource("eviction").MaxRetries(0).Body(&policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-	}).Do(ctx).Error()
+	err := write.Evict(ctx, s.Cluster.Kube, pod, metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 	if apierrors.IsTooManyRequests(err) {
 		s.nodeLane.MarkAfter(pod.Spec.NodeName, budgetRetry)
 		return nil
