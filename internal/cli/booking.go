@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -14,14 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 
 	allot "allot.sh/allot/api/allot/v1alpha1"
 	"allot.sh/allot/internal/cli/when"
 	"allot.sh/allot/internal/inspect/inert"
 	"allot.sh/allot/internal/inspect/message"
 	"allot.sh/allot/internal/inspect/view"
-	"allot.sh/allot/internal/kube"
 	"allot.sh/allot/internal/question/present"
 	"allot.sh/allot/internal/scheduler/translate"
 )
@@ -74,12 +71,6 @@ func checkReservationName(name string) error {
 		return fmt.Errorf("%q cannot name a reservation: use up to 253 lower-case letters, digits, hyphens and dots", name)
 	}
 	return nil
-}
-
-func (o *observer) clients() (*kube.Clients, error) {
-	config := rest.CopyConfig(o.config)
-	config.Timeout = requestTimeout
-	return kube.Connect(config, slog.New(slog.DiscardHandler))
 }
 
 // book returns the answer to a reservation. Unless it is accepted, nothing is left in the cluster.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -46,6 +47,7 @@ func (f *observeFlags) addFlags(cmd *cobra.Command) {
 type observer struct {
 	config    *rest.Config
 	kube      kubernetes.Interface
+	clients   func() (*kube.Clients, error) // made when first needed
 	namespace string
 	setup     setup.Setup
 	// notes takes warnings.
@@ -68,6 +70,7 @@ func (f *observeFlags) connect(ctx context.Context) (o *observer, err error) {
 	if o.kube, err = kubernetes.NewForConfig(limited); err != nil {
 		return nil, err
 	}
+	o.clients = sync.OnceValues(func() (*kube.Clients, error) { return kube.Connect(limited, slog.New(slog.DiscardHandler)) })
 	if o.client, err = ask.New(o.config); err != nil {
 		return nil, err
 	}

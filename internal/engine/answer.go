@@ -27,7 +27,8 @@ type request struct {
 	*reservation
 	among     []*node // a queue's prospects are sought
 	prospects []prospect
-	gpus      int64 // that a queue needs
+	gpus      int64  // that a queue needs
+	best      supply // for those, at its start
 }
 
 // awaitsNames reports whether the reservation's answer is put off, since something that it names may be on its way.
@@ -115,11 +116,11 @@ func (q *request) findConflicts() (conflicts []model.Conflict) {
 	case q.isMaintenance():
 		return q.conflictsOfMaintenance()
 	}
-	best := q.bestSupply(q.prospects, q.Start, q.gpus)
-	if best.onTime < q.gpus {
-		conflicts = q.conflictsIn(best, q.prospects, q.gpus)
+	q.best = q.bestSupply(q.prospects, q.Start, q.gpus)
+	if q.best.onTime < q.gpus {
+		conflicts = q.conflictsIn(q.best, q.prospects, q.gpus)
 	}
-	if left, owed := q.leftByGuarantees(q.Start); left < q.gpus && len(owed) > 0 && best.all >= q.gpus {
+	if left, owed := q.leftByGuarantees(q.Start); left < q.gpus && len(owed) > 0 && q.best.all >= q.gpus {
 		names := strings.Join(owed[:min(len(owed), maxNamed)], ", ")
 		conflicts = append(conflicts, model.Conflict{Kind: model.OtherQueuesGuarantee, GPUs: max(0, left), Text: names})
 	}
@@ -172,7 +173,7 @@ func (e *Engine) isClearWhenDue(r *reservation) bool {
 func (q *request) accept() {
 	chosen := q.prospects
 	if !q.isMaintenance() {
-		chosen = q.choose(q.prospects, q.bestSupply(q.prospects, q.Start, q.gpus).domain, q.gpus)
+		chosen = q.choose(q.prospects, q.best.domain, q.gpus)
 	}
 	due := q.Start.Add(-q.longestLead)
 	for i := range chosen {

@@ -12,7 +12,7 @@ func (e *Engine) reservationsIn(leaf *queue, g *group, s *step, couldStart bool)
 	reason := func(code model.Code, r *reservation) model.Reason {
 		return model.Reason{Code: code, Text: r.Name, Queue: r.Queue, From: r.Start, Until: r.End}
 	}
-	stay := e.stayOf(g, s.pods, e.stamp().Add(holdMargin))
+	stay := e.stayAfterHold(g, s)
 	for _, r := range e.standing {
 		keepsOut := stay.obstructs(r, e.now) || r.pausedIn == e.version
 		isActive := r.stage == model.Active
@@ -30,8 +30,13 @@ func (e *Engine) reservationsIn(leaf *queue, g *group, s *step, couldStart bool)
 }
 
 func (e *Engine) isKeptFromReserved(g *group, s *step) bool {
-	stay := e.stayOf(g, s.pods, e.stamp().Add(holdMargin))
+	stay := e.stayAfterHold(g, s)
 	return slices.ContainsFunc(e.standing, func(r *reservation) bool { return stay.obstructs(r, e.now) })
+}
+
+// stayAfterHold returns the stay of a step that must first wait for others to leave.
+func (e *Engine) stayAfterHold(g *group, s *step) stay {
+	return e.stayOf(g, s.pods, e.stamp().Add(holdMargin))
 }
 
 // couldUseInTime is like couldUse, once any maintenance is over.

@@ -40,8 +40,8 @@ func (p *prospect) isClearBy(start time.Time) bool { return p.bar == 0 && !p.cle
 
 func (e *Engine) prospect(r *reservation, n *node) prospect {
 	p := prospect{node: n, gpus: n.Capacity()[model.GPU], held: r.has(n)}
-	for i, other := range n.pods {
-		at, bar := e.yieldsAt(r, n.pods[i:i+1])
+	for _, other := range n.pods {
+		at, bar := e.yieldsAt(r, other)
 		switch {
 		case bar != 0 && (bar > p.bar || (bar == p.bar && other.ID < p.blocker.ID)):
 			p.bar, p.blocker = bar, other
@@ -63,9 +63,9 @@ func (p *pod) isRunning() bool {
 	return (p.state == binding || p.state == bound) && p.group != nil && p.group.queue != nil
 }
 
-// yieldsAt returns from when one pod is out of the reservation's way, or else why it never is.
-func (e *Engine) yieldsAt(r *reservation, one []*pod) (at time.Time, bar model.ConflictKind) {
-	p, g := one[0], one[0].group
+// yieldsAt returns from when the pod is out of the reservation's way, or else why it never is.
+func (e *Engine) yieldsAt(r *reservation, p *pod) (at time.Time, bar model.ConflictKind) {
+	g := p.group
 	switch {
 	case p.Reserves != "" || p.state == held || p.state == leaving:
 		return e.now, 0 // a hold that is in the way lapses
@@ -76,7 +76,7 @@ func (e *Engine) yieldsAt(r *reservation, one []*pod) (at time.Time, bar model.C
 	case r.serves(g) && e.hasCome(r.Start):
 		return e.now, 0
 	}
-	stay := e.stayOf(g, one, e.now)
+	stay := e.stayOf(g, []*pod{p}, e.now)
 	at = stay.yieldsAt(r, e.now)
 	switch {
 	case at.IsZero():

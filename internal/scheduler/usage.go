@@ -70,7 +70,7 @@ func (s *Scheduler) reportStandings(now time.Time) time.Time {
 	standings := s.engine.Standings()
 	s.Reporter.Budgets(standings)
 	s.Reporter.Drains(s.engine.Drains(), &s.DrainOn)
-	for _, b := range s.engine.Bookings() {
+	for _, b := range s.engine.Bookings() { // a pass announces no change in their use, nor in their conflicts
 		s.reportBooking(b)
 	}
 	if len(standings) == 0 {
