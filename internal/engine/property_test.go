@@ -223,7 +223,21 @@ func (a *author) gangEvent() {
 // bookingEvent makes none that lasts into the time in which the cluster is left alone.
 func (a *author) bookingEvent() {
 	name, when := a.oneOf("r0", "r1", "r2", "r3"), "in="+a.oneOf("0s", "0s", "20s", "2m", "11m")+" for="+a.oneOf("1m", "3m", "8m")
-	switch a.IntN(8) {
+	switch a.IntN(11) {
+	case 8, 9: // a queue that has more work than its reservation and its limit together
+		q := parents[2+a.IntN(4)]
+		a.line("queue %s parent=%s quota=%s limit=%s", q[0], q[1], a.oneOf("0", "2"), a.oneOf("0", "2", "4"))
+		a.line("reserve %s queue=%s %s gpus=%s", name, q[0], when, a.oneOf("2", "4"))
+		for range 3 {
+			a.job()
+			a.line("edit j%d queue=%s", a.jobs-1, q[0])
+		}
+	case 10: // a run limit is raised on nodes that may be reserved
+		a.job()
+		a.line("edit j%d run-limit=1m", a.jobs-1)
+		a.line("reserve %s queue=d in=11m for=3m select=rack:r0", name)
+		a.line("run 3s")
+		a.line("edit j%d run-limit=100h", a.jobs-1)
 	case 0:
 		a.line("drop reservation %s", name)
 	case 1:
