@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 
@@ -38,6 +39,9 @@ func (g *guest) activity(w http.ResponseWriter, _ *http.Request) {
 	// One look can miss a process that hands over to its child just then.
 	for range 2 {
 		busy = busy || anyIsMarked()
+	}
+	if !busy {
+		debug.FreeOSMemory() // the sandbox is about to be paused, and then saved
 	}
 	fault.WriteJSON(w, http.StatusOK, Activity{Busy: busy})
 }

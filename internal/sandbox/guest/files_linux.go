@@ -207,6 +207,7 @@ func getFolder(w http.ResponseWriter, _ *http.Request, t target) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/x-tar")
+	_ = http.NewResponseController(w).Flush() // so that a failure reads as a copy cut short
 	if err := rootfs.Write(w, t.path); err != nil {
 		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
 	}

@@ -3,6 +3,7 @@ package rootfs
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,5 +74,35 @@ func TestMergeKeepsWhatItDoesNotReplace(t *testing.T) {
 	}
 	if err := Merge(strings.NewReader("no tar"), dir, nil); err == nil {
 		t.Error("text is taken for a tar")
+	}
+}
+
+// meddler changes a folder as soon as the header of its file "a" is written.
+type meddler struct {
+	bytes.Buffer
+	meddle func()
+}
+
+func (m *meddler) Write(b []byte) (int, error) {
+	if bytes.HasPrefix(b, []byte("a\x00")) {
+		m.meddle()
+	}
+	return m.Buffer.Write(b)
+}
+
+func TestAFolderInUseIsCopied(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write := func(name, text string) error { return os.WriteFile(filepath.Join("from", name), []byte(text), 0o644) }
+	if err := errors.Join(os.Mkdir("from", 0o755), os.Symlink("from", "link"), write("a", "log"), write("b", "gone"), write("c", "last")); err != nil {
+		t.Fatal(err)
+	}
+	tar := &meddler{meddle: func() { _, _ = write("a", "log and more"), os.Remove("from/b") }}
+	if err := errors.Join(Write(tar, "link"), Merge(tar, "to", nil)); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"a": "log", "b": "", "c": "last"} {
+		if got, _ := os.ReadFile(filepath.Join("to", name)); string(got) != want {
+			t.Errorf("%s has %q, want %q", name, got, want)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"allot.sh/allot/internal/sandbox/fault"
@@ -21,38 +22,55 @@ const (
 	maxFiles = 2_000_000
 )
 
-// Write writes the folders, plain files and symbolic links beneath a folder as a tar.
+// Write writes the folders, plain files and symbolic links beneath a folder as a tar. The folder may be
+// in use: a file that goes meanwhile is left out, and one that grows is taken as far as it had come.
 func Write(w io.Writer, dir string) error {
-	archive, tree := tar.NewWriter(w), os.DirFS(dir)
-	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return err
+	archive := tar.NewWriter(w)
+	top := cmp.Or(dir, ".") + "/." // so that a link to a folder is followed
+	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 {
+			name, _ := filepath.Rel(top, path) // it is beneath
+			err = writeEntry(archive, path, name, entry)
 		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
+		if errors.Is(err, fs.ErrNotExist) && path != top {
+			return nil
 		}
-		target, _ := fs.ReadLink(tree, name) // empty for all but links
-		header, err := tar.FileInfoHeader(info, target)
-		if err != nil {
-			return err
-		}
-		header.Name = name
-		if err := archive.WriteHeader(header); err != nil || !info.Mode().IsRegular() {
-			return err
-		}
-		file, err := tree.Open(name)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		_, err = io.Copy(archive, file)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("read %s: %w", dir, err)
 	}
 	return archive.Close()
+}
+
+func writeEntry(archive *tar.Writer, path, name string, entry fs.DirEntry) error {
+	describe := entry.Info
+	var file *os.File
+	if entry.Type().IsRegular() {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer file.Close()
+		describe = file.Stat
+	}
+	info, err := describe()
+	if err != nil {
+		return err
+	}
+	target, _ := os.Readlink(path) // empty for all but links
+	header, err := tar.FileInfoHeader(info, target)
+	if err != nil {
+		return err
+	}
+	header.Name = name
+	if err := archive.WriteHeader(header); err != nil || file == nil {
+		return err
+	}
+	if _, err = io.CopyN(archive, file, header.Size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s shrank meanwhile", name)
+	}
+	return err
 }
 
 // Extract unpacks a tar file into a new folder, and deletes it. Nothing in it can
