@@ -30,8 +30,8 @@ func (g *guest) addProcessRoutes(mux *http.ServeMux) {
 	mux.Handle("POST /exec", fault.Handler(g.exec))
 	mux.Handle("POST /processes", fault.Handler(g.startProcess))
 	mux.HandleFunc("GET /processes", g.listProcesses)
+	mux.Handle("GET /processes/{id}", fault.Handler(g.getProcess))
 	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request, *process) error{
-		"GET /processes/{id}":          getProcess,
 		"GET /processes/{id}/output":   attach,
 		"POST /processes/{id}/receipt": takeReceipt,
 		"POST /processes/{id}/input":   takeInput,
@@ -171,9 +171,12 @@ func (g *guest) listProcesses(w http.ResponseWriter, _ *http.Request) {
 	fault.WriteJSON(w, http.StatusOK, list)
 }
 
-func getProcess(w http.ResponseWriter, _ *http.Request, p *process) error {
-	fault.WriteJSON(w, http.StatusOK, p.status())
-	return nil
+func (g *guest) getProcess(w http.ResponseWriter, r *http.Request) error {
+	p, err := g.processes.find(r.PathValue("id"))
+	if err == nil {
+		fault.WriteJSON(w, http.StatusOK, p.status())
+	}
+	return err
 }
 
 func takeReceipt(w http.ResponseWriter, r *http.Request, p *process) error {

@@ -33,7 +33,7 @@ func FuzzOutput(f *testing.F) {
 			if want := max(0, int64(len(text))-MaxOutput-offset); e.Dropped != want {
 				t.Fatalf("at %d, %d bytes are dropped, want %d", offset, e.Dropped, want)
 			}
-			got, other := append(e.Stdout, e.Stderr...), byte(min(1, len(e.Stdout)))
+			got, other := slices.Concat(e.Stdout, e.Stderr), byte(min(1, len(e.Stdout)))
 			if offset += e.Dropped; !slices.Equal(got, text[offset:e.Offset]) || slices.Contains(streams[offset:e.Offset], other) {
 				t.Fatalf("the bytes from %d to %d are wrong, or of the wrong stream", offset, e.Offset)
 			}

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
@@ -30,12 +31,13 @@ import (
 func TestCommandsAndFiles(t *testing.T) {
 	r := start(t, sandboxtest.Options{})
 	w := r.worker("one", 8, "")
-	r.defineBusyBox()
+	r.defineBusyBox("busybox", time.Hour)
 	r.Create("busybox", "a")
 	r.run("a process has input, signals and an end", testProcessLife)
 	r.run("output that nobody reads is bounded", testUnreadOutput)
 	r.run("a terminal", testTerminal)
 	r.run("the guest cannot be killed", testStrayKills)
+	r.run("what a user left in the background is activity", testActivity)
 	r.run("files", testFileCalls)
 	r.run("watches", testWatches)
 	r.run("the CLI runs commands", testCLICommands)
@@ -46,15 +48,16 @@ func TestCommandsAndFiles(t *testing.T) {
 }
 
 // defineBusyBox makes a template with a shell, whose command leaves a daemon behind.
-func (r rig) defineBusyBox() {
+func (r rig) defineBusyBox(name string, pause time.Duration) {
 	root := r.TempDir()
 	busybox, err := exec.LookPath("busybox")
 	r.Must(errors.Join(err, os.Chmod(root, 0o755), os.Mkdir(root+"/bin", 0o755), os.Mkdir(root+"/etc", 0o755), rootfs.Copy(busybox, root+"/bin/busybox"),
 		os.WriteFile(root+"/etc/passwd", []byte("root:x:0:0::/root:/bin/sh\nada:x:1000:1000::/home/ada:/bin/sh\n"), 0o644)))
-	for name := range strings.FieldsSeq("sh cat seq sleep stty setsid env head mkdir mv rm chmod ln tty md5sum yes stat") {
-		r.Must(os.Symlink("busybox", filepath.Join(root, "bin", name)))
+	for program := range strings.FieldsSeq("sh cat seq sleep stty setsid env head mkdir mv rm chmod ln tty md5sum yes stat") {
+		r.Must(os.Symlink("busybox", filepath.Join(root, "bin", program)))
 	}
-	t := sandboxtest.Template("busybox")
+	t := sandboxtest.Template(name)
+	t.Idle.Pause = sandbox.Duration(pause)
 	t.Port, t.Command, t.Ready.Command = 0, shellCommand("setsid sleep 9999 &").Command, shellCommand("sleep 9999 &").Command
 	_, err = r.Ada.CreateTemplate(r.Context(), t, func(w io.Writer) error { return rootfs.Write(w, root) })
 	r.Must(err)
@@ -205,6 +208,17 @@ func testStrayKills(r rig) {
 	}
 }
 
+// The template's own daemons run all along, and must not keep the sandbox awake.
+func testActivity(r rig) {
+	r.defineBusyBox("drowsy", 100*time.Millisecond)
+	r.create("drowsy", "b")
+	e := shellCommand(`setsid env -i /bin/sh -c "/bin/sleep 2; echo finished > /work" >/dev/null 2>&1 &`)
+	r.Must(exitsWith(0)(r.Ada.Exec(r.Context(), "b", e, io.Discard, io.Discard)))
+	r.Must(failureOf(r.Ada.Resume(r.Context(), "b"))) // so that its record tells of no earlier pause
+	r.Until("it has stepped down", func() bool { return r.Get("b").State != sandbox.Running })
+	r.expectFile("b", "/work", "finished\n")
+}
+
 func testContinue(r rig) {
 	const script = `
 		const url = process.env.URL + "/v1/sandboxes/a", headers = {Authorization: "Bearer " + process.env.TOKEN};
@@ -219,7 +233,7 @@ func testContinue(r rig) {
 	}
 	conn, err := new(net.Dialer).DialContext(r.Context(), "tcp", strings.TrimPrefix(r.Ada.URL, "http://"))
 	r.Must(err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	fmt.Fprintf(conn, "PUT /v1/sandboxes/a/files?path=/sent HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n", r.Ada.Token)
 	answers := bufio.NewReader(conn)
 	for _, step := range []struct {
