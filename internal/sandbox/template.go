@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"path"
 	"strings"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"allot.sh/allot/internal/sandbox/egress"
 	"allot.sh/allot/internal/sandbox/fault"
-	"allot.sh/allot/internal/sandbox/machine"
 )
 
 // The runtimes.
@@ -45,6 +43,11 @@ type Template struct {
 	Pool      string   `json:"pool,omitempty"`
 	// Egress lists the destinations that the sandbox may reach: see egress.Parse.
 	Egress []string `json:"egress,omitempty"`
+	// AfterCopy is a command that runs whenever a sandbox starts as a copy, before its first request.
+	AfterCopy []string `json:"afterCopy,omitempty"`
+	// Containers are the helpers of the main container, which the fields above describe. All see its folder Shared.
+	Containers []Container `json:"containers,omitempty"`
+	Shared     string      `json:"shared,omitempty"`
 	// Expiry is that of its sandboxes, unless their creation gives another.
 	Expiry
 }
@@ -57,7 +60,7 @@ type Probe struct {
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// Limits bound one sandbox.
+// Limits bound one sandbox. Where it has helpers, CPU and Memory are those of its main container.
 type Limits struct {
 	CPU    resource.Quantity `json:"cpu,omitzero"`
 	Memory resource.Quantity `json:"memory,omitzero"`
@@ -106,19 +109,13 @@ func (t Template) SaveInterval() time.Duration {
 // Complete fills in the defaults, and refuses a template that cannot be honoured.
 func (t *Template) Complete() error {
 	t.Runtime, t.Pool = cmp.Or(t.Runtime, GVisor), cmp.Or(t.Pool, DefaultPool)
-	t.Ready.Timeout = cmp.Or(t.Ready.Timeout, Duration(2*time.Minute))
-	if t.Limits.CPU.IsZero() {
-		t.Limits.CPU = resource.MustParse("1")
-	}
-	if t.Limits.Memory.IsZero() {
-		t.Limits.Memory = resource.MustParse("512Mi")
-	}
+	completeContainer(&t.Ready, &t.Limits.CPU, &t.Limits.Memory)
 	if t.Limits.Disk.IsZero() {
 		t.Limits.Disk = *resource.NewQuantity(t.Disk(), resource.BinarySI)
 	}
 	t.SaveEvery = Duration(t.SaveInterval())
 	t.Idle.complete()
-	if err := cmp.Or(CheckName("the name", t.Name), CheckName("the pool", t.Pool), t.checkProcess(), t.checkLimits()); err != nil {
+	if err := cmp.Or(CheckName("the name", t.Name), CheckName("the pool", t.Pool), t.AllContainers()[0].check(), t.checkLimits(), t.completeHelpers()); err != nil {
 		return err
 	}
 	if err := CheckExpiry(t.Expiry); err != nil {
@@ -141,39 +138,11 @@ func (i *Idle) complete() {
 	i.Store = cmp.Or(i.Store, max(10*minute, i.Suspend))
 }
 
-func (t *Template) checkProcess() error {
-	for name, value := range t.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return fault.Invalid.Errorf("env: %.80q is not a valid variable", name)
-		}
-	}
-	switch {
-	case t.Port < 0 || t.Port > 65535 || t.Port == machine.GuestPort:
-		return fault.Invalid.Errorf("port must be from 1 to 65535, and not %d", machine.GuestPort)
-	case t.Dir != "" && !path.IsAbs(t.Dir):
-		return fault.Invalid.Errorf("dir must be an absolute path")
-	case t.Ready.Path != "" && (t.Port == 0 || t.Ready.Path[0] != '/'):
-		return fault.Invalid.Errorf("ready.path needs a port, and must begin with /")
-	case t.Ready.Path != "" && len(t.Ready.Command) > 0:
-		return fault.Invalid.Errorf("give ready.path or ready.command, not both")
-	case t.Ready.Timeout > Duration(30*time.Minute):
-		return fault.Invalid.Errorf("ready.timeout must be at most 30m")
-	}
-	return nil
-}
-
 func (t *Template) checkLimits() error {
 	least, known := map[string]string{GVisor: "64Mi", MicroVM: "128Mi"}[t.Runtime]
-	outside := func(q resource.Quantity, low, high string) bool {
-		return q.Cmp(resource.MustParse(low)) < 0 || q.Cmp(resource.MustParse(high)) > 0
-	}
 	switch {
 	case !known:
 		return fault.Invalid.Errorf("runtime must be %s or %s, not %.40q", GVisor, MicroVM, t.Runtime)
-	case outside(t.Limits.Memory, least, "4Ti"):
-		return fault.Invalid.Errorf("%s can enforce a limits.memory from %s to 4Ti, not %s", t.Runtime, least, &t.Limits.Memory)
-	case outside(t.Limits.CPU, "10m", "255"):
-		return fault.Invalid.Errorf("%s can enforce a limits.cpu from 10m to 255, not %s", t.Runtime, &t.Limits.CPU)
 	case t.Runtime == MicroVM && !t.Limits.Disk.IsZero():
 		return fault.Invalid.Errorf("%s keeps files in memory, and so has no limits.disk: use %s", MicroVM, GVisor)
 	case t.Runtime == GVisor && outside(t.Limits.Disk, "1Mi", "1Ti"):
@@ -183,5 +152,5 @@ func (t *Template) checkLimits() error {
 	case t.Limits.GPUs > 0 && t.Runtime == MicroVM:
 		return fault.Invalid.Errorf("%s cannot give a sandbox a GPU: use %s", MicroVM, GVisor)
 	}
-	return nil
+	return ContainerLimits{t.Limits.CPU, t.Limits.Memory}.check(t.Runtime, least)
 }

@@ -22,6 +22,19 @@ func TestComplete(t *testing.T) {
 		`"ready":{"path":"/"}`:                    "needs a port",
 		`"egress":["https://example.com"]`:        "is not a rule",
 		`"env":{"A=B":"c"}`:                       "not a valid variable",
+
+		`"containers":[{"name":"db"}]`:                                `"limits":{"cpu":"1","memory":"512Mi"}}],"shared":"/shared"`,
+		`"containers":[{}]`:                                           "the name of a container",
+		`"containers":[{"name":"db"},{"name":"db"}]`:                  "two containers are called db",
+		`"containers":[{"name":"db","port":80}],"port":80`:            "two containers have the port 80",
+		`"containers":[{"name":"db","limits":{"memory":"1Mi"}}]`:      "the container db: gvisor can enforce a limits.memory from 16Mi",
+		`"containers":[{"name":"db","dir":"a"}]`:                      "the container db: dir must be",
+		`"containers":[{"name":"db","ready":{"timeout":"29m"}}]`:      "add up to at most 30m, not 31m",
+		`"containers":[{"name":"db"}],"runtime":"microvm"`:            "cannot enforce the limits of helper containers",
+		`"containers":[{"name":"db"}],"shared":"/"`:                   "neither hold /proc",
+		`"containers":[{"name":"db"}],"shared":"/work/../dev/shared"`: "neither hold /dev",
+		`"containers":[{"name":"db"}],"shared":"/devel/"`:             `"shared":"/devel"`,
+		`"shared":"/work"`:                                            "needs containers",
 	} {
 		template := Template{Name: "a"}
 		err := json.Unmarshal([]byte("{"+fields+"}"), &template)

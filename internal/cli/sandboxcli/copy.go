@@ -38,7 +38,7 @@ func newCopyCommand() *cobra.Command {
 			} else if out {
 				name = source
 			}
-			g := c.Guest(name)
+			g := chosenGuest(cmd, c, name)
 			if g.User = user; in {
 				return copyIntoSandbox(cmd, g, args[0], to)
 			}
@@ -46,6 +46,7 @@ func newCopyCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&user, "user", "", "USER[:GROUP], who owns the copy in the sandbox, if not the template's")
+	addContainerFlag(cmd)
 	return cmd
 }
 

@@ -41,7 +41,7 @@ func newExecCommand() *cobra.Command {
 					return fmt.Errorf("--env takes NAME=VALUE, not %q", variable)
 				}
 			}
-			s := &session{cmd: cmd, guest: c.Guest(args[0]), sandbox: args[0], typing: e.OpenStdin, signalling: true}
+			s := &session{cmd: cmd, guest: chosenGuest(cmd, c, args[0]), sandbox: args[0], typing: e.OpenStdin, signalling: true}
 			if terminal {
 				e.Terminal = new(s.size())
 			}
@@ -62,6 +62,7 @@ func newExecCommand() *cobra.Command {
 	cmd.Flags().StringVar(&e.Dir, "dir", "", "the working folder, if not the template's")
 	cmd.Flags().StringVar(&e.User, "user", "", "USER[:GROUP], if not the template's")
 	cmd.Flags().StringVar(&e.Tag, "tag", "", "a label that ps shows")
+	addContainerFlag(cmd)
 	return cmd
 }
 

@@ -1,27 +1,23 @@
 package sandboxcli
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"allot.sh/allot/internal/cli/command"
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
-	"allot.sh/allot/internal/sandbox/rootfs"
-	"allot.sh/allot/internal/textfile"
-	"allot.sh/allot/internal/workload/manifest"
+	"allot.sh/allot/internal/sandbox/fault"
 )
-
-const maxTemplateFile = 256 << 10
 
 func newTemplateCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -48,11 +44,11 @@ func newTemplateCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create -f FILE", Short: "Boot a template and save it", Args: cobra.NoArgs,
 		RunE: withGateway(func(cmd *cobra.Command, c client.Client, _ []string) error {
-			t, root, err := readTemplateFile(cmd, file)
+			t, roots, err := readTemplateFile(cmd, file)
 			if err != nil {
 				return err
 			}
-			if t, err = c.CreateTemplate(cmd.Context(), t, root); err == nil {
+			if err = createTemplate(cmd.Context(), c, t, roots); err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), t.Name, "created")
 			}
 			return err
@@ -63,51 +59,48 @@ func newTemplateCreateCommand() *cobra.Command {
 	return cmd
 }
 
-// readTemplateFile returns a template and, unless it has an image, a writer of its files.
-func readTemplateFile(cmd *cobra.Command, path string) (_ sandbox.Template, root func(io.Writer) error, err error) {
-	var t struct {
-		sandbox.Template
-		// Root is a folder or a tar, relative to the file.
-		Root string `json:"root"`
+// createTemplate gives the gateway the logins in Docker's configuration only if a registry asks for one.
+func createTemplate(ctx context.Context, c client.Client, t sandbox.Template, roots client.Roots) error {
+	_, refusal := c.RequestTemplate(ctx, sandbox.TemplateRequest{Template: t}, roots)
+	if fault.CodeOf(refusal) != fault.LoginNeeded {
+		return refusal
 	}
-	in, err := openInput(cmd, path)
+	credentials, err := dockerCredentials(ctx, t)
 	if err != nil {
-		return t.Template, nil, err
+		return fmt.Errorf("%w\nand Docker's configuration gives none: %w", refusal, err)
 	}
-	defer in.Close()
-	text, err := textfile.Read(in, maxTemplateFile)
-	if err == nil {
-		text, err = yaml.YAMLToJSONStrict(text)
+	if len(credentials) > 0 {
+		_, refusal = c.RequestTemplate(ctx, sandbox.TemplateRequest{Template: t, Credentials: credentials}, roots)
 	}
-	if err == nil {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.DisallowUnknownFields()
-		if err = decoder.Decode(&t); err != nil {
-			err = manifest.Plainly(err)
-		}
+	if fault.CodeOf(refusal) == fault.LoginNeeded {
+		return fmt.Errorf("%w\nCheck the image's name. If it is private, run `docker login` for its registry", refusal)
 	}
-	if err = cmp.Or(err, t.Complete()); err != nil {
-		return t.Template, nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if t.Root == "" {
-		return t.Template, nil, nil
-	}
-	if !filepath.IsAbs(t.Root) {
-		t.Root = filepath.Join(filepath.Dir(path), t.Root)
-	}
-	info, err := os.Stat(t.Root)
-	return t.Template, func(w io.Writer) error {
-		if info.IsDir() {
-			return rootfs.Write(w, t.Root)
-		}
-		archive, err := os.Open(t.Root)
+	return refusal
+}
+
+// dockerCredentials returns the logins for the registries of a template's images.
+func dockerCredentials(ctx context.Context, t sandbox.Template) (map[string]sandbox.Credential, error) {
+	credentials := map[string]sandbox.Credential{}
+	for _, c := range t.AllContainers() {
+		image, err := name.ParseReference(c.Image)
 		if err != nil {
-			return err
+			continue // it has root files, or the gateway will say what is wrong
 		}
-		defer archive.Close()
-		_, err = io.Copy(w, archive)
-		return err
-	}, err
+		authenticator, err := authn.Resolve(ctx, authn.DefaultKeychain, image.Context())
+		if err != nil {
+			return nil, err
+		}
+		login, err := authn.Authorization(ctx, authenticator)
+		if err != nil {
+			return nil, err
+		}
+		if *login != (authn.AuthConfig{}) {
+			credentials[image.Context().RegistryStr()] = sandbox.Credential{
+				Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+			}
+		}
+	}
+	return credentials, nil
 }
 
 func newTemplateGetCommand() *cobra.Command {
@@ -124,7 +117,8 @@ func newTemplateGetCommand() *cobra.Command {
 				fmt.Fprintln(out, "NAME\tRUNTIME\tPOOL\tCPU\tMEMORY\tGPUS\tIMAGE")
 				for _, t := range templates {
 					image, _, _ := strings.Cut(t.Image, "@")
-					fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", t.Name, t.Runtime, t.Pool, &t.Limits.CPU, &t.Limits.Memory, t.Limits.GPUs, cmp.Or(image, "-"))
+					cpu, memory := resource.NewMilliQuantity(t.TotalMilliCPU(), resource.DecimalSI), resource.NewQuantity(t.TotalMemory(), t.Limits.Memory.Format)
+					fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%d\t%s\n", t.Name, t.Runtime, t.Pool, cpu, memory, t.Limits.GPUs, cmp.Or(image, "-"))
 				}
 			})
 		}),

@@ -32,10 +32,23 @@ func newRequestCommand() *cobra.Command {
 }
 
 func newLogsCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "logs NAME", Short: "Show the end of what a sandbox's command wrote", Args: cobra.ExactArgs(1),
 		RunE: withGateway(func(cmd *cobra.Command, c client.Client, args []string) error {
-			return c.Logs(cmd.Context(), args[0], cmd.OutOrStdout())
+			return chosenGuest(cmd, c, args[0]).Logs(cmd.Context(), cmd.OutOrStdout())
 		}),
 	}
+	addContainerFlag(cmd)
+	return cmd
+}
+
+func addContainerFlag(cmd *cobra.Command) {
+	cmd.Flags().StringP("container", "c", "", "a helper container, if not the main one")
+}
+
+// chosenGuest returns a sandbox's guest, for the container that the flag names.
+func chosenGuest(cmd *cobra.Command, c client.Client, name string) client.Guest {
+	g := c.Guest(name)
+	g.Container = cmd.Flag("container").Value.String()
+	return g
 }

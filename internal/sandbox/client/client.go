@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strings"
@@ -89,61 +87,7 @@ func list[T any](ctx context.Context, c Client, path string, query url.Values) (
 	}
 }
 
-func sandboxPath(name string) string  { return "/v1/sandboxes/" + url.PathEscape(name) }
-func templatePath(name string) string { return "/v1/templates/" + url.PathEscape(name) }
-
-// CreateTemplate boots a template. Unless it has an image, root writes the tar of its files.
-func (c Client) CreateTemplate(ctx context.Context, t sandbox.Template, root func(io.Writer) error) (built sandbox.Template, err error) {
-	if root == nil {
-		return post[sandbox.Template](ctx, c, "/v1/templates", t)
-	}
-	from, to := io.Pipe()
-	form := multipart.NewWriter(to)
-	written := make(chan error, 1)
-	go func() {
-		err := writeForm(form, t, root)
-		to.CloseWithError(err)
-		written <- err
-	}()
-	err = c.exchange(ctx, http.MethodPost, "/v1/templates", http.Header{"Content-Type": {form.FormDataContentType()}}, from, decodeTo(&built))
-	_ = from.Close()
-	if cause := <-written; !errors.Is(cause, io.ErrClosedPipe) {
-		err = cmp.Or(cause, err)
-	}
-	return built, err
-}
-
-func writeForm(form *multipart.Writer, t sandbox.Template, root func(io.Writer) error) error {
-	part, err := form.CreateFormField("template")
-	if err == nil {
-		err = json.NewEncoder(part).Encode(t)
-	}
-	if err == nil {
-		part, err = form.CreateFormFile("root", "root.tar")
-	}
-	if err == nil {
-		err = root(part)
-	}
-	if err != nil {
-		return err
-	}
-	return form.Close()
-}
-
-// Template returns a template.
-func (c Client) Template(ctx context.Context, name string) (sandbox.Template, error) {
-	return get[sandbox.Template](ctx, c, templatePath(name))
-}
-
-// Templates returns all templates.
-func (c Client) Templates(ctx context.Context) ([]sandbox.Template, error) {
-	return list[sandbox.Template](ctx, c, "/v1/templates", url.Values{})
-}
-
-// DeleteTemplate deletes a template.
-func (c Client) DeleteTemplate(ctx context.Context, name string) error {
-	return c.exchange(ctx, http.MethodDelete, templatePath(name), nil, nil, copyTo(io.Discard))
-}
+func sandboxPath(name string) string { return "/v1/sandboxes/" + url.PathEscape(name) }
 
 // Create creates or forks sandboxes.
 func (c Client) Create(ctx context.Context, creation sandbox.Creation) ([]sandbox.Sandbox, error) {
@@ -207,5 +151,5 @@ func (c Client) WriteFile(ctx context.Context, name, path string, executable boo
 
 // Logs copies the end of what a sandbox's command wrote.
 func (c Client) Logs(ctx context.Context, name string, to io.Writer) error {
-	return c.exchange(ctx, http.MethodGet, sandboxPath(name)+"/logs", nil, nil, copyTo(to))
+	return c.Guest(name).Logs(ctx, to)
 }

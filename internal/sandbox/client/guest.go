@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
 
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 type Guest struct {
 	// User owns the files that calls make, and relative paths start at that user's home. If empty, it is the template's.
 	User string
+	// Container is the helper container that calls are about. If empty, it is the main one.
+	Container string
 
 	via    Client
 	prefix string
@@ -42,6 +46,11 @@ func NewGuest(url string, transport http.RoundTripper) Guest {
 
 // open returns a successful response.
 func (g Guest) open(ctx context.Context, method, path string, query url.Values, header http.Header, body io.Reader) (*http.Response, error) {
+	if g.Container != "" {
+		own := url.Values{guest.ContainerParameter: {g.Container}}
+		maps.Copy(own, query)
+		query = own
+	}
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
@@ -60,6 +69,17 @@ func (g Guest) open(ctx context.Context, method, path string, query url.Values, 
 		return nil, err
 	}
 	return response, nil
+}
+
+// Logs copies the end of what the container's command wrote.
+func (g Guest) Logs(ctx context.Context, to io.Writer) error {
+	response, err := g.open(ctx, http.MethodGet, "/logs", nil, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(to, response.Body)
+	return err
 }
 
 // send makes a call whose answer says nothing.

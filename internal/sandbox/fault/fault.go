@@ -26,7 +26,8 @@ const (
 	Damaged         Code = "damaged"
 	DiskFull        Code = "disk-full"
 	Internal        Code = "internal"
-	Lost            Code = "lost" // the sandbox has had a loss, so this one call was not carried out
+	Lost            Code = "lost"         // the sandbox has had a loss, so this one call was not carried out
+	LoginNeeded     Code = "login-needed" // a registry wants credentials that the request did not give
 	OverQuota       Code = "over-quota"
 	Unimplemented   Code = "unimplemented"
 )
@@ -38,7 +39,7 @@ const Elsewhere Code = "elsewhere"
 const Header = "Allot-Error"
 
 var statuses = map[Code]int{
-	Invalid: http.StatusBadRequest, Unauthenticated: http.StatusUnauthorized, NotFound: http.StatusNotFound,
+	Invalid: http.StatusBadRequest, LoginNeeded: http.StatusBadRequest, Unauthenticated: http.StatusUnauthorized, NotFound: http.StatusNotFound,
 	Conflict: http.StatusConflict, Full: http.StatusServiceUnavailable, Unavailable: http.StatusServiceUnavailable,
 	Unreachable: http.StatusBadGateway, DiskFull: http.StatusInsufficientStorage, Elsewhere: http.StatusMisdirectedRequest,
 	// Some clients retry 409, 429 and any 5xx by themselves, which would hide a loss. Caches keep 410.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/dustin/go-humanize/english"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"allot.sh/allot/internal/sandbox/fault"
 	"allot.sh/allot/internal/sandbox/link"
@@ -105,7 +106,7 @@ func (f *fleet) choices(t link.Template, id, snapshot, hasCopy string) ([]member
 		case m.Runtimes[t.Runtime] == "":
 			why = fault.Invalid.Errorf("no worker of the pool %s has the runtime %s", t.Pool, t.Runtime)
 		case !m.Total.Holds(t.Need()):
-			why = fault.Invalid.Errorf("no worker of the pool %s is large enough for %s of memory and %s", t.Pool, &t.Limits.Memory, english.Plural(t.Limits.GPUs, "GPU", "GPUs"))
+			why = fault.Invalid.Errorf("no worker of the pool %s is large enough for %s of memory and %s", t.Pool, resource.NewQuantity(t.TotalMemory(), resource.BinarySI), english.Plural(t.Limits.GPUs, "GPU", "GPUs"))
 		default:
 			choices = append(choices, m)
 		}

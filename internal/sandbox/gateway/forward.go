@@ -5,9 +5,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
+	"allot.sh/allot/internal/sandbox"
+	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
 	"allot.sh/allot/internal/sandbox/link"
 	"allot.sh/allot/internal/sandbox/machine"
 )
@@ -21,7 +25,23 @@ func (g *gateway) toCommand(w http.ResponseWriter, r *http.Request, tenant strin
 
 // toGuest passes a request to the sandbox's guest, with what follows /v1/sandboxes/NAME as its path.
 func (g *gateway) toGuest(w http.ResponseWriter, r *http.Request, tenant string) error {
+	if err := g.checkContainer(r, tenant); err != nil {
+		return err
+	}
 	return g.forward(w, r, tenant, "/"+strings.SplitN(r.URL.EscapedPath(), "/", 5)[4], machine.GuestPort)
+}
+
+// checkContainer refuses a call about a helper that does not exist. An old guest would carry it out in the main container.
+func (g *gateway) checkContainer(r *http.Request, tenant string) error {
+	name := r.URL.Query().Get(guest.ContainerParameter)
+	if name == "" {
+		return nil
+	}
+	s, err := g.Records.Sandbox(r.Context(), tenant, r.PathValue("name"))
+	if err == nil && !slices.ContainsFunc(s.Template.Containers, func(c sandbox.Container) bool { return c.Name == name }) {
+		return fault.NotFound.Errorf("the template %s has no helper container %.80q", s.Template.Name, name)
+	}
+	return err
 }
 
 // guestRoutes are those of the guest that tenants may call.

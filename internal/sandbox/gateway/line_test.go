@@ -127,7 +127,7 @@ func TestOpenAPIMatchesTheCode(t *testing.T) {
 	}
 	for _, value := range []any{
 		sandbox.Template{}, sandbox.Probe{}, sandbox.Limits{}, sandbox.Idle{}, sandbox.Creation{}, sandbox.Suspension{}, sandbox.Sandbox{},
-		sandbox.Expiry{}, sandbox.Usage{}, sandbox.Amounts{},
+		sandbox.Expiry{}, sandbox.Usage{}, sandbox.Amounts{}, sandbox.Container{}, sandbox.ContainerLimits{}, sandbox.Credential{},
 		guest.Exec{}, guest.Event{}, guest.Size{}, guest.Status{}, guest.Receipt{}, guest.Kill{}, guest.Entry{}, guest.Watch{}, guest.Change{},
 		fault.Error{},
 	} {

@@ -13,14 +13,17 @@ paths:
         required: true
         content:
           application/json:
-            schema: {$ref: "#/components/schemas/Template"}
+            schema: {$ref: "#/components/schemas/TemplateRequest"}
           multipart/form-data:
             schema:
               type: object
-              description: For a template with no image. The parts must come in this order.
-              required: [template, root]
+              description: >-
+                For a template with containers that have no image. The parts must come in this order: template, root if the
+                main container has none, and then root-NAME for each such helper, in the order of containers.
+              required: [template]
+              additionalProperties: {type: string, format: binary}
               properties:
-                template: {$ref: "#/components/schemas/Template"}
+                template: {$ref: "#/components/schemas/TemplateRequest"}
                 root: {type: string, format: binary, description: An uncompressed tar of the root file system.}
       responses:
         "201": {$ref: "#/components/responses/Template"}
@@ -138,6 +141,7 @@ paths:
       summary: Run a command, and read its output. It runs on if the caller leaves.
       parameters:
         - {$ref: "#/components/parameters/newID"}
+        - {$ref: "#/components/parameters/container"}
         - {$ref: "#/components/parameters/reader"}
       requestBody:
         required: true
@@ -154,6 +158,7 @@ paths:
       summary: Run a command, and do not wait for it.
       parameters:
         - {$ref: "#/components/parameters/newID"}
+        - {$ref: "#/components/parameters/container"}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Exec"}}}
@@ -242,6 +247,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     get:
       operationId: readFile
       summary: Read a file.
@@ -278,6 +284,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     get:
       operationId: statFile
       summary: Describe a file.
@@ -291,6 +298,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     get:
       operationId: listFolder
       summary: Describe what is in a folder, up to 20,000 files. Links within it are not followed.
@@ -306,6 +314,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     post:
       operationId: makeFolder
       summary: Make a folder and those above it. It is a conflict if the folder exists.
@@ -319,6 +328,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     post:
       operationId: moveFile
       summary: Rename a file or a folder, and make the folders above its new name.
@@ -334,6 +344,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     get:
       operationId: readFolder
       summary: Read the files, folders and links in a folder, with their modes and times.
@@ -355,6 +366,7 @@ paths:
       - {$ref: "#/components/parameters/name"}
       - {$ref: "#/components/parameters/path"}
       - {$ref: "#/components/parameters/user"}
+      - {$ref: "#/components/parameters/container"}
     post:
       operationId: startWatch
       summary: Note the changes in a folder from now on.
@@ -394,7 +406,7 @@ paths:
           content: {application/json: {schema: {type: object, properties: {items: {type: array, items: {$ref: "#/components/schemas/Change"}}}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/sandboxes/{name}/logs:
-    parameters: [{$ref: "#/components/parameters/name"}]
+    parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/container"}]
     get:
       operationId: logs
       summary: Read the last 64 KiB that the template's command wrote.
@@ -439,6 +451,7 @@ components:
     after: {name: after, in: query, schema: {$ref: "#/components/schemas/Name"}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
     process: {name: id, in: path, required: true, schema: {type: string}, description: "A process's id, or its pid."}
+    container: {name: container, in: query, schema: {$ref: "#/components/schemas/Name"}, description: "A helper container, if not the main one."}
     watch: {name: id, in: path, required: true, schema: {type: string}}
     newID: {name: id, in: query, schema: {type: string, pattern: "^[a-z][-a-z0-9]{0,63}$"}, description: "An id of your choice. If it is taken, nothing is run."}
     reader:
@@ -491,9 +504,49 @@ components:
         runtime: {type: string, enum: [gvisor, microvm], default: gvisor}
         pool: {type: string, default: default}
         egress: {type: array, maxItems: 256, items: {type: string, example: "*.example.com:443"}}
+        afterCopy: {type: array, items: {type: string}, description: "A command that runs whenever a sandbox starts as a copy, before its first request."}
+        containers: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/Container"}, description: Helpers of the main container.}
+        shared: {type: string, default: /shared, description: The folder of the main container that its helpers see too.}
         lifetime: {$ref: "#/components/schemas/Duration"}
         onExpiry: {$ref: "#/components/schemas/Ending"}
         maxUnused: {$ref: "#/components/schemas/Duration"}
+    TemplateRequest:
+      allOf:
+      - $ref: "#/components/schemas/Template"
+      - type: object
+        properties:
+          credentials:
+            type: object
+            description: By registry. They serve only to pull this template's images, and are not kept.
+            additionalProperties: {$ref: "#/components/schemas/Credential"}
+    Credential:
+      type: object
+      description: A username and a password, or one of the tokens.
+      properties:
+        username: {type: string}
+        password: {type: string, format: password}
+        identityToken: {type: string, format: password, description: A refresh token for the registry's token service.}
+        registryToken: {type: string, format: password, description: A bearer token for the registry itself.}
+    Container:
+      type: object
+      description: A helper container. Its fields mean what the template's do.
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        image: {type: string}
+        command: {type: array, items: {type: string}}
+        env: {type: object, additionalProperties: {type: string}}
+        dir: {type: string}
+        user: {type: string}
+        port: {type: integer, description: Where the command listens on 127.0.0.1.}
+        ready: {$ref: "#/components/schemas/Probe"}
+        afterCopy: {type: array, items: {type: string}}
+        limits: {$ref: "#/components/schemas/ContainerLimits"}
+    ContainerLimits:
+      type: object
+      properties:
+        cpu: {type: string, default: "1"}
+        memory: {type: string, default: 512Mi}
     Probe:
       type: object
       properties:
@@ -672,5 +725,5 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, internal, lost, over-quota, unimplemented]}
+        code: {type: string, enum: [invalid, unauthenticated, not-found, conflict, full, unavailable, unreachable, damaged, disk-full, internal, lost, over-quota, login-needed, unimplemented]}
         message: {type: string}

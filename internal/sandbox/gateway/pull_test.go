@@ -51,11 +51,14 @@ func TestLaterLayersDeleteFilesAndLinksSurvive(t *testing.T) {
 	if err := cmp.Or(imageErr, tagErr, remote.Write(tag, image)); err != nil {
 		t.Fatal(err)
 	}
-	files, err := pull(t.Context(), &sandbox.Template{Image: tag.String()}, []string{host})
+	files := new(bytes.Buffer)
+	source, err := pull(t.Context(), &sandbox.Container{Image: tag.String()}, []string{host}, nil)
+	if err == nil {
+		err = source(func(r io.Reader) error { _, err := files.ReadFrom(r); return err })
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer files.Close()
 	var got []string
 	archive := tar.NewReader(files)
 	h, err := archive.Next()

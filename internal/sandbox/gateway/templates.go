@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"strings"
 	"time"
@@ -19,25 +21,29 @@ const maxTemplate = 60 << 10
 
 func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant string) error {
 	ctx := r.Context()
-	spec, files, err := readTemplate(r)
+	request, form, err := readTemplate(r)
 	if err != nil {
 		return err
 	}
-	if _, err := g.Records.Template(ctx, tenant, spec.Name); err == nil {
-		return fault.Conflict.Errorf("the template %q exists already", spec.Name)
+	if _, err := g.Records.Template(ctx, tenant, request.Name); err == nil {
+		return fault.Conflict.Errorf("the template %q exists already", request.Name)
 	}
-	if err := g.checkTemplateQuota(ctx, tenant, spec); err != nil {
+	if err := g.checkTemplateQuota(ctx, tenant, request.Template); err != nil {
 		return err
 	}
-	if spec.Image != "" {
-		image, err := pull(ctx, &spec, g.Registries)
-		if err != nil {
-			return err
-		}
-		defer image.Close()
-		files = image
+	write, err := g.findRoots(ctx, &request, form)
+	if err != nil {
+		return err
 	}
-	t, body := link.Template{Template: spec, ID: sandbox.NewID()}, offer(files)
+	files, into := io.Pipe()
+	defer files.Close()
+	unreadable := make(chan error, 1)
+	go func() {
+		err := write(into)
+		unreadable <- err // before the worker's failure that follows from it
+		into.CloseWithError(err)
+	}()
+	t, body := link.Template{Template: request.Template, ID: sandbox.NewID()}, offer(files)
 	// It parks like a wake-up, but gives up its turn as soon as a worker starts to read.
 	var finish func() (link.Template, error)
 	builder := waiter{tenant: tenant, since: time.Now()}
@@ -49,7 +55,12 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 		return err
 	}
 	if t, err = finish(); err != nil {
-		return err
+		select {
+		case cause := <-unreadable:
+			return cmp.Or(cause, err)
+		default:
+			return err
+		}
 	}
 	if err := g.Records.AddTemplate(ctx, tenant, g.quota(tenant), t); err != nil {
 		return err
@@ -58,35 +69,19 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 	return nil
 }
 
-// readTemplate reads JSON, or a form with the parts "template" and then "root", a tar.
-func readTemplate(r *http.Request) (spec sandbox.Template, files io.Reader, err error) {
+// readTemplate reads JSON, or the first part of a form, whose other parts are tars.
+func readTemplate(r *http.Request) (request sandbox.TemplateRequest, form *multipart.Reader, err error) {
 	var text io.Reader = r.Body
-	form, notForm := r.MultipartReader()
-	next := func(name string) (io.Reader, error) {
-		part, err := form.NextPart()
-		if err != nil || part.FormName() != name {
-			return nil, fault.Invalid.Errorf("the form must have the parts template and root, in that order")
-		}
-		return part, nil
-	}
-	if notForm == nil {
-		if text, err = next("template"); err != nil {
-			return spec, nil, err
+	if form, _ = r.MultipartReader(); form != nil {
+		if text, err = nextPart(form, "template"); err != nil {
+			return request, nil, err
 		}
 	}
-	if err := fault.ReadJSON(text, maxRequest, &spec); err != nil {
-		return spec, nil, err
+	if err := fault.ReadJSON(text, maxRequest, &request); err != nil {
+		return request, nil, err
 	}
-	if err := spec.Complete(); err != nil {
-		return spec, nil, err
-	}
-	if (spec.Image == "") != (notForm == nil) {
-		return spec, nil, fault.Invalid.Errorf("a template needs either an image or root files")
-	}
-	if notForm == nil {
-		files, err = next("root")
-	}
-	return spec, files, err
+	err = request.Complete()
+	return request, form, err
 }
 
 // beginBuild finds a worker that takes a template's files, and returns a function that waits until it is built.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"allot.sh/allot/internal/sandbox/fault"
 )
@@ -23,6 +24,8 @@ type keeper struct {
 	greeted atomic.Bool
 	// killing is held from measuring memory until the victim has gone, so that one excess costs one process.
 	killing sync.Mutex
+	// enforced is when the guest last killed for memory without being asked. killing guards it.
+	enforced time.Time
 }
 
 func newKeeper(vm bool, children *children) *keeper {

@@ -96,6 +96,7 @@ func (k *keeper) limitMemory(l *limiter) {
 	if used := l.memory(); used <= l.Memory {
 		l.overcharge = max(0, l.charged-used)
 	} else if cause := l.killLargest(); cause != "" {
+		k.enforced = time.Now()
 		k.losses.add(cause)
 	}
 }

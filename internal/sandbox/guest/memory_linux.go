@@ -16,6 +16,18 @@ const aftermath = 2 * time.Second
 
 // relieve kills one process, since the worker has found the whole sandbox past its memory.
 func (k *keeper) relieve(w http.ResponseWriter, _ *http.Request) error {
+	cause, spared := k.killToBlame()
+	if spared {
+		time.Sleep(aftermath / 2) // the worker looks again at once, and must find the memory given back
+		cause, _ = k.killToBlame()
+	}
+	fault.WriteJSON(w, http.StatusOK, Loss{cause})
+	return nil
+}
+
+// killToBlame kills the largest process of the container that is furthest past its limit, or nearest to it.
+// It spares all if they are within their limits, and what the worker saw may be an excess that has just been ended.
+func (k *keeper) killToBlame() (cause string, spared bool) {
 	k.killing.Lock()
 	defer k.killing.Unlock()
 	containers, excess := slices.Clone(k.all()), map[*container]int64{}
@@ -25,14 +37,15 @@ func (k *keeper) relieve(w http.ResponseWriter, _ *http.Request) error {
 		}
 	}
 	slices.SortStableFunc(containers, func(a, b *container) int { return cmp.Compare(excess[b], excess[a]) })
-	var loss Loss
+	if excess[containers[0]] <= 0 && time.Since(k.enforced) < aftermath {
+		return "", true
+	}
 	for _, c := range containers {
-		if loss.Cause = c.killLargest(); loss.Cause != "" {
-			break
+		if cause := c.killLargest(); cause != "" {
+			return cause, false
 		}
 	}
-	fault.WriteJSON(w, http.StatusOK, loss)
-	return nil
+	return "", false
 }
 
 // memory returns what a container that has a group uses. Both measures are too high: the group's counts

@@ -20,6 +20,8 @@ import (
 var capabilities = []string{
 	"CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",
 	"CAP_NET_BIND_SERVICE", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT",
+	// The guest keeps these to itself. It mounts the helper containers, and has OpenSSL reseed in every user's processes.
+	"CAP_SYS_ADMIN", "CAP_SYS_PTRACE",
 }
 
 // driverDevices go with any GPU. The first also turns gVisor's GPU proxy on.

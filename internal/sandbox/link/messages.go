@@ -77,7 +77,7 @@ type Template struct {
 }
 
 // Need returns the room that each of the template's sandboxes takes.
-func (t Template) Need() Room { return Room{t.Limits.Memory.Value(), t.Limits.GPUs} }
+func (t Template) Need() Room { return Room{t.TotalMemory(), t.Limits.GPUs} }
 
 // SnapshotID names a snapshot that a version of its runtime made.
 func SnapshotID(template, name, version string) string { return template + "/" + name + "@" + version }

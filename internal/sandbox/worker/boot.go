@@ -35,7 +35,7 @@ func (w *worker) boot(ctx context.Context, it *item[*template], l *lot, id strin
 // launch starts the template's command and waits until it is ready.
 func (n *run) launch(ctx context.Context) error {
 	t := n.template.value
-	ctx, cancel := n.whileAlive(ctx, time.Duration(t.Ready.Timeout))
+	ctx, cancel := n.whileAlive(ctx, t.BootTimeout())
 	defer cancel()
 	ctx = n.whileWithinMemory(ctx)
 	err := await(ctx, func() error { return n.connects(ctx, machine.GuestPort) })
@@ -60,7 +60,7 @@ func (n *run) launch(ctx context.Context) error {
 	case failure != "":
 		return errors.New(failure)
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("it is not ready after %v: %w", time.Duration(t.Ready.Timeout), err)
+		return fmt.Errorf("it is not ready after %v: %w", t.BootTimeout(), err)
 	}
 	return err
 }

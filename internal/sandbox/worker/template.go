@@ -122,7 +122,7 @@ func (w *worker) template(ctx context.Context, spec link.Template) (*item[*templ
 }
 
 func (t *template) config() machine.Config {
-	return machine.Config{Root: t.root, MilliCPU: t.Limits.CPU.MilliValue(), Memory: t.Need().Memory, Disk: t.Disk()}
+	return machine.Config{Root: t.root, MilliCPU: t.TotalMilliCPU(), Memory: t.Need().Memory, Disk: t.Disk()}
 }
 
 // machine returns the waiting kernel if there is one and it suits. A template with GPUs has none, since it would hold them.
