@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
@@ -83,7 +84,7 @@ func (g *gateway) tellLosses(ctx context.Context, tenant, name string) (records.
 			if untold := s.Losses - s.Told; untold > 1 {
 				losses = fmt.Sprint(untold, " losses")
 			}
-			return s, fault.Lost.Errorf("the sandbox has had %s: %s. This call was not carried out, and the next will be", losses, s.UntoldCauses())
+			return s, fault.Lost.Errorf("the sandbox has had %s: %s. This call was not carried out, and the next will be", losses, strings.TrimSuffix(s.UntoldCauses(), "."))
 		}
 	}
 }

@@ -20,7 +20,7 @@ const (
 	longestDelay  = 30 * time.Second
 	// lastWords is how much of a log goes with a cause.
 	lastWords  = 1024
-	whatIsKept = "Files and other processes are kept."
+	whatIsKept = "Files and other processes are kept"
 )
 
 // exit is how one run of a command ended.
@@ -137,7 +137,7 @@ func (k *keeper) report(c *container, e exit, series int) {
 		fmt.Fprintln(c.log, e.describe("allot: the command", ", and starts again"))
 		return
 	case series == reportedExits:
-		note += " It keeps ending, so until it stays up only its log will tell of that."
+		note += ". It keeps ending, so until it stays up only its log will tell of that"
 	case !k.greeted.Load():
 		note = ""
 	}

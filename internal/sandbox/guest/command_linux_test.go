@@ -11,9 +11,9 @@ func TestWhichExitsAreLosses(t *testing.T) {
 	k.greeted.Store(true)
 	c := newContainer(Container{Name: "db"})
 	for series, want := range []string{
-		1: "the command of the container db exited with status 2, and starts again. Files and other processes are kept.\noops",
-		2: "are kept.\noops",
-		3: "only its log will tell of that.\noops",
+		1: "the command of the container db exited with status 2, and starts again. Files and other processes are kept\noops",
+		2: "are kept\noops",
+		3: "only its log will tell of that\noops",
 		4: "",
 	}[1:] {
 		k.report(c, exit{code: 2, output: "oops\n"}, series+1)
@@ -39,7 +39,7 @@ func TestLossesAreJoinedAndBounded(t *testing.T) {
 	}
 	<-added
 	first, _ := l.take()
-	if second, _ := l.take(); first != "a\nThen b\nThen c\nFurther losses: 2" || second != "" {
+	if second, _ := l.take(); first != "a; then b; then c; then 2 more" || second != "" {
 		t.Errorf("got %q, and then %q", first, second)
 	}
 }

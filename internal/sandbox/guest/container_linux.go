@@ -20,8 +20,9 @@ type container struct {
 	log    *Tail
 	pid    atomic.Int64              // of its command, while that runs
 	killed atomic.Pointer[time.Time] // when it last lost a process for memory
-	// group is empty where there are no helpers.
-	group group
+	// group and sharedMemory, its /dev/shm, are nil where there are no helpers.
+	group        *group
+	sharedMemory *os.File
 	// mounts is a helper's mount namespace. The main container has the guest's.
 	mounts *os.File
 }
@@ -31,7 +32,7 @@ func newContainer(c Container) *container { return &container{Container: c, log:
 func (c *container) root() string { return filepath.Join(HelperRoots, c.Name) }
 
 func (c *container) processes() []int {
-	if c.group == "" {
+	if c.group == nil {
 		return allProcesses()
 	}
 	return c.group.processes()
@@ -86,18 +87,28 @@ func prepareHelpers(main *container, s Start) (helpers []*container, failure err
 			failure = cmp.Or(failure, fmt.Errorf("the container %s: %w", c.Name, err))
 			continue
 		}
-		c.group, helpers = group("helper-"+c.Name), append(helpers, c)
+		helpers = append(helpers, c)
 	}
-	const mainGroup = group("main")
-	err := cmp.Or(mountGroups(), mainGroup.create(), mainGroup.addGuest())
-	for _, c := range helpers {
-		err = cmp.Or(err, c.group.create())
-	}
-	if err != nil {
+	if err := cmp.Or(mountGroups(), main.mountSharedMemory()); err != nil {
 		return nil, err
 	}
-	main.group = mainGroup
-	return helpers, failure
+	for _, c := range append(helpers, main) {
+		var err error
+		if c.group, err = newGroup("container-" + c.Name); err != nil {
+			return nil, err
+		}
+	}
+	return helpers, cmp.Or(failure, main.group.addGuest())
+}
+
+// mountSharedMemory leaves a container half of its memory for processes, since no kill frees a file.
+func (c *container) mountSharedMemory() (err error) {
+	const dir = "/dev/shm"
+	if err := unix.Mount("shm", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, fmt.Sprint("mode=1777,size=", c.Memory/2)); err != nil {
+		return fmt.Errorf("mount %s: %w", dir, err)
+	}
+	c.sharedMemory, err = os.Open(dir)
+	return err
 }
 
 // makeMounts gives a helper a namespace in which its root has the sandbox's devices, its name and the shared folder.
@@ -129,7 +140,7 @@ func (c *container) makeMounts(shared string) (err error) {
 	for _, folder := range folders {
 		err = cmp.Or(err, bind(fmt.Sprint("/proc/self/fd/", folder.Fd()), folder.Name()))
 	}
-	return err
+	return cmp.Or(err, c.mountSharedMemory())
 }
 
 func bind(source, target string) error {

@@ -3,6 +3,7 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,8 +18,12 @@ const ownFolder = "/.allot"
 
 var controllers = []string{"memory", "cpuacct"}
 
-// group is the name of a cgroup of gVisor's kernel, which counts what a container's processes use.
-type group string
+// group is a cgroup of gVisor's kernel, which counts what a container's processes use.
+type group struct {
+	name string
+	// These stay open, since they are read several times a second.
+	memoryCounter, cpuCounter *os.File
+}
 
 func mountGroups() error {
 	if err := unix.Mount("allot", ownFolder, "tmpfs", 0, "mode=755,size=4k"); err != nil {
@@ -33,42 +38,46 @@ func mountGroups() error {
 	return nil
 }
 
-func (g group) path(controller, file string) string {
-	return filepath.Join(ownFolder, controller, string(g), file)
+func (g *group) path(controller, file string) string {
+	return filepath.Join(ownFolder, controller, g.name, file)
 }
 
-func (g group) create() (err error) {
+func newGroup(name string) (*group, error) {
+	g := &group{name: name}
 	for _, controller := range controllers {
-		err = errors.Join(err, os.Mkdir(g.path(controller, ""), 0o755))
+		if err := os.Mkdir(g.path(controller, ""), 0o755); err != nil {
+			return nil, err
+		}
 	}
-	return err
+	var memoryErr, cpuErr error
+	g.memoryCounter, memoryErr = os.Open(g.path("memory", "memory.usage_in_bytes"))
+	g.cpuCounter, cpuErr = os.Open(g.path("cpuacct", "cpuacct.usage"))
+	return g, errors.Join(memoryErr, cpuErr)
 }
 
 // addGuest and addThread move the caller into the group. What it starts from then on is in the group from its first instruction.
-func (g group) addGuest() error  { return g.add("cgroup.procs", os.Getpid()) }
-func (g group) addThread() error { return g.add("tasks", unix.Gettid()) }
+func (g *group) addGuest() error  { return g.add("cgroup.procs", os.Getpid()) }
+func (g *group) addThread() error { return g.add("tasks", unix.Gettid()) }
 
-func (g group) add(file string, id int) (err error) {
+func (g *group) add(file string, id int) (err error) {
 	for _, controller := range controllers {
 		err = errors.Join(err, os.WriteFile(g.path(controller, file), []byte(strconv.Itoa(id)), 0))
 	}
 	return err
 }
 
-// read returns "" for a group that root has taken away.
-func (g group) read(controller, file string) string {
-	text, _ := os.ReadFile(g.path(controller, file))
-	return strings.TrimSpace(string(text))
+func (g *group) processes() []int {
+	text, _ := os.ReadFile(g.path("memory", "cgroup.procs")) // root can take away a group that has none
+	return processIDs(strings.Fields(string(text)))
 }
 
-func (g group) processes() []int { return processIDs(strings.Fields(g.read("memory", "cgroup.procs"))) }
+func (g *group) memory() int64          { return readCounter(g.memoryCounter) }
+func (g *group) cpuTime() time.Duration { return time.Duration(readCounter(g.cpuCounter)) }
 
-func (g group) memory() int64 {
-	size, _ := strconv.ParseInt(g.read("memory", "memory.usage_in_bytes"), 10, 64)
-	return size
-}
-
-func (g group) cpuTime() time.Duration {
-	nanoseconds, _ := strconv.ParseInt(g.read("cpuacct", "cpuacct.usage"), 10, 64)
-	return time.Duration(nanoseconds)
+func readCounter(file *os.File) int64 {
+	var text [32]byte
+	_, _ = file.Seek(0, io.SeekStart) // which has the kernel count anew
+	n, _ := file.Read(text[:])
+	number, _ := strconv.ParseInt(strings.TrimSpace(string(text[:n])), 10, 64)
+	return number
 }

@@ -70,6 +70,9 @@ func (k *keeper) start(_ http.ResponseWriter, r *http.Request) error {
 			failure = k.awaitReady(r.Context(), c, ended)
 		}
 	}
+	if failure != nil {
+		k.losses.take() // or it would be told twice
+	}
 	return failure
 }
 

@@ -34,10 +34,10 @@ func (k *keeper) enforceLimits() {
 	for {
 		interval := idleInterval
 		for _, l := range limiters {
-			if busy := l.limitCPU(); busy {
-				interval = busyInterval
+			if busy := l.limitCPU(); !busy && !l.justKilled() {
+				continue
 			}
-			if l.mayBePastMemory() {
+			if interval = busyInterval; l.mayBePastMemory() {
 				k.limitMemory(l)
 			}
 		}

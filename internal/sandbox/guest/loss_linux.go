@@ -39,8 +39,8 @@ func (l *losses) add(cause string) {
 func (l *losses) take() (cause string, added <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if cause = strings.Join(l.causes, "\nThen "); l.dropped > 0 {
-		cause += fmt.Sprintf("\nFurther losses: %d", l.dropped)
+	if cause = strings.Join(l.causes, "; then "); l.dropped > 0 {
+		cause += fmt.Sprintf("; then %d more", l.dropped)
 	}
 	l.causes, l.dropped = nil, 0
 	if l.added == nil {

@@ -51,7 +51,9 @@ func (k *keeper) killToBlame() (cause string, spared bool) {
 // memory returns what a container that has a group uses. Both measures are too high: the group's counts
 // mapped files, and the processes' counts twice what they share, and some that was never touched.
 func (c *container) memory() int64 {
-	var held int64
+	var files syscall.Statfs_t
+	_ = syscall.Fstatfs(int(c.sharedMemory.Fd()), &files) // cannot fail
+	held := int64(files.Blocks-files.Bfree) * files.Bsize
 	for _, pid := range c.processes() {
 		held += memoryOf(pid)
 	}

@@ -94,11 +94,13 @@ func backdate(memory processMemory, address int64, content []byte) {
 func heaps(memory io.ReaderAt, mappings []mapping) (found []span) {
 	musl := slices.ContainsFunc(mappings, func(m mapping) bool { return strings.Contains(m.path, "ld-musl") })
 	for _, m := range mappings {
-		whole, unnamed := span{m.begin, m.end}, m.path == "" && m.permissions == "rw-p" && m.resident > 0
-		switch {
-		case m.path == "[heap]", unnamed && musl && 2*m.resident >= m.end-m.begin:
+		switch whole := (span{m.begin, m.end}); {
+		case m.permissions != "rw-p" || m.resident == 0:
+		case m.path == "[heap]":
 			found = append(found, whole)
-		case unnamed && !musl:
+		case musl && 2*m.resident >= m.end-m.begin: // it fills small mappings, and the gaps after programs' own data
+			found = append(found, whole)
+		case !musl && m.path == "":
 			found = append(found, threadHeaps(memory, whole)...)
 		}
 	}

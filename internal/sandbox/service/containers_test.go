@@ -134,6 +134,8 @@ func testContainerMemory(r rig) {
 	r.Expect("a", "/via/8081/count", "1 1")
 	r.Expect("a", "/via/8082/count", "1 1")
 	r.Suspend("a", sandbox.Local)
+	flood := strings.NewReader(strings.Repeat("x", 25<<20))
+	r.Refused(r.container("a", "store").WriteFile(r.Context(), "/dev/shm/flood", nil, flood), fault.DiskFull, "no space")
 	r.Expect("a", "/via/8081/hog", "no answer")
 	r.awaitLoss("a", `the container store ran out of memory (limits.memory is 48 MiB), so the process "agent"`)
 	r.count("a", 2)
@@ -171,7 +173,7 @@ func testCommandExits(r rig) {
 	r.Expect("a", "/via/8081/count", "1 1")
 	// It has a port, so even this status is a loss. A GET that gets no answer might be sent again.
 	_ = r.Ada.Request(r.Context(), "a", http.MethodPost, "/quit?0", strings.NewReader("once"), io.Discard)
-	r.awaitLoss("a", "its command exited with status 0, and starts again. Files and other processes are kept.\nserving\nlast words")
+	r.awaitLoss("a", "its command exited with status 0, and starts again. Files and other processes are kept\nserving\nlast words")
 	r.awaitAnswer("a", "/year")
 	r.Expect("a", "/count", "1 2")
 	r.Expect("a", "/via/8081/count", "2 2")
