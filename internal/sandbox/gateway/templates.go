@@ -36,7 +36,7 @@ func (g *gateway) createTemplate(w http.ResponseWriter, r *http.Request, tenant 
 		return err
 	}
 	files, into := io.Pipe()
-	defer files.Close()
+	defer func() { _ = files.Close() }()
 	unreadable := make(chan error, 1)
 	go func() {
 		err := write(into)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -106,7 +107,7 @@ func (k *keeper) follow(c *container, running *child) exit {
 	defer c.pid.Store(0)
 	kills, output := kernelKills(k.vm), NewTail(lastWords)
 	code := running.wait(func(e Event) {
-		text := append(e.Stdout, e.Stderr...)
+		text := slices.Concat(e.Stdout, e.Stderr)
 		_, _ = c.log.Write(text)
 		_, _ = output.Write(text)
 	})

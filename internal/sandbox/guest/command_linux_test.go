@@ -34,7 +34,7 @@ func TestWhichExitsAreLosses(t *testing.T) {
 func TestLossesAreJoinedAndBounded(t *testing.T) {
 	var l losses
 	_, added := l.take()
-	for _, cause := range strings.Fields("a b c d e") {
+	for cause := range strings.FieldsSeq("a b c d e") {
 		l.add(cause)
 	}
 	<-added

@@ -65,11 +65,11 @@ func probePort(ctx context.Context, port int, path string) error {
 	if err != nil {
 		return fmt.Errorf("nothing listens on %s", address)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if path == "" {
 		return nil
 	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	target, err := url.ParseRequestURI(path)
 	if err != nil {
 		return err

@@ -61,9 +61,10 @@ func (r rig) readIn(g client.Guest, path string) string {
 	return text.String()
 }
 
-func (r rig) forkAs(name, from string) {
+// forkA forks the sandbox a into one that goes with the test.
+func (r rig) forkA(name string) {
 	r.Helper()
-	_, err := r.Ada.Create(r.Context(), sandbox.Creation{Name: name, From: from})
+	_, err := r.Ada.Create(r.Context(), sandbox.Creation{Name: name, From: "a"})
 	r.Must(err)
 	r.Cleanup(func() { _ = r.Ada.Delete(context.WithoutCancel(r.Context()), name) })
 }
@@ -94,7 +95,7 @@ func testContainerFiles(r rig) {
 	r.Expect("a", "/via/8081/count", "1 1")
 	r.Must(r.container("a", "store").WriteFile(r.Context(), "/shared/note", nil, strings.NewReader("from store")))
 	r.Suspend("a", sandbox.Stored)
-	r.forkAs("b", "a")
+	r.forkA("b")
 	for _, name := range []string{"a", "b"} {
 		r.count(name, 3)
 		r.Expect(name, "/via/8081/count", "2 2")
@@ -161,7 +162,7 @@ func testContainerCPU(r rig) {
 	r.Expect("a", "/via/8082/spin", "spinning")
 	isHeld("a")
 	r.count("a", 1)
-	r.forkAs("b", "a")
+	r.forkA("b")
 	r.Must(r.Ada.Delete(r.Context(), "a"))
 	isHeld("b")
 	r.count("b", 2)
