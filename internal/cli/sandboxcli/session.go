@@ -20,8 +20,12 @@ import (
 	"allot.sh/allot/internal/sandbox/guest"
 )
 
-// leaveKeys are Ctrl-P Ctrl-Q.
-const leaveKeys = "\x10\x11"
+const (
+	// leaveKeys are Ctrl-P Ctrl-Q.
+	leaveKeys = "\x10\x11"
+	// timeToEnd is how long a process is followed after SIGTERM.
+	timeToEnd = 5 * time.Second
+)
 
 // departure is why a session ends before its process does. Its value is the exit status.
 type departure int
@@ -206,6 +210,9 @@ func (s *session) passSignals(ctx context.Context, stops <-chan os.Signal) {
 			if !first || !s.signalling || number == syscall.SIGHUP || !s.awaitProcess() {
 				s.end(departure(128 + number))
 				return
+			}
+			if number == syscall.SIGTERM { // unlike a person, its sender may never send another
+				time.AfterFunc(timeToEnd, func() { s.end(departure(128 + number)) })
 			}
 			go func() {
 				err := s.despiteLoss(func() error { return s.guest.Signal(ctx, s.process.ID, int(number)) })

@@ -78,6 +78,12 @@ func testCLICommands(r rig) {
 	r.Must(cmd.Process.Signal(syscall.SIGINT))
 	r.finishCLI(cmd, output, 9, "caught")
 
+	stubborn, itsOutput := r.cli("exec a -- sh -c", "trap '' TERM; echo ready; exec sleep 9999")
+	r.Must(stubborn.Start())
+	r.awaitText(itsOutput, "ready")
+	r.Must(stubborn.Process.Signal(syscall.SIGTERM))
+	defer r.finishCLI(stubborn, itsOutput, 143, "left the process")
+
 	cmd, output = r.cli("exec a -- yes")
 	from, to, err := os.Pipe()
 	cmd.Stdout = to

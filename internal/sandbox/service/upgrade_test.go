@@ -125,6 +125,12 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	r.Suspend("a", sandbox.Stored)
 	r.count("a", 3)
 
+	t.Log("their guest runs commands, and says what it cannot do")
+	r.expectCLI(7, "^0hello$", "exec -i -e GREETING=hello a -- /agent cat")
+	r.expectCLI(0, `^\.\.\.$`, "cp a:/count -")
+	r.expectCLI(1, "allot sandbox restart", "exec -t a -- /agent cat")
+	r.expectCLI(1, "allot sandbox restart", "ps a")
+
 	t.Log("its template's new sandboxes have their files on disk")
 	r.Expect("unused", "/df?/tmp", "4096")
 
