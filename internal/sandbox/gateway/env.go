@@ -6,8 +6,11 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"allot.sh/allot/internal/sandbox/fault"
+	"allot.sh/allot/internal/sandbox/guest"
 )
 
 // maxCommand is the most that a guest reads of a request to run a command.
@@ -36,10 +39,14 @@ func (g *gateway) withEnv(next handler) handler {
 				return fault.Invalid.Errorf("cannot read env: %v", err)
 			}
 		}
+		hidden := slices.DeleteFunc(slices.Collect(maps.Keys(s.Env)), func(name string) bool { _, given := own[name]; return given })
 		maps.Copy(s.Env, own)
 		fields["env"], _ = json.Marshal(s.Env) // texts always encode
 		text, _ := json.Marshal(fields)        // as does what has been decoded
 		r = r.Clone(r.Context())
+		query := r.URL.Query()
+		query.Set(guest.HiddenParameter, strings.Join(hidden, "="))
+		r.URL.RawQuery = query.Encode()
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(text)), int64(len(text)), nil
 		return next(w, r, tenant)
 	}

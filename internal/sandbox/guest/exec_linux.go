@@ -101,6 +101,9 @@ func (g *guest) startRequested(r *http.Request, o *output) (*process, error) {
 	if len(id) > maxName || !strings.Contains(letters, id[:1]) || strings.Trim(id, letters+"0123456789-") != "" {
 		return nil, fault.Invalid.Errorf("id must be at most %d small letters, digits and hyphens, and begin with a letter", maxName)
 	}
+	for name := range strings.SplitSeq(r.URL.Query().Get(HiddenParameter), "=") {
+		delete(e.Env, name)
+	}
 	l.byUser = true
 	return g.processes.start(&g.children, id, e, l, o)
 }

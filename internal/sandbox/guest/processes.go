@@ -28,6 +28,9 @@ type Exec struct {
 	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 }
 
+// HiddenParameter, in the query of an Exec, names the variables that its Status leaves out, with = between them.
+const HiddenParameter = "hidden"
+
 // Size is that of a terminal. What is 0 is as in 24 rows of 80.
 type Size struct {
 	Rows    uint16 `json:"rows"`

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -32,7 +33,7 @@ func TestCommandsAndFiles(t *testing.T) {
 	r := start(t, sandboxtest.Options{})
 	w := r.worker("one", 8, "")
 	r.defineBusyBox("busybox", time.Hour)
-	r.Create("busybox", "a")
+	r.Must(failureOf(r.Ada.Create(r.Context(), sandbox.Creation{Name: "a", Template: "busybox", Env: map[string]string{"SECRET": "d", "WORD": "open"}})))
 	r.run("a process has input, signals and an end", testProcessLife)
 	r.run("output that nobody reads is bounded", testUnreadOutput)
 	r.run("a terminal", testTerminal)
@@ -129,10 +130,10 @@ func exitsWith(want int) func(int, error) error {
 
 func testProcessLife(r rig) {
 	ctx, g := r.Context(), r.Ada.Guest("a")
-	e := shellCommand("cat; echo $WORD >&2; sleep 9999")
-	e.Env, e.Tag, e.Stdin, e.OpenStdin = map[string]string{"WORD": "closed"}, "mine", []byte("one "), true
+	e := shellCommand("cat; echo $WORD$SECRET >&2; sleep 9999")
+	e.Env, e.Tag, e.Stdin, e.OpenStdin = map[string]string{"WORD": "close"}, "mine", []byte("one "), true
 	p := r.startProcess(e)
-	if all, err := g.Processes(ctx); err != nil || len(all) != 1 || all[0].Tag != "mine" || all[0].Env["WORD"] != "closed" || all[0].ExitCode != nil {
+	if all, err := g.Processes(ctx); err != nil || len(all) != 1 || all[0].Tag != "mine" || !maps.Equal(all[0].Env, e.Env) || all[0].ExitCode != nil {
 		r.Fatalf("the processes are %+v: %v", all, err)
 	}
 	for range 2 {
