@@ -25,8 +25,16 @@ func (g Guest) about(path string, more ...string) url.Values {
 }
 
 // OpenFile starts to read a file. The header may have Range, and the conditions that go with it.
+// The reading of a whole file carries on if the connection is cut.
 func (g Guest) OpenFile(ctx context.Context, path string, header http.Header) (*http.Response, error) {
-	return g.open(ctx, http.MethodGet, "/files", g.about(path), header, nil)
+	open := func(header http.Header) (*http.Response, error) {
+		return g.open(ctx, http.MethodGet, "/files", g.about(path), header, nil)
+	}
+	response, err := open(header)
+	if err == nil && response.StatusCode == http.StatusOK && response.Header.Get("Etag") != "" {
+		response.Body = &download{ReadCloser: response.Body, ctx: ctx, open: open, version: response.Header.Get("Etag")}
+	}
+	return response, err
 }
 
 // ReadFile copies a file out.

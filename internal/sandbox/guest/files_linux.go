@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -89,6 +90,9 @@ func getFile(w http.ResponseWriter, r *http.Request, t target) error {
 		return fault.Invalid.Errorf("%s is not a plain file", t.path)
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
+	if info.Size() > 0 {
+		w.Header().Set("Etag", fmt.Sprintf(`"%x-%x"`, info.ModTime().UnixNano(), info.Size()))
+	}
 	// Only for a range, since it trusts the size, and that of a file in /proc is 0.
 	if r.Header.Get("Range") != "" {
 		http.ServeContent(w, r, "", info.ModTime(), file)
