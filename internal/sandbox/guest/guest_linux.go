@@ -40,6 +40,7 @@ func Run(vm bool) error {
 	g.children.reap()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	mux.Handle("POST /loopback", fault.Handler(relayToLoopback))
 	g.keeper.addRoutes(mux)
 	g.addProcessRoutes(mux)
 	g.addFileRoutes(mux)

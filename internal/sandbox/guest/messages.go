@@ -16,6 +16,9 @@ const (
 // Version grows whenever the guest learns a call. A snapshot keeps the guest that it was booted with.
 const Version = 2
 
+// Relaying is the whole of the answer to POST /loopback. What follows on the connection is the server's.
+const Relaying = "HTTP/1.1 101 Switching Protocols\r\n\r\n"
+
 // NameFile holds a sandbox's name. Variables cannot: they are frozen into the template's snapshot.
 const NameFile = "/run/allot/name"
 

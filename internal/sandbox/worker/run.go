@@ -79,6 +79,11 @@ func (n *run) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	defer cancel()
 	for {
 		conn, err := n.Dial(ctx, port)
+		if errors.Is(err, syscall.ECONNREFUSED) && port != n.template.value.Port && port != machine.GuestPort {
+			if conn, ok := n.dialLoopback(ctx, port); ok {
+				return conn, nil
+			}
+		}
 		restarting := port == n.template.value.Port && time.Now().Before(*n.restarting.Load())
 		if !restarting || !errors.Is(err, syscall.ECONNREFUSED) {
 			return conn, err
