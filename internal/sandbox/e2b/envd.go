@@ -179,13 +179,20 @@ func (c *call) blameLoss(ctx context.Context, err error) error {
 	return err
 }
 
-// locate rewrites a path for the guest, which starts a relative one at the user's home.
+// locate rewrites a path for the guest, which starts a relative one at the user's home. Unless the call names a user,
+// a relative path starts where commands do, as in E2B's own images. The empty path is where commands start.
 func (c *call) locate(path string) string {
-	if path == "" {
-		return cmp.Or(c.sandbox.Template.Dir, ".")
+	t, home := c.sandbox.Template, "."
+	if c.guest.User == "" {
+		home = cmp.Or(t.Env["HOME"], home)
 	}
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return "." + path[1:]
+	switch start := cmp.Or(t.Dir, home); {
+	case path == "":
+		return start
+	case path == "~" || strings.HasPrefix(path, "~/"):
+		return home + path[1:]
+	case c.guest.User == "" && !strings.HasPrefix(path, "/"):
+		return start + "/" + path
 	}
 	return path
 }

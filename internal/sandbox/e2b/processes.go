@@ -33,7 +33,7 @@ func (c *call) start(ctx context.Context, in *envdpb.StartRequest, out *processS
 	}
 	e.TimeoutMillis, _ = strconv.ParseInt(c.header.Get("Connect-Timeout-Ms"), 10, 64) // Connect has checked it
 	_, err := c.guest.Exec(ctx, e, relay(out))
-	if mayLackHome := command.GetCwd() == "" && e.Dir == "."; mayLackHome && fault.CodeOf(err) == fault.Invalid && !out.isOpen() {
+	if mayLackHome := command.GetCwd() == "" && c.sandbox.Template.Dir == ""; mayLackHome && fault.CodeOf(err) == fault.Invalid && !out.isOpen() {
 		e.Dir = "/"
 		_, err = c.guest.Exec(ctx, e, relay(out))
 	}

@@ -56,7 +56,7 @@ func showWithTokens(s records.Sandbox) detail {
 	limits := s.Template.Limits
 	shown := detail{
 		access: showAccess(s), State: running, Started: s.E2B.Started, Ends: cmp.Or(s.Expires, time.Now().UTC().Truncate(time.Millisecond)),
-		CPUs: limits.CPU.Value(), MemoryMiB: limits.Memory.Value() >> 20, Metadata: s.Metadata,
+		CPUs: limits.CPU.Value(), MemoryMiB: limits.Memory.Value() >> 20, DiskMiB: s.Template.Disk() >> 20, Metadata: s.Metadata,
 	}
 	if isPaused(s) {
 		shown.State = paused

@@ -42,7 +42,7 @@ func TestE2BClient(t *testing.T) {
 	fill.Dir, fill.Stderr = t.TempDir(), t.Output()
 	r.Must(cmp.Or(os.Chmod(fill.Dir, 0o755), fill.Run()))
 	base := sandboxtest.Template("base")
-	base.Port, base.Command, base.Limits.Memory = 0, []string{}, resource.MustParse("256Mi")
+	base.Command, base.Limits.Memory = []string{"/bin/bash", "-c", "echo $$ >/command.pid; exec /agent serve 8080"}, resource.MustParse("256Mi")
 	_, err := r.Ada.CreateTemplate(t.Context(), base, func(w io.Writer) error { return rootfs.Write(w, fill.Dir) })
 	r.Must(err)
 

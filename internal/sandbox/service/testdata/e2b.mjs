@@ -1,5 +1,5 @@
 // Uses the sandbox service through E2B's own client, as TestE2BClient has set it up.
-// The template "base" has bash, a few tools and /agent. Its users are root and ada.
+// The template "base" has bash, a few tools and /agent. Its command's pid is in /command.pid. Its users are root and ada.
 import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
@@ -228,10 +228,10 @@ test('watching', async () => {
   await fails(box.files.watchDir('/nowhere', () => {}), 'FileNotFoundError')
 })
 
-test('a port by its host name', async () => {
-  const server = await box.commands.run('/agent serve 3000', { background: true, timeoutMs: 0 })
-  const host = box.getHost(3000)
-  assert.equal(host, `3000-${box.sandboxId}.localhost`)
+async function testPort(address, port) {
+  const server = await box.commands.run(`rm -f /count; /agent serve-at '${address}:${port}'`, { background: true, timeoutMs: 0 })
+  const host = box.getHost(port)
+  assert.equal(host, `${port}-${box.sandboxId}.localhost`)
   await until('it serves', async () => (await visit(host, '/year')).status === 200)
   assert.deepEqual(await visit(host, '/count'), { status: 200, text: '1 1' })
 
@@ -242,10 +242,15 @@ test('a port by its host name', async () => {
   socket.write(Buffer.from([0x81, 0x81, 0, 0, 0, 0, 0x21])) // "!", under a mask of zeros
   assert.deepEqual([...(await once(socket, 'data'))[0]], [0x81, 1, 0x21])
   socket.destroy()
-
-  assert.equal((await visit(box.getHost(3001), '/')).status, 502)
-  assert.equal((await visit(box.getHost(1021), '/logs')).status, 400)
   await server.kill()
+}
+
+test('ports by their host names', async () => {
+  await testPort('0.0.0.0', 3000)
+  await testPort('127.0.0.1', 3001)
+  await testPort('[::1]', 3002)
+  assert.equal((await visit(box.getHost(3003), '/')).status, 502)
+  assert.equal((await visit(box.getHost(1021), '/logs')).status, 400)
 })
 
 test('streams outlast a suspension and a fork', async () => {
@@ -272,6 +277,14 @@ test('streams outlast a suspension and a fork', async () => {
   await fails(fork.getInfo(), 'SandboxNotFoundError')
   await fails(fork.commands.run('true'), 'SandboxNotFoundError')
   await fails(fork.files.exists('/'), 'TimeoutError')
+})
+
+test('a loss is told once, with its cause', async () => {
+  await box.commands.run('kill -9 $(cat /command.pid)')
+  await until('the loss is recorded', async () => (await allot(box)).losses)
+  assert(await box.isRunning())
+  await fails(box.commands.run('true'), 'SandboxError', /loss.*command/)
+  assert.equal(await box.files.read('/work/one'), '1')
 })
 
 test('pause and connect', async () => {

@@ -26,6 +26,8 @@ func main() {
 	case "serve":
 		fmt.Println("serving")
 		serve(":" + os.Args[2])
+	case "serve-at":
+		serve(os.Args[2])
 	case "cat":
 		io.Copy(os.Stdout, os.Stdin)
 		fmt.Fprint(os.Stderr, os.Getuid(), os.Getenv("GREETING"))
