@@ -34,8 +34,9 @@ func (d *download) Read(b []byte) (int, error) {
 }
 
 func (d *download) reopen() error {
-	overlap := min(d.offset, 1) // a range must not be empty, and the whole may have been read
-	response, err := d.open(http.Header{"Range": {fmt.Sprintf("bytes=%d-", d.offset-overlap)}, "If-Range": {d.version}})
+	// A range must not be empty, and the whole may have been read.
+	overlap := min(d.offset, 1)
+	response, err := d.open(http.Header{"Range": {fmt.Sprintf("bytes=%d-", d.offset-overlap)}, "If-Range": {d.version}}) //nolint:bodyclose // Close does
 	if err != nil {
 		return err
 	}

@@ -178,10 +178,10 @@ func testOptions(r rig) {
 
 func testTimeouts(r rig) {
 	b := r.create("base", `, "timeout": 7200`)
-	hoursLeft := func(want time.Duration) {
+	hoursLeft := func(want float64) {
 		r.Helper()
-		if s := r.get(b); s.State != "running" || time.Until(s.EndAt).Round(time.Hour) != want*time.Hour {
-			r.Fatalf("it is %s until %s, want %d hours more", s.State, s.EndAt, want)
+		if s := r.get(b); s.State != "running" || time.Until(s.EndAt).Round(time.Hour).Hours() != want {
+			r.Fatalf("it is %s until %s, want %g hours more", s.State, s.EndAt, want)
 		}
 	}
 	post := func(verb, body string, status int) {

@@ -99,10 +99,10 @@ func (c *call) writeForm(ctx context.Context, given string, form *multipart.Read
 	files := []written{}
 	for {
 		part, err := form.NextPart()
-		switch {
-		case err == io.EOF && len(files) > 0:
+		switch ended := err == io.EOF; { //nolint:errorlint // one that is wrapped means that the form was cut short
+		case ended && len(files) > 0:
 			return files, nil
-		case err == io.EOF: // one that is wrapped means that the form was cut short
+		case ended:
 			return nil, fault.Invalid.Errorf("the form has no field named file")
 		case err != nil:
 			return nil, fault.Invalid.Errorf("cannot read the upload: %v", err)

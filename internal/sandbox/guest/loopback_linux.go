@@ -24,15 +24,15 @@ func relayToLoopback(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return fault.Unreachable.Errorf("%v", err)
 	}
-	defer server.Close()
+	defer func() { _ = server.Close() }()
 	worker, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return err
 	}
-	defer worker.Close()
+	defer func() { _ = worker.Close() }()
 	go func() {
-		defer server.Close()
 		_, _ = io.Copy(server, worker)
+		_ = server.Close()
 	}()
 	if _, err := io.WriteString(worker, Relaying); err == nil {
 		_, _ = io.Copy(worker, server)
