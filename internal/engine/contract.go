@@ -11,8 +11,8 @@ import (
 
 // tenure is what the time makes of a group's contract and run limit, as of its last refresh.
 type tenure struct {
-	free          bool  // it is under a budget without a contract, and can be evicted
 	oneNode       int64 // the most GPUs that a node of its pool has
+	free          bool  // it is under a budget without a contract, and can be evicted
 	expired       bool  // it has reached its run limit
 	running       bool  // it has pods placed
 	underContract bool  // it runs, and its contract has yet to end

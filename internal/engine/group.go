@@ -10,14 +10,17 @@ import (
 	"allot.sh/allot/internal/model"
 )
 
+// group is the largest item in the scheduler's heap. At 2,296 bytes it just fits one of the allocator's sizes, and the next is 2,688.
 type group struct {
 	model.Group // whose History the engine keeps current
 
-	known   bool          // it has a fact, and not only pods that name it
-	touched bool          // it is in dirty.groups
-	unread  bool          // it is among the meters' unread
-	problem string        // the fact's, or what is wrong with the subgroups
-	fault   *model.Reason // why a group that is valid in itself may not start
+	known   bool // it has a fact, and not only pods that name it
+	touched bool // it is in dirty.groups
+	unread  bool // it is among the meters' unread
+	// recordIsAhead says that the History's vacancies are newer than its stand-ins.
+	recordIsAhead bool
+	problem       string        // the fact's, or what is wrong with the subgroups
+	fault         *model.Reason // why a group that is valid in itself may not start
 
 	// Its pods.
 	root      part
@@ -30,7 +33,6 @@ type group struct {
 	// Its members that have no pod yet.
 	standIns        []*pod // which are among its pods
 	vacant          int    // how many of them are held
-	recordIsAhead   bool   // the History's vacancies are newer than they
 	labelTopologies []*labelTopology
 
 	asked, allocated model.Amounts // by waiting pods, and by those whose state is allocated

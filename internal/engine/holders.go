@@ -119,7 +119,7 @@ func (b *bid) rulingOn(pods []*pod) (last ruling) {
 			return pc.ruling
 		}
 		last = pc.ruling
-		b.lift(pc, nil)
+		b.trial.take(pc, nil)
 	}
 	return last
 }

@@ -30,9 +30,9 @@ type part struct {
 
 	// In the current trial:
 	doomed       bool // all of it is a victim
+	passedOver   bool // left out of the step, since its pods did not fit
 	taken        int  // how many of its pods are victims by themselves
 	takenAmounts model.Amounts
-	passedOver   bool // left out of the step, since its pods did not fit
 
 	pods    []*pod // in no order
 	waiting sorted.Set[*pod]

@@ -300,14 +300,7 @@ func (s *search) accept(q *quote, p *pod, within bitset.Set) bool {
 // take adds a piece to the trial, lifting its pods off one node or, given nil, off all.
 func (s *search) take(pc piece, on *node) {
 	pc.hardship = s.hardshipOf(&pc)
-	s.lift(pc, on)
-}
-
-func (b *bid) lift(pc piece, on *node) {
-	if pc.pods > 1 {
-		pc.lifted = pc.members(on)
-	}
-	b.trial.take(pc)
+	s.trial.take(pc, on)
 }
 
 // disturbedSince returns the given node and those that have lost a pod since the mark.

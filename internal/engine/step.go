@@ -13,8 +13,8 @@ type step struct {
 	pods      []*pod
 	amounts   model.Amounts // as charged
 	gpus      int64         // the whole ones among that
-	byMemory  bool          // its charge depends on the size of the GPUs
 	within    bitset.Set    // the nodes on which it is charged no more than that; nil for all
+	byMemory  bool          // its charge depends on the size of the GPUs
 	protected bool          // they may not be evicted once they run
 	extras    int           // how many of its pods, at the end, are stand-ins beyond the minimum
 	// reservation is the one in which it is taken, which then bounds it in place of its queue's limits; nil for none.

@@ -34,9 +34,14 @@ func (t *trial) seatOn(s seat, devices []*device) {
 	t.seats = append(t.seats, s)
 }
 
-func (t *trial) take(pc piece) {
+// take adds a piece, lifting its pods off one node or, given nil, off all.
+func (t *trial) take(pc piece, on *node) {
 	t.pieces = append(t.pieces, pc)
-	t.pieces[len(t.pieces)-1].setSpared(false)
+	taken := &t.pieces[len(t.pieces)-1] // pc itself would escape to the heap
+	if taken.pods > 1 {
+		taken.lifted = taken.members(on)
+	}
+	taken.setSpared(false)
 }
 
 func (t *trial) undo(to mark) {
