@@ -14,7 +14,7 @@ import (
 // The judge checks meanwhile that no contract is broken.
 func TestPromisesAreKept(t *testing.T) {
 	var kept, void int
-	played := []int{199} // whose promise was once made while pods in its way were being bound
+	played := []int{199, 275, 307, 395} // each of which once broke a promise in a way of its own
 	for seed := range rounds() / 3 {
 		played = append(played, seed)
 	}
@@ -47,6 +47,8 @@ type promise struct {
 	job *job
 	model.Plan
 	excused bool // better-placed work has come between
+	// elsewhere is what each queue held outside the planned nodes after the last pass.
+	elsewhere map[string]int64
 }
 
 func (p *promises) write() string {
@@ -100,7 +102,7 @@ func (p *promises) watch(d model.Decisions) {
 		x := &promise{job: p.jobs[id], Plan: p.engine.History(id).Plan}
 		known := slices.ContainsFunc(p.open, func(other *promise) bool { return other.job == x.job && other.Start.Equal(x.Start) })
 		if !x.Start.IsZero() && !known {
-			x.excused = p.displaced(x, nil)
+			x.excused, x.elsewhere = p.displaced(x, nil), p.heldElsewhere(x, p.leaving)
 			p.open = append(p.open, x)
 			p.note("promise %s %v by %s", id, x.Nodes, x.Start.Sub(epoch))
 		}
@@ -120,8 +122,37 @@ func (p *promises) ends(x *promise, d model.Decisions, takers []model.GroupID) b
 		p.kept++
 		return true
 	}
-	x.excused = x.excused || p.displaced(x, takers)
+	x.excused = x.excused || p.displaced(x, takers) || p.cameUnderGuarantee(x, d)
+	x.elsewhere = p.heldElsewhere(x, p.leaving)
 	return false
+}
+
+// cameUnderGuarantee reports whether so much of another queue's work has just ended, with nobody
+// evicting it, that the queue's quota covers a job in the way beside all that it has elsewhere.
+func (p *promises) cameUnderGuarantee(x *promise, d model.Decisions) bool {
+	expired := map[model.PodID]bool{}
+	for _, c := range d.Claims {
+		for _, v := range c.Evictions {
+			expired[v.Pod] = c.Rule == model.RuleRunLimit
+		}
+	}
+	elsewhere := p.heldElsewhere(x, expired)
+	return slices.ContainsFunc(inOrder(p.pods), func(pod *pod) bool {
+		other := p.jobs[pod.Group]
+		isInTheWay := pod.running() && slices.Contains(x.Nodes, pod.Node) && other.Queue != x.job.Queue
+		left := elsewhere[other.Queue]
+		return isInTheWay && left < x.elsewhere[other.Queue] && left+p.gpusOf(other) <= p.queues[other.Queue].Quota[model.GPU]
+	})
+}
+
+func (p *promises) heldElsewhere(x *promise, leaving map[model.PodID]bool) map[string]int64 {
+	gpus := map[string]int64{}
+	for _, pod := range p.pods {
+		if pod.running() && !leaving[pod.ID] && !slices.Contains(x.Nodes, pod.Node) {
+			gpus[p.jobs[pod.Group].Queue] += pod.Needs.Size.Amounts[model.GPU]
+		}
+	}
+	return gpus
 }
 
 // displaced reports whether better-placed work has taken room or seniority, or has come to be in the job's way.
