@@ -186,6 +186,20 @@ func (s *step) excess() int64 {
 
 func (s *step) passesReservation() bool { return s.reservation != nil && s.excess() > 0 }
 
+// coversHold reports whether the reservation has the GPUs for a step that is held on its nodes, perhaps on the strength of
+// another. Its queue's ordinary work may have come there since, so what is beyond the reservation need only be within the limits.
+func (r *reservation) coversHold(g *group, s *step) bool {
+	left := r.Grant.GPUs - s.amounts[model.GPU]
+	if left < 0 || r.used() <= left {
+		return left >= 0
+	}
+	q := g.queue
+	for q != nil && q.allocated[model.GPU]-left <= q.Limit[model.GPU] {
+		q = q.parent
+	}
+	return q == nil
+}
+
 // reservationsHeldIn returns those of the node on which the first of a held step's GPUs are held.
 func (s *step) reservationsHeldIn() []*reservation {
 	if i := slices.IndexFunc(s.pods, func(p *pod) bool { return p.charge[model.GPU] > 0 }); i >= 0 {

@@ -99,7 +99,7 @@ func (e *Engine) settle(g *group) bool {
 // settleStep keeps a held step as booked work, where it is held in a reservation, or else as ordinary work.
 func (e *Engine) settleStep(g *group, s *step) bool {
 	for _, r := range s.reservationsHeldIn() {
-		if e.hasCome(r.Grant.Due) && r.admits(g) && e.keepStep(g, new(e.asBooked(g, *s, r))) {
+		if e.hasCome(r.Grant.Due) && r.admits(g) && r.coversHold(g, s) && e.keepStep(g, new(e.asBooked(g, *s, r))) {
 			return true
 		}
 	}
