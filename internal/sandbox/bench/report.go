@@ -15,6 +15,8 @@ type Options struct {
 	// For density, each of Sandboxes gets Rounds requests, about Interval apart.
 	Sandboxes, Rounds int
 	Interval          time.Duration
+	// Idle is how long sandboxes are left alone before their first answer is timed.
+	Idle time.Duration
 	// Python is an interpreter on this machine, of which the sandboxes get a copy.
 	Python   string
 	Progress io.Writer
@@ -31,8 +33,16 @@ type Report struct {
 	StoreWakeP50 float64 `json:"store_wake_p50_ms"`
 	StoreWakeP95 float64 `json:"store_wake_p95_ms"`
 	PlainP50     float64 `json:"plain_restore_p50_ms"`
-	// StartsPerSecond counts from the call that creates a burst to its last answer.
-	StartsPerSecond float64 `json:"starts_per_second"`
+	// IdleWake is after Options.Idle, and IdlePlain the plain restores that took turns with it.
+	IdleWakeP50  float64 `json:"idle_wake_p50_ms"`
+	IdleWakeP95  float64 `json:"idle_wake_p95_ms"`
+	IdlePlainP50 float64 `json:"idle_plain_restore_p50_ms"`
+	// Starts count from the call that creates a burst to its last answer. The first burst finds no spares.
+	FirstStartsPerSecond float64 `json:"first_starts_per_second"`
+	StartsPerSecond      float64 `json:"starts_per_second"`
+	// A command is run in each of Sandboxes at once.
+	CommandsSeconds float64 `json:"commands_seconds"`
+	CommandsFailed  int     `json:"commands_failed"`
 
 	// Density is RunningMiB for every sandbox, over PeakMiB. Memory is all that the
 	// service's cgroup is charged for: gateway, worker, sandboxes, kernel and page cache.
