@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -172,8 +171,7 @@ func testCommandExits(r rig) {
 	r.create("pod", "a")
 	r.count("a", 1)
 	r.Expect("a", "/via/8081/count", "1 1")
-	// It has a port, so even this status is a loss. A GET that gets no answer might be sent again.
-	_ = r.Ada.Request(r.Context(), "a", http.MethodPost, "/quit?0", strings.NewReader("once"), io.Discard)
+	r.endServer("a", "/quit?0") // it has a port, so even this status is a loss
 	r.awaitLoss("a", "its command exited with status 0, and starts again. Files and other processes are kept\nserving\nlast words")
 	r.awaitAnswer("a", "/year")
 	r.Expect("a", "/count", "1 2")

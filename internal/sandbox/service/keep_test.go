@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func TestWorkIsKept(t *testing.T) {
 	r.run("a file of 600 MiB survives the store, which has it once", testLargeFile)
 	r.run("a command that exits starts again", func(r rig) {
 		r.begin("usual", "a")
-		_, _ = r.Try("a", "/exit") // it does not answer
+		r.endServer("a", "/exit")
 		r.Until("the loss is known", func() bool { return r.Get("a").Losses > 0 })
 		r.Lost("a", "exited with status 5")
 		r.Expect("a", "/count", "1 2")
@@ -52,7 +53,7 @@ func TestWorkIsKept(t *testing.T) {
 	})
 	r.run("memory that no process holds costs a boot", func(r rig) {
 		r.begin("small", "a")
-		_, _ = r.Try("a", "/strand") // it is killed
+		r.endServer("a", "/strand")
 		r.Until("it has been booted", func() bool { return strings.Contains(r.Get("a").LastLoss, "booted afresh") })
 		r.Lost("a", "ran out of memory")
 		r.Expect("a", "/count", "1 2")
@@ -111,10 +112,16 @@ func (r rig) expectWork(name string) {
 	r.expectFile(name, "/tmp/build/script", "script")
 }
 
-func (r rig) restart(name string) {
+func (r rig) restart(name string) { //nolint:unparam // like the other helpers, it names its sandbox
 	r.Helper()
 	_, err := r.Ada.Restart(r.Context(), name)
 	r.Must(err)
+}
+
+// endServer sends a request that its server does not survive. It is a POST, since a GET that gets no answer may be sent again.
+func (r rig) endServer(name, path string) {
+	r.Helper()
+	r.Refused(r.Ada.Request(r.Context(), name, http.MethodPost, path, strings.NewReader("once"), io.Discard), fault.Unreachable, "does not answer")
 }
 
 func testLargeFile(r rig) {

@@ -144,7 +144,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	r.expectWork("a")
 
 	t.Log("running out of memory keeps the files, though the old guest kills nothing")
-	_, _ = r.Try("b", "/hog") // it does not answer
+	r.endServer("b", "/hog")
 	r.Lost("b", "ran out of memory, and was booted afresh")
 	r.expectWork("b")
 
