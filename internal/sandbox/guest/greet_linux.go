@@ -21,7 +21,7 @@ const (
 )
 
 // greet parts a copy from its original. What fails in that is a loss, and does not keep the user out.
-func (k *keeper) greet(_ http.ResponseWriter, r *http.Request) error {
+func (k *keeper) greet(w http.ResponseWriter, r *http.Request) error {
 	var greeting Greeting
 	if err := json.NewDecoder(r.Body).Decode(&greeting); err != nil {
 		return err
@@ -35,11 +35,7 @@ func (k *keeper) greet(_ http.ResponseWriter, r *http.Request) error {
 	if greeting.Own {
 		return nil
 	}
-	reseeding, cancel := context.WithTimeout(r.Context(), reseedTimeout)
-	defer cancel()
-	if reseedOpenSSL(reseeding) != nil {
-		k.losses.add(fmt.Sprintf("it is a copy, and its processes could not all be searched for OpenSSL in %v: they may repeat the original's random bytes", reseedTimeout))
-	}
+	k.reseedOpenSSL(r.Context(), w, greeting.Generators)
 	// The name comes first, for a program that reads it when the generation changes.
 	if err := cmp.Or(overwrite(NameFile, greeting.Name), newGeneration()); err != nil {
 		k.losses.add(fmt.Sprint("it is a copy, and its programs could not be told so: ", err))
@@ -52,6 +48,23 @@ func (k *keeper) greet(_ http.ResponseWriter, r *http.Request) error {
 	}
 	commands.Wait()
 	return nil
+}
+
+// reseedOpenSSL searches for the generators unless they are known, and answers with them if it has found them all.
+func (k *keeper) reseedOpenSSL(ctx context.Context, w http.ResponseWriter, known *Generators) {
+	if known != nil {
+		known.reseed()
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reseedTimeout)
+	defer cancel()
+	found, err := findGenerators(ctx)
+	found.reseed()
+	if err != nil {
+		k.losses.add(fmt.Sprintf("it is a copy, and its processes could not all be searched for OpenSSL in %v: they may repeat the original's random bytes", reseedTimeout))
+		return
+	}
+	_ = json.NewEncoder(w).Encode(found) // fails only when the worker has gone
 }
 
 func (k *keeper) afterCopy(ctx context.Context, c *container) {

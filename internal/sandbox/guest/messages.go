@@ -37,6 +37,13 @@ type Greeting struct {
 	Entropy []byte    `json:"entropy"`
 	// Own says that the snapshot is the sandbox's own, so that it is no copy.
 	Own bool `json:"own,omitempty"`
+	// Generators is what an earlier copy of the same snapshot answered, which spares this one the search.
+	Generators *Generators `json:"generators,omitempty"`
+}
+
+// Generators has the addresses of OpenSSL's random generators in each process. A copy that has searched for them all answers its Greeting so.
+type Generators struct {
+	ByProcess map[int][]int64 `json:"byProcess"`
 }
 
 // Tail keeps the end of what is written to it.

@@ -47,23 +47,40 @@ type processMemory interface {
 	io.WriterAt
 }
 
-// reseedOpenSSL fails only if the context ends first.
-func reseedOpenSSL(ctx context.Context) error {
-	buffer := make([]byte, 128<<10)
+// findGenerators reads every heap, so it is slow. It fails only if the context ends first, and then returns what it has found.
+func findGenerators(ctx context.Context) (*Generators, error) {
+	found, buffer := &Generators{ByProcess: map[int][]int64{}}, make([]byte, 128<<10)
 	for _, pid := range allProcesses() {
-		memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
-		if err != nil {
-			continue // it has gone
-		}
-		for _, heap := range heaps(memory, readMappings(pid)) {
-			backdateAll(ctx, memory, heap, buffer)
-		}
-		memory.Close()
+		withMemory(pid, func(memory processMemory) {
+			for _, heap := range heaps(memory, readMappings(pid)) {
+				if addresses := search(ctx, memory, heap, buffer); addresses != nil {
+					found.ByProcess[pid] = append(found.ByProcess[pid], addresses...)
+				}
+			}
+		})
 	}
-	return ctx.Err()
+	return found, ctx.Err()
 }
 
-func backdateAll(ctx context.Context, memory processMemory, heap span, buffer []byte) {
+func (g *Generators) reseed() {
+	for pid, addresses := range g.ByProcess {
+		withMemory(pid, func(memory processMemory) {
+			for _, address := range addresses {
+				backdate(memory, address)
+			}
+		})
+	}
+}
+
+// withMemory does nothing if the process has gone.
+func withMemory(pid int, use func(processMemory)) {
+	if memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0); err == nil {
+		defer memory.Close()
+		use(memory)
+	}
+}
+
+func search(ctx context.Context, memory io.ReaderAt, heap span, buffer []byte) (found []int64) {
 	// Reads overlap so that each aligned place is whole in exactly one.
 	step := int64(len(buffer) - drbgSize + 8)
 	for address := heap.begin; address < heap.end && ctx.Err() == nil; address += step {
@@ -73,16 +90,25 @@ func backdateAll(ctx context.Context, memory processMemory, heap span, buffer []
 			if at += skipped; skipped < 0 || at+drbgSize > n {
 				break
 			}
-			if at%8 == 0 {
-				backdate(memory, address+int64(at), buffer[at:at+drbgSize])
+			if _, isPrimary := decodePrimary(buffer[at : at+drbgSize]); isPrimary && at%8 == 0 {
+				found = append(found, address+int64(at))
 			}
 		}
 	}
+	return found
 }
 
-func backdate(memory processMemory, address int64, content []byte) {
-	var d drbg
-	if _, err := binary.Decode(content, binary.LittleEndian, &d); err != nil || !d.isSeededPrimary() {
+func decodePrimary(content []byte) (d drbg, isPrimary bool) {
+	_, err := binary.Decode(content, binary.LittleEndian, &d)
+	return d, err == nil && bytes.HasPrefix(content, drbgPrefix) && d.isSeededPrimary()
+}
+
+// backdate changes nothing unless a generator is still at the address.
+func backdate(memory processMemory, address int64) {
+	content := make([]byte, drbgSize)
+	n, _ := memory.ReadAt(content, address)
+	d, isPrimary := decodePrimary(content[:n])
+	if !isPrimary {
 		return
 	}
 	d.SeededAt, d.Counters = 0, [2]uint32{d.Counters[0] + 1, d.Counters[1] + 1}

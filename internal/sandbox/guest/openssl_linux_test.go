@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"math"
 	"testing"
@@ -11,6 +12,23 @@ type fakeMemory []byte
 
 func (m fakeMemory) ReadAt(b []byte, at int64) (int, error)  { return bytes.NewReader(m).ReadAt(b, at) }
 func (m fakeMemory) WriteAt(b []byte, at int64) (int, error) { return copy(m[at:], b), nil }
+
+func backdateAll(ctx context.Context, memory processMemory, heap span, buffer []byte) {
+	for _, address := range search(ctx, memory, heap, buffer) {
+		backdate(memory, address)
+	}
+}
+
+func TestAnAddressWithNoGeneratorIsLeftAlone(t *testing.T) {
+	other := drbg{1, 1, 3, 256, 1.7e9, 3600, [2]uint32{2, 7}}
+	before, _ := binary.Append(nil, binary.LittleEndian, other)
+	for _, address := range []int64{0, 8, 1000} {
+		heap := fakeMemory(bytes.Clone(before))
+		if backdate(heap, address); !bytes.Equal(heap, before) {
+			t.Errorf("at %d, %x has become %x", address, before, heap)
+		}
+	}
+}
 
 func TestOnlyPrimaryGeneratorsAreBackdatedWhereverTheyLie(t *testing.T) {
 	primary := drbg{math.MaxInt32, math.MaxInt32, 3, 256, 1.7e9, 3600, [2]uint32{2, 7}}

@@ -154,8 +154,8 @@ func (w *worker) start(ctx context.Context, t *item[*template], l *lot, p plan) 
 	if err != nil {
 		return nil, err
 	}
-	n := newRun(m, p.origin, w.templates.share(t), l)
-	if n.booted = p.memory == ""; n.booted {
+	n := newRun(m, p.origin, p.memory, w.templates.share(t), l)
+	if n.wasBooted() {
 		p.check = func() error { return nil }
 	}
 	if err = n.open(w.ctx); err == nil {

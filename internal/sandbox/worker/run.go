@@ -34,7 +34,7 @@ const (
 type run struct {
 	machine.Machine
 	origin    snapshot.Origin
-	booted    bool // and not restored
+	memory    string // the folder of the snapshot that it began as; empty if it was booted
 	template  *item[*template]
 	lot       *lot
 	transport *http.Transport
@@ -61,8 +61,8 @@ type run struct {
 	cpu     time.Duration
 }
 
-func newRun(m machine.Machine, origin snapshot.Origin, t *item[*template], l *lot) *run {
-	n := &run{Machine: m, origin: origin, template: t, lot: l, stopped: make(chan struct{}), saved: time.Now()}
+func newRun(m machine.Machine, origin snapshot.Origin, memory string, t *item[*template], l *lot) *run {
+	n := &run{Machine: m, origin: origin, memory: memory, template: t, lot: l, stopped: make(chan struct{}), saved: time.Now()}
 	n.transport = &http.Transport{
 		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Second, DisableCompression: true, MaxResponseHeaderBytes: 256 << 10, DialContext: n.dial,
 	}
@@ -91,6 +91,8 @@ func (n *run) dial(ctx context.Context, _, address string) (net.Conn, error) {
 		time.Sleep(25 * time.Millisecond)
 	}
 }
+
+func (n *run) wasBooted() bool { return n.memory == "" }
 
 func (n *run) expectRestart() { n.restarting.Store(new(time.Now().Add(restartTimeout))) }
 

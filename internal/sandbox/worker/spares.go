@@ -119,6 +119,6 @@ func (w *worker) makeSpare(it *item[*template]) error {
 	for before, deadline := int64(0), time.Now().Add(time.Minute); n.Memory() > before+1<<20 && time.Now().Before(deadline); time.Sleep(tick) {
 		before = n.Memory()
 	}
-	w.keepWarm(n, t.Snapshot)
+	w.keepWarm(n, t.Snapshot, n.memory)
 	return nil
 }

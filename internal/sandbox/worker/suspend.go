@@ -108,7 +108,7 @@ func (w *worker) checkpoint(r *resident, why purpose) error {
 	case why == idling && time.Now().Before(r.keep):
 		w.leave(r)
 		n.paused.Store(false)
-		w.keepWarm(n, c.Index.ID)
+		w.keepWarm(n, c.Index.ID, c.Dir)
 	default:
 		w.stop(r)
 	}

@@ -2,15 +2,12 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/fault"
-	"allot.sh/allot/internal/sandbox/guest"
 	"allot.sh/allot/internal/sandbox/link"
-	"allot.sh/allot/internal/sandbox/machine"
 )
 
 // wake makes a sandbox run. It calls admitted once nothing but a fault can stop that.
@@ -26,7 +23,7 @@ func (w *worker) wake(order link.Order, admitted func()) error {
 		if err != nil {
 			return err
 		}
-		if justBooted := r.run != before && r.run.booted; order.Afresh && !justBooted {
+		if justBooted := r.run != before && r.run.wasBooted(); order.Afresh && !justBooted {
 			admitted()
 			if err := w.reboot(r); err != nil {
 				_ = w.report(r)
@@ -87,11 +84,8 @@ func (w *worker) revive(r *resident, order link.Order, l *lot) error {
 	}
 	own := r.made(from.id)
 	// gVisor takes its time and its random numbers from the host.
-	if !own || n.booted || order.Template.Runtime != sandbox.GVisor {
-		greeting := guest.Greeting{Name: r.name, Time: time.Now(), Entropy: []byte(rand.Text()), Own: own}
-		patient, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		if _, err := n.ask(patient, machine.GuestPort, "/greet", greeting); err != nil {
+	if !own || n.wasBooted() || order.Template.Runtime != sandbox.GVisor {
+		if err := w.greet(ctx, n, r.name, own); err != nil {
 			w.halt(n)
 			return fault.Unreachable.Errorf("the restored sandbox does not answer: %v", err)
 		}

@@ -14,6 +14,7 @@ import (
 type warm struct {
 	machine.Machine
 	snapshot string
+	memory   string // the folder that the snapshot has, or had
 	origin   snapshot.Origin
 	template *item[*template]
 	room     link.Room
@@ -23,7 +24,7 @@ type warm struct {
 func (m *warm) isSpare() bool { return m.snapshot == m.template.value.Snapshot }
 
 // keepWarm ends a sealed run, and keeps its machine if nobody wants the room.
-func (w *worker) keepWarm(n *run, snapshot string) {
+func (w *worker) keepWarm(n *run, snapshot, memory string) {
 	if len(n.lot.gpus) > 0 || n.setPaused(true) != nil {
 		w.end(n)
 		return
@@ -32,7 +33,7 @@ func (w *worker) keepWarm(n *run, snapshot string) {
 	kept := false
 	w.change(func() {
 		if kept = !n.doomed.Load() && !w.draining; kept {
-			w.warm = append(w.warm, &warm{n.Machine, snapshot, n.origin, n.template, n.lot.has})
+			w.warm = append(w.warm, &warm{n.Machine, snapshot, memory, n.origin, n.template, n.lot.has})
 		}
 	})
 	if kept {
@@ -48,7 +49,7 @@ func (w *worker) thawWarm(l *lot, snapshot string) *run {
 	if l.warm = nil; m == nil {
 		return nil
 	}
-	n := newRun(m.Machine, m.origin, m.template, l)
+	n := newRun(m.Machine, m.origin, m.memory, m.template, l)
 	if m.snapshot != snapshot || n.open(w.ctx) != nil || m.SetPaused(false) != nil || n.hasEnded() {
 		w.halt(n)
 		return nil

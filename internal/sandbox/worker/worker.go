@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize/english"
+	"k8s.io/utils/lru"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/egress"
@@ -75,6 +76,8 @@ type worker struct {
 
 	templates shelf[*template]
 	copies    shelf[snapshot.Copy]
+	// generators has the *guest.Generators in the memory of a local snapshot, by its folder.
+	generators *lru.Cache
 
 	mu        sync.Mutex
 	residents map[string]*resident
@@ -115,7 +118,7 @@ func Run(ctx context.Context, o Options) error {
 func newWorker(o Options) *worker {
 	w := &worker{
 		Options: o, id: sandbox.NewID(), gateway: link.NewClient(o.TLS),
-		news: make(chan struct{}, 1), starts: make(chan struct{}, 2*runtime.NumCPU()),
+		news: make(chan struct{}, 1), starts: make(chan struct{}, 2*runtime.NumCPU()), generators: lru.New(maxSearched),
 		residents: map[string]*resident{}, young: map[*lot]time.Time{}, free: link.Room{Memory: o.Memory, GPUs: len(o.GPUs)}, gpus: append([]string{}, o.GPUs...),
 	}
 	w.templates.dispose = (*template).dispose
