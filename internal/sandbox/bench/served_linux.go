@@ -48,7 +48,8 @@ func (b *bench) serve(ctx context.Context, flags []string, template sandbox.Temp
 	if err := cmp.Or(err, s.group.Start(cmd)); err != nil {
 		return err
 	}
-	defer func() { _, _ = s.group.Kill(), cmd.Wait() }()
+	// The service goes first, or it would report the end of its sandboxes as losses.
+	defer func() { _, _, _ = cmd.Process.Kill(), s.group.Kill(), cmd.Wait() }()
 	lines := bufio.NewReader(log)
 	first, _ := lines.ReadString('\n')
 	if s.URL = regexp.MustCompile(`http://\S+`).FindString(first); s.URL == "" {
