@@ -95,10 +95,11 @@ type passState struct {
 	out                 model.Decisions
 	trial               trial
 	sweeping            bool
-	sweeps              int  // ever begun
-	resignations        int  // of senior groups, ever
-	reservationPausedIn int  // the last round in which one was
-	windfall            bool // the last turn left something over for the lines before it
+	sweeps              int     // ever begun
+	resignations        int     // of senior groups, ever
+	reservationPausedIn int     // the last round in which one was
+	windfall            bool    // the last turn left something over for the lines before it
+	besideGaps          []*line // those that failed in the last sweep although their pool had the GPUs, in their order
 }
 
 // scratch is kept only to save allocating it.

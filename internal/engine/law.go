@@ -31,6 +31,8 @@ type bid struct {
 	promised bool
 	// holdsStart is by when a bid that looks ahead takes held pods to have started.
 	holdsStart time.Time
+	// largestMove is the most GPUs that each pod of a piece may have, for a consolidation to move it.
+	largestMove int64
 	// newcomer is a step that has no room yet, and is judged as if it had just started.
 	newcomer *piece
 }
@@ -46,7 +48,7 @@ const (
 
 func (e *Engine) newBid(g *group, s *step, rule model.Rule, h horizon) bid {
 	e.serial++
-	b := bid{Engine: e, claimant: g, step: s, rule: rule, horizon: h, serial: e.serial, scope: g.queue.pool.root}
+	b := bid{Engine: e, claimant: g, step: s, rule: rule, horizon: h, serial: e.serial, scope: g.queue.pool.root, largestMove: model.MaxAmount}
 	b.admissible = b.mayUseRule()
 	b.debug = g.line.turn.class == debugWork
 	b.outOfTries = rule != model.RuleReservation && e.outOfTries(g, s)
@@ -78,7 +80,7 @@ func (p *pool) hasGapsFor(s *step) bool {
 	if s.gpus > p.wholeFreeGPUs() {
 		return false
 	}
-	largestGap := p.mostFreeGPUs() + p.otherGPUs
+	largestGap := p.largestGap()
 	lacksGPUs := slices.ContainsFunc(s.pods, func(p *pod) bool { return p.shape.Amounts[model.GPU] > largestGap })
 	couldMove := func(t *tranche) bool {
 		couldHelp := t.gpus > 0 || !lacksGPUs
@@ -277,7 +279,7 @@ func (b *bid) limitTo(pc *piece, r ruling) ruling {
 	switch {
 	case pc.breaksCore():
 		return ruling{shield: model.NotPreemptible}
-	case r.rule == model.RuleConsolidation && !pc.movable():
+	case r.rule == model.RuleConsolidation && (!pc.movable() || pc.amounts[model.GPU]/int64(pc.pods) > b.largestMove):
 		return ruling{shield: model.NotPreemptible}
 	case r.rule == model.RuleReservation && !b.step.reservation.has(pc.seed[0].node):
 		return ruling{shield: model.NotOutranked}

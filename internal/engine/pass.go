@@ -63,6 +63,9 @@ func (e *Engine) playRound() {
 	before := e.progress()
 	e.serveBookings()
 	e.sweep()
+	if nothingFollows := e.progress() == before && !e.effort.cutShort; nothingFollows {
+		e.widenGaps()
+	}
 
 	// 6. Clear away the gangs that have stayed broken, now that they have had their chance to mend.
 	if !e.effort.cutShort {

@@ -238,6 +238,17 @@ func (p *pool) mostFreeGPUs() int64 {
 	return mostFree
 }
 
+// largestGap is no less than the GPUs that one pod could have without an eviction.
+func (p *pool) largestGap() int64 { return p.mostFreeGPUs() + p.otherGPUs }
+
+// nodesWithGaps returns those that have a whole GPU free.
+func (p *pool) nodesWithGaps() bitset.Set {
+	p.refreshLadders()
+	nodes, oneGPU := bitset.New(p.byGPU.size), &shape{Size: model.Size{Amounts: model.Amounts{model.GPU: model.OneGPU}}}
+	p.byGPU.climb(oneGPU, p.usable, func(i int) bool { nodes.Add(i); return true })
+	return nodes
+}
+
 // freest returns at most so many of the nodes with the most free GPUs, and no less than the whole GPUs that any other has free.
 func (p *pool) freest(most int) (indexes []int, mostFree int64) {
 	p.refreshLadders()

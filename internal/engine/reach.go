@@ -55,6 +55,8 @@ func (b *bid) couldReach(q *queue, t *tranche) bool {
 	switch b.sideOf(q).rule {
 	case model.NoRule:
 		return false
+	case model.RuleConsolidation:
+		return !t.whole || t.gpus/int64(t.pods) <= b.largestMove
 	case model.RulePreempt:
 		return outranked
 	case model.RuleSeniority:

@@ -72,7 +72,7 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 			return false, p
 		}
 	}
-	prices := slices.DeleteFunc(e.priced(next, q.pool), func(s step) bool { return q.overQuota(&s) != nil || e.overPolicy(g, &s) })
+	prices := e.allowedPrices(g, next)
 
 	// 1. Start in free room, or else hold room that is coming free anyway.
 	culprit = next.pods[0]
@@ -115,6 +115,12 @@ func (e *Engine) attempt(g *group, next *step, l *line, evict bool) (served bool
 		return false, culprit
 	}
 	return e.serveAsSenior(g, q.priceForSenior(prices), allowed, l), culprit
+}
+
+// allowedPrices returns the step at each of its prices that the group's quota and policies allow.
+func (e *Engine) allowedPrices(g *group, next *step) []step {
+	q := g.queue
+	return slices.DeleteFunc(e.priced(next, q.pool), func(s step) bool { return q.overQuota(&s) != nil || e.overPolicy(g, &s) })
 }
 
 // priceForSenior returns the cheapest price, unless that would confine to time-sliced nodes a step that the queue is entitled to elsewhere.

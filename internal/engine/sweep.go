@@ -12,6 +12,7 @@ const maxRestarts = 8
 func (e *Engine) sweep() {
 	e.rest.pending = false
 	e.sweeping = true
+	e.besideGaps = nil
 	e.rewind()
 	restarts := 0
 	for l := e.nextLine(); l != nil; l = e.nextLine() {
@@ -22,6 +23,7 @@ func (e *Engine) sweep() {
 		if served && e.windfall && restarts < maxRestarts {
 			// The lines that came before this one have the first right to what it left over.
 			restarts++
+			e.besideGaps = nil
 			e.rewind()
 		}
 	}
@@ -47,6 +49,9 @@ func (e *Engine) takeTurn(l *line) (served bool) {
 	}
 	if !served {
 		l.failedIn = e.sweeps
+		if l.step.gpus > 0 && l.step.gpus <= q.pool.wholeFreeGPUs() {
+			e.besideGaps = append(e.besideGaps, l)
+		}
 	}
 	q.moveCursor(e.firstHopeful(q.cursor))
 	return served
