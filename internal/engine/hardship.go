@@ -105,6 +105,9 @@ func (e *Engine) secondsUntil(t time.Time) int {
 	return 1 + int(t.Unix()-e.now.Unix())
 }
 
+// isRationed reports whether the group should go only where a senior's own victims are not enough.
+func (b *bid) isRationed(g *group) bool { return b.sideOf(g.queue).rationed && !g.background }
+
 // tier places a victim's priority within its own queue. Taking a higher one
 // first would only make it preempt the lower ones in turn.
 func (b *bid) tier(g *group) int { return b.tierIn(g.queue, g.priority) }

@@ -153,6 +153,10 @@ func (m *market) leastCost(q *queue, t *trancheKey) cost {
 	if t.whole {
 		c.stopped = 1
 	}
+	if m.sideOf(q).rationed && t.least != background {
+		// The nodes with other victims are asked first, so on the rest such work must give all that is lacking.
+		c.rationed = max(t.gpus, (m.lack+model.OneGPU-1)/model.OneGPU*model.OneGPU)
+	}
 	if len(m.pods) > 1 {
 		c.seats = len(m.pods)
 		if need := m.pods[0].shape.Amounts[model.GPU]; t.whole && need > 0 {

@@ -94,6 +94,7 @@ type candidate struct {
 	pods           int     // in its piece, before anything else is taken
 	value          float64 // relief for each pod evicted
 	whole          bool
+	rationed       bool
 	pressure       float64
 }
 
@@ -130,7 +131,7 @@ func (s *search) addCandidates(to []candidate, n *node, short *shortage) []candi
 			relief = min(relief*float64(fellows), max(relief, short.total()))
 		}
 		to = append(to, candidate{
-			pod: p, hardship: s.hardship(p.group), tier: s.tier(p.group), pods: pc.pods,
+			pod: p, rationed: s.isRationed(p.group), hardship: s.hardship(p.group), tier: s.tier(p.group), pods: pc.pods,
 			value: relief / max(float64(pc.pods), holdCost), whole: pc.whole(), pressure: s.sideOf(p.group.queue).pressure,
 		})
 	}
@@ -148,6 +149,7 @@ func (short *shortage) total() float64 {
 
 func bestValueFirst(a, b candidate) int {
 	if order := cmp.Or(
+		compareFlags(a.rationed, b.rationed),
 		cmp.Compare(a.hardship, b.hardship),
 		cmp.Compare(a.tier, b.tier),
 		cmp.Compare(b.value, a.value),

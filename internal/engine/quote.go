@@ -23,6 +23,8 @@ func (q *quote) Compare(other *quote) int {
 
 // cost sums up a set of victims.
 type cost struct {
+	rationed int64 // the GPUs that a senior takes from rationed sides, and at least 1 for each such piece
+
 	hardship, tier int // the highest among the victims
 	seats          int // how many of the claimant's pods they make room for
 	pods           int
@@ -36,7 +38,8 @@ type cost struct {
 
 // compare puts the cheaper set first.
 func (c *cost) compare(other *cost) int {
-	if order := cmp.Or(cmp.Compare(c.hardship, other.hardship), cmp.Compare(c.tier, other.tier)); order != 0 {
+	lessRationed := cmp.Compare(c.rationed*int64(other.seats), other.rationed*int64(c.seats))
+	if order := cmp.Or(lessRationed, cmp.Compare(c.hardship, other.hardship), cmp.Compare(c.tier, other.tier)); order != 0 {
 		return order
 	}
 	fewerPods := cmp.Compare(c.pods*other.seats, other.pods*c.seats)
@@ -86,6 +89,9 @@ func (s *search) costSince(m mark) cost {
 		}
 		if pc.whole() {
 			c.stopped++
+		}
+		if s.isRationed(pc.group) {
+			c.rationed += max(1, pc.amounts[model.GPU])
 		}
 		c.hardship, c.tier = max(c.hardship, pc.hardship), max(c.tier, s.tier(pc.group))
 		c.pods, c.gpus = c.pods+pc.pods, c.gpus+pc.amounts[model.GPU]

@@ -29,6 +29,8 @@ type side struct {
 	// Unless the leaf is the claimant's own:
 	own, other  *queue // the two sides
 	withinQuota bool   // own's quota covers the step
+	// rationed says that a senior may reclaim here only as far as its own victims make up for it: see overreaches.
+	rationed bool
 }
 
 // allows reports whether the side is open to a rule. In the claimant's own queue, seniority opens it to them all.
@@ -97,6 +99,7 @@ func (b *bid) weighOtherQueue(d *side, leaf *queue) {
 	// A senior group's own side is judged once its own victims are known: see overreaches.
 	case reclaims && (b.rule == model.RuleSeniority || mine.fairShareCovers(b.step)):
 		d.rule = model.RuleReclaim
+		d.rationed = b.rule == model.RuleSeniority && b.horizon == rightNow && !b.isEntitledTo(b.step.amounts, d, beforeTrial)
 	case reclaims:
 		d.shield, d.about = model.WaiterOverShare, mine
 	case byStanding && b.claimant.contract > 0:
@@ -233,15 +236,18 @@ func (b *bid) reversible(pc *piece) bool {
 // overreaches reports whether a senior group, by taking these pieces for so much, would reclaim what its side is not entitled to.
 func (b *bid) overreaches(pieces []piece, asked model.Amounts) bool {
 	return b.rule == model.RuleSeniority && slices.ContainsFunc(pieces, func(pc piece) bool {
-		if pc.spared || pc.rule != model.RuleReclaim {
-			return false
-		}
-		above := b.sideOf(pc.group.queue).own.parent
-		for q := b.claimant.queue; q != above; q = q.parent {
-			if !q.kept().Plus(asked).Within(q.entitlement, asked) {
-				return true
-			}
-		}
-		return false
+		return !pc.spared && pc.rule == model.RuleReclaim && !b.isEntitledTo(asked, b.sideOf(pc.group.queue), (*queue).kept)
 	})
 }
+
+// isEntitledTo reports whether each queue from the claimant's up to its side could have so much more than it holds.
+func (b *bid) isEntitledTo(asked model.Amounts, d *side, held func(*queue) model.Amounts) bool {
+	for q := b.claimant.queue; q != d.own.parent; q = q.parent {
+		if !held(q).Plus(asked).Within(q.entitlement, asked) {
+			return false
+		}
+	}
+	return true
+}
+
+func beforeTrial(q *queue) model.Amounts { return q.allocated }
