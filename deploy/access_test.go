@@ -101,6 +101,7 @@ spec: {template: {spec: {schedulerName: allot, restartPolicy: Never, termination
 	clustertest.Eventually(t, func() error { return ada(job("ada"), "create --filename=-") })
 	r.awaitOutput(t, "get pods --namespace=kai-lab --output=jsonpath={..annotations}", `\"queue\":\"lab\",\"user\":\"ada\"`)
 
+	clustertest.AwaitPolicies(t, r.Config)
 	const create, head = "create --dry-run=server --filename=-", "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {schedulerName: allot, "
 	pod := "pod/" + r.pods(t, "kai-lab", "")[0].Name
 	for _, c := range []struct{ stdin, command, refusal string }{

@@ -21,6 +21,7 @@ import (
 	"allot.sh/allot/api/scheduling/v2alpha2"
 	"allot.sh/allot/internal/kube/write"
 	"allot.sh/allot/internal/localcluster"
+	"allot.sh/allot/internal/localcluster/clustertest"
 	"allot.sh/allot/internal/scheduler/translate"
 	"allot.sh/allot/test/e2e"
 )
@@ -97,7 +98,8 @@ func (s *siege) setUp() {
 	for _, role := range []string{"edit", "more"} {
 		s.Apply("{%s, kind: RoleBinding, metadata: {name: %s, namespace: $}, roleRef: {kind: ClusterRole, name: %[2]s}, subjects: [{kind: Group, name: tenants}]}", rbac, role)
 	}
-	// The role takes a moment to be aggregated, and the admission policies to be loaded.
+	clustertest.AwaitPolicies(s, s.Config)
+	// The role takes a moment to be aggregated.
 	s.ExpectText(func() string {
 		return fmt.Sprint(s.create("ada", podResource, "{apiVersion: v1, kind: Pod, metadata: {name: probe}, spec: %s}", podSpec(1, "nodeName: none")))
 	}, "may not set spec.nodeName")

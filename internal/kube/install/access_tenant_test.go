@@ -240,6 +240,7 @@ func TestSubmittersAreStampedWhereTheClusterCanMutate(t *testing.T) {
 	cluster := clustertest.Start(t, localcluster.Options{FeatureGates: "MutatingAdmissionPolicy=true", APIs: "admissionregistration.k8s.io/v1beta1=true"})
 	f := fixture{cluster.Config, dynamic.NewForConfigOrDie(cluster.Config)}
 	must(t, Install(t.Context(), f.config, DefaultNamespace))
+	clustertest.AwaitPolicies(t, f.config)
 	f.addTeam(t)
 	ada, portal := f.actor(t, "ada@example.com"), f.actor(t, "portal")
 	for _, c := range []struct {

@@ -191,7 +191,7 @@ func (f fixture) updatesOwnRule(t *testing.T) {
 	f.wantSame(t, policies, current, "spec")
 }
 
-// eventuallyRefused allows for the moment that the API server takes to load a new policy.
+// eventuallyRefused allows for the moment that the API server takes to load a new role binding or policy.
 func eventuallyRefused(t *testing.T, part string, try func() error) {
 	t.Helper()
 	clustertest.Eventually(t, func() error {

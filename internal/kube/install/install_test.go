@@ -58,6 +58,7 @@ func (f fixture) fillsEmptyCluster(t *testing.T) {
 		group.Go(func() error { return Install(t.Context(), f.config, DefaultNamespace) })
 	}
 	must(t, group.Wait())
+	clustertest.AwaitPolicies(t, f.config)
 
 	f.get(t, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "allot-system")
 	for name, want := range map[string]int64{"train": 50, "build-preemptible": 75, "build": 100, "inference": 125} {
