@@ -141,11 +141,16 @@ func testProcessLife(r rig) {
 		r.Must(err)
 		r.Must(errors.Join(fault.Of(response), response.Body.Close()))
 	}
-	r.Must(errors.Join(g.Input(ctx, fmt.Sprint(p.PID), []byte("three")), g.CloseInput(ctx, p.ID)))
+	r.Must(g.Input(ctx, fmt.Sprint(p.PID), []byte("three")))
+	// The two streams are pipes with no order between them, so stderr may begin only once stdout has been read.
+	r.Until("it has echoed its input", func() bool {
+		p, err := g.Process(ctx, p.ID)
+		return err == nil && p.Output == int64(len("one two three"))
+	})
+	r.Must(g.CloseInput(ctx, p.ID))
 	r.Refused(g.Input(ctx, p.ID, []byte("four")), fault.Conflict, "no more input")
 	r.Refused(g.Resize(ctx, p.ID, guest.Size{}), fault.Invalid, "no terminal")
 	r.Refused(g.Signal(ctx, p.ID, -1), fault.Invalid, "from 1 to 64")
-	r.Until("it has echoed its input", func() bool { p, err := g.Process(ctx, p.ID); return err == nil && p.Output > 4 })
 	var stdout, stderr transcript
 	ended := meanwhile(func() error { return exitsWith(143)(g.Attach(ctx, p.ID, 4, client.Print(&stdout, &stderr))) })
 	r.awaitText(&stderr, "closed\n")
