@@ -71,8 +71,15 @@ func (n *node) sandboxWorker(t *testing.T) {
 	must(t, expect(err != nil, "a sandbox has taken all the memory that it wanted"))
 	clustertest.Eventually(t, func() error {
 		got := ada.get(t)
-		return expect(got.LastLoss == "it ran out of memory", "the sandbox is %+v", got)
+		return expect(strings.HasPrefix(got.LastLoss, `it ran out of memory (limits.memory is 128 MiB), so the process "agent"`), "the sandbox is %+v", got)
 	})
+	// One call tells of the loss. The command then counts afresh, and its file is kept.
+	var counts string
+	clustertest.Eventually(t, func() (err error) {
+		counts, err = ada.try(t, "", "request", "a", "/count")
+		return err
+	})
+	must(t, expect(strings.TrimSpace(counts) == "1 3", "after the loss the sandbox counts %q, want 1 3", counts))
 	if after := n.readyPod(t, "sandbox-worker", first.Name); after.Name != second.Name || after.Status.ContainerStatuses[0].RestartCount > 0 {
 		t.Errorf("a sandbox that ran out of memory has taken its worker with it: %v", after.Status.String())
 	}
