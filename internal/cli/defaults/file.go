@@ -1,8 +1,6 @@
 package defaults
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -54,7 +52,7 @@ func readFile(path string) ([]setting, error) {
 }
 
 func parse(r io.Reader) (settings []setting, _ error) {
-	root, err := onlyDocument(r)
+	root, err := textfile.ReadYAML(r, maxBytes)
 	if root == nil {
 		return nil, err
 	}
@@ -80,28 +78,6 @@ func parse(r io.Reader) (settings []setting, _ error) {
 		settings, seen[key] = append(settings, some...), true
 	}
 	return settings, nil
-}
-
-// onlyDocument returns nil for a file that has nothing in it.
-func onlyDocument(r io.Reader) (root *yaml.Node, _ error) {
-	text, err := textfile.Read(r, maxBytes)
-	if err != nil {
-		return nil, err
-	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf("%s; the file must be YAML, indented with plain spaces", strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document, where one is expected", document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
 }
 
 // valuesOf takes each value as it is spelled, so that 010 and 1.10 stay what they are.

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/sandbox/client"
@@ -63,10 +62,7 @@ func readTemplateFile(cmd *cobra.Command, path string) (sandbox.Template, client
 }
 
 func (f *templateFile) decode(in io.Reader) error {
-	text, err := textfile.Read(in, maxTemplateFile)
-	if err == nil {
-		text, err = yaml.YAMLToJSONStrict(text)
-	}
+	text, err := textfile.ReadYAMLAsJSON(in, maxTemplateFile)
 	if err != nil {
 		return err
 	}

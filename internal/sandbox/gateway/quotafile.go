@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"os"
@@ -12,7 +14,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/yaml"
 
 	"allot.sh/allot/internal/sandbox"
 	"allot.sh/allot/internal/textfile"
@@ -48,11 +49,7 @@ func readQuotas(path string) (*quotas, error) {
 		return nil, fmt.Errorf("the quotas: %w", err)
 	}
 	defer file.Close()
-	text, err := textfile.Read(file, maxQuotaFile)
-	var read *quotas
-	if err == nil {
-		read, err = parseQuotas(text)
-	}
+	read, err := parseQuotas(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -62,12 +59,18 @@ func readQuotas(path string) (*quotas, error) {
 // quotaEntry has what a tenant, or the default, changes.
 type quotaEntry map[string]json.RawMessage
 
-func parseQuotas(text []byte) (*quotas, error) {
+func parseQuotas(r io.Reader) (*quotas, error) {
+	text, err := textfile.ReadYAMLAsJSON(r, maxQuotaFile)
+	if err != nil {
+		return nil, err
+	}
 	var file struct {
 		Default quotaEntry            `json:"default"`
 		Tenants map[string]quotaEntry `json:"tenants"`
 	}
-	if err := yaml.UnmarshalStrict(text, &file); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&file); err != nil {
 		return nil, err
 	}
 	usual, err := file.Default.over(usualQuota)

@@ -22,6 +22,7 @@ func TestTheFileOfQuotas(t *testing.T) {
 		"default: {sandboxes: -2}":            "default.sandboxes: \"-2\" is not a whole number",
 		"default: {sandboxes: }":              "not a whole number",
 		"default: {maxLifetime: 30}":          "not a positive duration",
+		"default: {}\n---\ntenants: {}":       "line 2: a second document",
 		"ada: {sandboxes: 1}":                 `unknown field "ada"`,
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -38,11 +39,20 @@ func TestTheFileOfQuotas(t *testing.T) {
 	}
 }
 
+func TestATenantsNameIsReadAsItIsSpelled(t *testing.T) {
+	for _, tenant := range []string{"no", "007", "1e3"} {
+		read, err := parseQuotas(strings.NewReader("tenants: {" + tenant + ": {sandboxes: 3}}"))
+		if err != nil || read.of(tenant).Limits.Sandboxes != 3 {
+			t.Errorf("the quotas with %s are %+v: %v", tenant, read, err)
+		}
+	}
+}
+
 func FuzzParseQuotas(f *testing.F) {
 	f.Add("default: {disk: 1Ti, sandboxes: 5, maxLifetime: 1h}\ntenants: {ada: {awakeMemory: 9999999Pi, awakeGPUs: -1}}")
 	f.Add("tenants: {ada: {disk: 1.5Gi, templates: '3'}}")
 	f.Fuzz(func(t *testing.T, text string) {
-		if read, err := parseQuotas([]byte(text)); err == nil {
+		if read, err := parseQuotas(strings.NewReader(text)); err == nil {
 			q := read.of("ada")
 			if min(q.Limits.Sandboxes, q.Limits.Templates, q.Limits.Disk, q.Limits.AwakeMemory, q.Limits.AwakeGPUs) < -1 || q.MaxLifetime < 0 {
 				t.Fatalf("%q gives %+v", text, q)

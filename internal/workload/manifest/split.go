@@ -9,7 +9,6 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	"allot.sh/allot/internal/textfile"
 )
@@ -65,8 +64,6 @@ func splitYAML(text []byte) ([][]byte, error) {
 	}
 }
 
-// nextYAML uses two libraries: one reports faults by their line in the file,
-// and the other gives values the meaning that they have for kubectl.
 func nextYAML(decoder *yaml.Decoder) ([]byte, error) {
 	var node yaml.Node
 	if err := decoder.Decode(&node); err != nil {
@@ -75,11 +72,7 @@ func nextYAML(decoder *yaml.Decoder) ([]byte, error) {
 	if _, err := measure(&node, map[*yaml.Node]int{}); err != nil {
 		return nil, err
 	}
-	text, err := yaml.Marshal(&node)
-	if err != nil {
-		return nil, err
-	}
-	return kubeyaml.YAMLToJSON(text)
+	return textfile.YAMLToJSON(&node)
 }
 
 // measure returns the size of a node with its aliases expanded, and refuses
