@@ -51,7 +51,7 @@ func ReadYAMLAsJSON(r io.Reader, limit int64) ([]byte, error) {
 
 // YAMLToJSON hands a node from the library that knows each line of a file to the one that reads values as kubectl does.
 func YAMLToJSON(node *yaml.Node) ([]byte, error) {
-	spellNulls(node)
+	spellOut(node)
 	text, err := yaml.Marshal(node)
 	if err != nil {
 		return nil, err
@@ -59,13 +59,17 @@ func YAMLToJSON(node *yaml.Node) ([]byte, error) {
 	return kubeyaml.YAMLToJSON(text)
 }
 
-// spellNulls keeps a value that is left out between braces from being written as an empty string.
-func spellNulls(node *yaml.Node) {
+// spellOut restyles the values that the library would write back as others: it makes an empty string
+// of one that is left out between braces, and adds lines to a block of text or misjudges its indent.
+func spellOut(node *yaml.Node) {
 	if node.Tag == "!!null" && node.Value == "" {
 		node.Value = "null"
 	}
+	if isBlock := node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0; isBlock || strings.Contains(node.Value, "\n") {
+		node.Style = node.Style&yaml.TaggedStyle | yaml.DoubleQuotedStyle
+	}
 	for _, child := range node.Content {
-		spellNulls(child)
+		spellOut(child)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"allot.sh/allot/internal/textfile"
 )
 
@@ -43,4 +45,27 @@ func FuzzYAMLAsJSON(f *testing.F) {
 			t.Errorf("%q gives %q", text, read)
 		}
 	})
+}
+
+func TestYAMLValuesAreThoseOfKubectl(t *testing.T) {
+	for _, text := range []string{
+		"a: >\n  for f in *; do\n    echo $f\n  done\n",
+		"a: >-\n  one\n  two\n\n  three\n    four\n",
+		"a: >+\n  one\n\n\nb: 1\n",
+		"a: >2\n    one\n  two\n  three\n",
+		"a: |\n\n  one\n",
+		"a:\n- |2\n    one\n  two\n",
+		"a: |\n  \tone\n  two \n",
+		"a: |-\n  yes\n",
+		"a:\n- |2-\n    one\n",
+		"a: !!binary |\n  b25l\n",
+		"a: [1:30, 2027-01-02T03:04:05Z, 'yes', 1_000, ~]\n",
+		"a: one\n  two\n\n  three\n",
+	} {
+		want, wantErr := yaml.YAMLToJSON([]byte(text))
+		got, err := textfile.ReadYAMLAsJSON(strings.NewReader(text), 4096)
+		if string(got) != string(want) || (err == nil) != (wantErr == nil) {
+			t.Errorf("%q gives %s and %v, want %s and %v", text, got, err, want, wantErr)
+		}
+	}
 }
